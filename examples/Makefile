@@ -1,0 +1,36 @@
+# make run               draws the built-in scene into scene.png
+# make run ASSETS=DIR    draws every .obj under DIR
+# make                   builds every example into build/; one whose library is missing is skipped
+#
+# An example is NAME.c, or a folder whose build.mk adds its programs to PROGRAMS.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+WARNINGS ?= -Wall -Wextra
+COMMON = $(WARNINGS) $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all) -I.. -pthread
+HEADERS = $(wildcard ../*.h)
+PROGRAMS = $(basename $(wildcard *.c))
+
+# Recipes for build.mk. The argument is further flags and libraries.
+c_program = mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -o $@ $(filter %.c %.o,$^) $1 -lm
+cxx_program = mkdir -p $(@D) && $(CXX) -std=c++17 $(COMMON) $(CXXFLAGS) -o $@ $(filter %.cpp,$^) $1
+
+# $(call c_program_with,pkg-config names,Debian packages[,flags]) says so if they are missing.
+c_program_with = if pkg-config --exists $1 2>/dev/null; \
+    then $(call c_program,$3 $$(pkg-config --cflags --libs $1 | sed -E 's/(^| )-I/ -isystem /g')); \
+    else echo "skipped $(@F): needs pkg-config and $2"; fi
+
+.PHONY: all clean
+.SUFFIXES:
+all:
+
+include $(wildcard */build.mk)
+
+all: $(PROGRAMS:%=$(BUILD)/%)
+
+$(BUILD)/%: %.c $(HEADERS)
+	@$(call c_program)
+
+clean:
+	rm -rf build *.png

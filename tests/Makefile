@@ -1,0 +1,63 @@
+# make                      builds and runs every test
+# make ONLY=pool            one folder; ONLY=pool/test_heap, one file
+# make SANITIZE=address,undefined   or thread
+# make bench | fuzz | coverage | dist   see README.md
+
+ONLY ?= arena pool handle assetcache compose
+HEADERS ?= ..
+comma := ,
+BUILD ?= build/$(or $(subst $(comma),-,$(SANITIZE)),plain)
+CFLAGS ?= -O1 -g
+STANDARD ?= -std=c99
+THREADS ?= -pthread
+WARNINGS ?= -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+COMPILE = $(CC) $(STANDARD) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $(THREADS) -I$(HEADERS) -Isupport
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(THREADS) $(LDFLAGS)
+
+find = $(sort $(foreach only,$(ONLY),$(wildcard $(only)/test_*.$1 $(only).$1)))
+PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
+SCRIPTS ?= $(call find,py)
+SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
+
+.PHONY: test programs bench fuzz clean
+.SECONDARY:
+.SECONDEXPANSION:
+.SUFFIXES:
+
+test: programs
+	@CC='$(CC)' RUNNER='$(RUNNER)' EXAMPLES_FLAGS='$(SANITIZE)' \
+	    $(if $(SANITIZE),EXAMPLES_BUILD='$(BUILD)') sh support/run.sh $(PROGRAMS) $(SCRIPTS)
+
+programs: $(PROGRAMS)
+
+# A test links with the implementation of its folder's header, compiled once, or with all four.
+# One that sets a header's switches itself defines *_STATIC and *_IMPLEMENTATION as well.
+ALL = arena pool handle assetcache
+topic = $(firstword $(subst /, ,$1))
+headers = $(or $(filter $(ALL),$(call topic,$1)),$(ALL))
+implementations = $(patsubst %,$(BUILD)/%.h.o,$(call headers,$1))
+helpers = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(call topic,$1)/test_%,$(wildcard $(call topic,$1)/*.c)))
+includes = $(wildcard $(patsubst %,$(HEADERS)/%.h,$(call headers,$1)) $(call topic,$1)/*.h support/*.h)
+
+$(PROGRAMS): $(BUILD)/%$(EXE): $(BUILD)/%.o $$(call helpers,$$*) $$(call implementations,$$*) $(SUPPORT)
+	@$(LINK) -o $@ $^ -lm $(LDLIBS)
+
+$(BUILD)/%.h.o: $(HEADERS)/%.h
+	@mkdir -p $(@D)
+	@printf '#define %s_IMPLEMENTATION\n#include "$*.h"\n' $$(echo $* | tr a-z A-Z) >$(@:.o=.c)
+	@echo "  cc $*.h"; $(COMPILE) -c -o $@ $(@:.o=.c)
+
+$(BUILD)/support/%.o: support/%.c $(wildcard support/*.h)
+	@mkdir -p $(@D)
+	@echo "  cc $<"; $(COMPILE) -c -o $@ $<
+
+$(BUILD)/%.o: %.c $$(call includes,$$*)
+	@mkdir -p $(@D)
+	@echo "  cc $<"; $(COMPILE) -c -o $@ $<
+
+bench fuzz:
+	@$(MAKE) --no-print-directory -C $@
+
+clean:
+	rm -rf build bench/build fuzz/build
