@@ -3,7 +3,7 @@
 # make SANITIZE=address,undefined   or thread
 # make bench | fuzz | coverage | dist   see README.md
 
-ONLY ?= arena pool handle assetcache compose
+ONLY ?= arena pool handle assetcache compose portability
 HEADERS ?= ..
 comma := ,
 BUILD ?= build/$(or $(subst $(comma),-,$(SANITIZE)),plain)
@@ -20,7 +20,7 @@ PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
 SCRIPTS ?= $(call find,py)
 SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 
-.PHONY: test programs bench fuzz clean
+.PHONY: test programs bench fuzz coverage dist clean
 .SECONDARY:
 .SECONDEXPANSION:
 .SUFFIXES:
@@ -58,6 +58,20 @@ $(BUILD)/%.o: %.c $$(call includes,$$*)
 
 bench fuzz:
 	@$(MAKE) --no-print-directory -C $@
+
+# Needs gcc and python3.
+coverage:
+	@rm -f $(BUILD)/coverage/*.gcda $(BUILD)/coverage/*/*.gcda
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=gcc SCRIPTS= \
+	    CFLAGS='-O0 --coverage -fprofile-update=atomic'
+	@python3 support/coverage.py $(BUILD)/coverage $(addsuffix .h,$(filter $(ALL),$(ONLY)))
+
+DIST = lifetimes-$(shell sed -n '1s/^[^ ]* arena\.h \([0-9.]*\).*/\1/p' ../arena.h)
+dist:
+	@rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)
+	@cp $(ALL:%=../%.h) ../README.md $(BUILD)/$(DIST)
+	@tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
+	@echo "wrote $(BUILD)/$(DIST).tar.gz"
 
 clean:
 	rm -rf build bench/build fuzz/build
