@@ -1,7 +1,7 @@
 # make                      builds and runs every test
 # make ONLY=pool            one folder; ONLY=pool/test_heap, one file
 # make SANITIZE=address,undefined   or thread
-# make bench | fuzz | coverage | dist   see README.md
+# make bench | fuzz | platforms | coverage | dist   see README.md
 
 ONLY ?= arena pool handle assetcache compose portability
 HEADERS ?= ..
@@ -20,7 +20,7 @@ PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
 SCRIPTS ?= $(call find,py)
 SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 
-.PHONY: test programs bench fuzz coverage dist clean
+.PHONY: test programs bench fuzz platforms coverage dist clean
 .SECONDARY:
 .SECONDEXPANSION:
 .SUFFIXES:
@@ -58,6 +58,9 @@ $(BUILD)/%.o: %.c $$(call includes,$$*)
 
 bench fuzz:
 	@$(MAKE) --no-print-directory -C $@
+
+platforms:
+	@BUILD='$(BUILD)/on' PEERS='$(PEERS)' sh portability/platforms.sh $(PLATFORMS)
 
 # Needs gcc and python3.
 coverage:

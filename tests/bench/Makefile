@@ -17,8 +17,10 @@ have = $(shell $(CXX) -std=c++17 $(CPPFLAGS) -include $1 -M -x c++ /dev/null >/d
 .PHONY: run programs
 .SECONDARY:
 run: programs
-	@rm -f $(RESULTS)
+	@: >$(RESULTS)
 	@for name in $(ONLY); do $(BUILD)/$$name || exit 1; done
+	@if command -v python3 >/dev/null; then python3 report.py $(RESULTS) $(BUILD); \
+	else echo "skipped the chart: needs python3"; fi
 
 programs: $(ONLY:%=$(BUILD)/%)
 
