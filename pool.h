@@ -245,8 +245,10 @@ static inline bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file
 /* ---- Private: data structures ---------------------------------------------------------------- */
 
 enum {
+    POOL__READY = 128,       /* vacant slots that a pool keeps at hand */
     POOL__ALIGN = 16,        /* the default alignment, and the step between size classes */
     POOL__CLASSES = 64,      /* so blocks of up to 1024 bytes come from slabs */
+    POOL__SLAB_HEAD = 64,    /* the bytes before a slab's slots */
     POOL__PAGE = 256,        /* the heap's unit for everything else */
     POOL__BINS = 448,        /* lists of free runs: 16 for each doubling of the size */
     POOL__GRANULE = 1 << 16, /* the address map's unit */
@@ -265,14 +267,6 @@ typedef struct Pool__Core {
     uint64_t serial, break_on;
     char name[POOL__NAME];
 } Pool__Core;
-
-/* Up to 64 slots of one size, side by side. Nothing is kept in a vacant slot. A group is on its
-   owner's stack of open groups exactly while it has a vacant slot. */
-typedef struct Pool__Group {
-    uint64_t vacant, all; /* a bit for each free slot, and for each slot that exists */
-    struct Pool__Group *next;
-    char *items;
-} Pool__Group;
 
 /* A slot size, as odd << shift, with the inverse of odd modulo the word size. */
 typedef struct Pool__Divisor {
@@ -306,7 +300,7 @@ typedef struct Pool__Cell {
 } Pool__Cell;
 
 typedef struct Pool__Map {
-    Pool__Cell *cells; /* linear probing; at most half are in use */
+    Pool__Cell *cells; /* linear probing; at most a quarter are in use */
     Pool__Span *lone;
     size_t size, count; /* cells in all, a power of two, and cells in use */
 } Pool__Map;
@@ -317,9 +311,27 @@ typedef struct Pool__Chunk {
     uint64_t base; /* the index of its first item */
 } Pool__Chunk;
 
+/* 64 slots of a chunk. The bits alone say which are live: nothing is kept in a vacant slot. */
+typedef struct Pool__Group {
+    uint64_t vacant, all;     /* a bit for each free slot, and for each slot that exists */
+    struct Pool__Group *next; /* on the list of open groups; the last has itself; NULL: not on it */
+    char *items;
+} Pool__Group;
+
+/* Frees are noted on the ready stack, and an allocation undoes the newest. A full stack is spilled:
+   its groups go on the open list. An empty one is refilled from that list. So each vacant slot is
+   on the stack, or in an open group. */
+typedef struct Pool__Ready {
+    char *item;
+    Pool__Group *group;
+    uint64_t vacant; /* the group's, before the slot was freed */
+} Pool__Ready;
+
 struct Pool {
-    Pool__Group *open;
-    size_t count, peak, stride;
+    size_t top;            /* the height of the ready stack */
+    size_t floor, ceiling; /* the inline paths keep top between these */
+    size_t drawn;          /* slots that are live or ready */
+    size_t peak, stride;
     Pool__Divisor divisor;
     Pool__Map map;
     size_t trims; /* tells a walk that its chunk may be gone */
@@ -331,6 +343,8 @@ struct Pool {
     size_t later_size, gap;          /* no chunk numbered below `gap` is missing */
     void *buffer, *item_template, *item_init_user;
     PoolItemFn *item_init;
+    Pool__Group *open;
+    Pool__Ready ready[POOL__READY];
 };
 
 struct PoolIter {
@@ -356,10 +370,12 @@ typedef struct Pool__Area {
 
 enum { POOL__NONE, POOL__FREE, POOL__BLOCK, POOL__SLAB, POOL__KINDS };
 
-/* | Pool__Slab, in 64 bytes | up to 64 slots of one size class | */
+/* | Pool__Slab, in 64 bytes | up to 64 slots of one size class |
+
+   A slab is on its class's stack of open slabs exactly while it has a vacant slot. */
 typedef struct Pool__Slab {
-    Pool__Group group;
-    struct Pool__Slab *previous; /* on the stack of open slabs; stale in the top one */
+    uint64_t vacant, all;               /* as in a Pool__Group */
+    struct Pool__Slab *next, *previous; /* previous means nothing in the top slab */
     Pool__Divisor divisor;
     uint16_t size, slots, pages;
 } Pool__Slab;
@@ -374,7 +390,7 @@ struct PoolHeap {
     size_t used, peak, count, capacity;
     Pool__Map map;
     Pool__Core core;
-    Pool__Group *open[POOL__CLASSES];
+    Pool__Slab *open[POOL__CLASSES];
     Pool__Slab *spare[POOL__CLASSES]; /* the only slab of its class that may be empty */
     size_t slots[POOL__CLASSES];      /* in all slabs of the class */
     uint64_t filled[POOL__BINS / 64]; /* a bit for each bin that holds a run */
@@ -391,7 +407,7 @@ struct PoolHeap {
 /* Each handles the common, correct call, and leaves all else to one of these. */
 POOL_API void *pool__alloc(Pool *pool, const char *file, int line);
 POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line);
-POOL_API PoolIter pool__advance(const Pool *pool, size_t index, uint64_t pending);
+POOL_API void pool__advance(PoolIter *iter);
 POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
                                 int line);
 POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line);
@@ -427,30 +443,15 @@ static inline size_t pool__divide(uintptr_t offset, Pool__Divisor by)
     return product >> by.shift | product << ((0 - by.shift) & (sizeof product * 8 - 1));
 }
 
-/* Takes a slot from the top group of a stack. */
-static inline char *pool__take_slot(Pool__Group **open, size_t stride)
+/* `a` if the condition holds, and otherwise `b`, with no branch to mispredict. */
+static inline void *pool__pick(bool condition, const void *a, const void *b)
 {
-    Pool__Group *group = *open;
-    uint64_t vacant = group->vacant, rest = vacant & (vacant - 1);
-    group->vacant = rest;
-    *open = rest ? group : group->next;
-    return group->items + POOL__LOWEST_BIT(vacant) * stride;
+    return (void *)((uintptr_t)b ^ (((uintptr_t)a ^ (uintptr_t)b) & (0 - (uintptr_t)condition)));
 }
 
-/* Marks a slot vacant. True if that put its group back on the stack. */
-static inline bool pool__return_slot(Pool__Group **open, Pool__Group *group, size_t slot)
+static inline bool pool__bit(uint64_t bits, size_t slot)
 {
-    uint64_t vacant = group->vacant;
-    group->vacant = vacant | (uint64_t)1 << slot % 64;
-    if (vacant) return false;
-    group->next = *open;
-    *open = group;
-    return true;
-}
-
-static inline bool pool__vacant(const Pool__Group *group, size_t slot)
-{
-    return group->vacant >> slot % 64 & 1;
+    return bits >> slot % 64 & 1;
 }
 
 /* Multiplying by 2^32 / the golden ratio spreads consecutive keys evenly. */
@@ -459,21 +460,16 @@ static inline size_t pool__home(const Pool__Map *map, uintptr_t key)
     return (size_t)((uint64_t)(uint32_t)(key * 0x9E3779B9u) * map->size >> 32);
 }
 
-/* The cell with this key, or the empty one where it would go. */
-static inline Pool__Cell *pool__cell(const Pool__Map *map, uintptr_t key)
+static inline Pool__Span *pool__span_in(const Pool__Cell *cell, uintptr_t address)
 {
-    size_t at = pool__home(map, key);
-    while (POOL__RARELY(map->cells[at].key != key) && map->cells[at].key)
-        at = (at + 1) & (map->size - 1);
-    return &map->cells[at];
+    return cell->is.spans[address >= (uintptr_t)cell->is.spans[1]];
 }
 
-/* The span that an address is most likely in, or NULL. The caller checks the range. */
+/* The span that an address is most likely in, or NULL. It does not probe, so it can be wrong. */
 static inline Pool__Span *pool__likely_span(const Pool__Map *map, uintptr_t address)
 {
     if (!map->cells) return map->lone;
-    const Pool__Cell *cell = pool__cell(map, address / POOL__GRANULE + 1);
-    return cell->is.spans[address >= (uintptr_t)cell->is.spans[1]];
+    return pool__span_in(&map->cells[pool__home(map, address / POOL__GRANULE + 1)], address);
 }
 
 static inline Pool__Group *pool__groups(const Pool__Span *chunk)
@@ -481,38 +477,57 @@ static inline Pool__Group *pool__groups(const Pool__Span *chunk)
     return (Pool__Group *)((Pool__Chunk *)chunk + 1);
 }
 
+static inline char *pool__pop_ready(Pool *pool)
+{
+    const Pool__Ready *ready = &pool->ready[--pool->top];
+    ready->group->vacant = ready->vacant;
+    return ready->item;
+}
+
+static inline void pool__push_ready(Pool *pool, void *item, Pool__Group *group, size_t slot)
+{
+    uint64_t vacant = group->vacant;
+    Pool__Ready *ready = &pool->ready[pool->top++];
+    ready->item = (char *)item;
+    ready->group = group;
+    ready->vacant = vacant;
+    group->vacant = vacant | (uint64_t)1 << slot % 64;
+}
+
 static inline void *pool_alloc_at(Pool *pool, const char *file, int line)
 {
-    if (POOL__RARELY(!pool->open || pool->core.watched)) return pool__alloc(pool, file, line);
-    if (POOL__RARELY(++pool->count > pool->peak)) pool->peak = pool->count;
-    return pool__take_slot(&pool->open, pool->stride);
+    if (POOL__RARELY(pool->top <= pool->floor)) return pool__alloc(pool, file, line);
+    return pool__pop_ready(pool);
 }
 
 static inline bool pool_free_at(Pool *pool, void *item, const char *file, int line)
 {
     const Pool__Span *chunk = pool__likely_span(&pool->map, (uintptr_t)item);
-    if (POOL__RARELY(!chunk || pool->core.watched)) return pool__free(pool, item, file, line);
+    if (POOL__RARELY(!chunk)) return pool__free(pool, item, file, line);
     size_t slot = pool__divide((uintptr_t)item - (uintptr_t)chunk->start, pool->divisor);
     if (POOL__RARELY(slot >= chunk->count)) return pool__free(pool, item, file, line);
     Pool__Group *group = pool__groups(chunk) + slot / 64;
-    if (POOL__RARELY(pool__vacant(group, slot))) return pool__free(pool, item, file, line);
-    pool__return_slot(&pool->open, group, slot);
-    pool->count--;
+    if (POOL__RARELY(pool__bit(group->vacant, slot) || pool->top >= pool->ceiling))
+        return pool__free(pool, item, file, line);
+    pool__push_ready(pool, item, group, slot);
     return true;
 }
 
 static inline PoolIter pool_iter(Pool *pool)
 {
-    return pool__advance(pool, 0, UINT64_MAX);
+    PoolIter iter = {pool, NULL, UINT64_MAX, 0, pool->trims - 1};
+    return iter;
 }
 
 static inline void *pool_next(PoolIter *iter)
 {
     /* `vacant` is read again at each step, as the caller may have freed what was pending. */
     const Pool *pool = iter->pool;
-    uint64_t live = iter->trims == pool->trims ? iter->pending & ~iter->group->vacant : 0;
+    uint64_t live = POOL__RARELY(iter->trims != pool->trims) ? 0 : iter->pending & ~iter->group->vacant;
     if (POOL__RARELY(!live)) {
-        *iter = pool__advance(pool, iter->index, iter->pending);
+        PoolIter copy = *iter; /* so that the caller's can stay in registers */
+        pool__advance(&copy);
+        *iter = copy;
         live = iter->pending;
         if (!live) return NULL;
     }
@@ -539,7 +554,7 @@ static inline Pool__Slab *pool__slab_at(const Pool__Span *area, uintptr_t addres
 
 static inline size_t pool__slab_slot(const Pool__Slab *slab, uintptr_t address)
 {
-    return pool__divide(address - (uintptr_t)slab->group.items, slab->divisor);
+    return pool__divide(address - (uintptr_t)slab - POOL__SLAB_HEAD, slab->divisor);
 }
 
 static inline void pool__count_block(PoolHeap *heap, size_t bytes)
@@ -549,14 +564,28 @@ static inline void pool__count_block(PoolHeap *heap, size_t bytes)
     if (POOL__RARELY(heap->used > heap->peak)) heap->peak = heap->used;
 }
 
+/* Takes a slot from a class's top slab. Whether a slab fills up, or was full, is as good as random,
+   so this and pool__slab_free do not branch on it. */
+static inline char *pool__slab_alloc(PoolHeap *heap, size_t size_class)
+{
+    Pool__Slab *slab = heap->open[size_class];
+    uint64_t vacant = slab->vacant, rest = vacant & (vacant - 1);
+    slab->vacant = rest;
+    heap->open[size_class] = (Pool__Slab *)pool__pick(rest != 0, slab, slab->next);
+    return (char *)slab + POOL__SLAB_HEAD + (size_t)POOL__LOWEST_BIT(vacant) * slab->size;
+}
+
 static inline void pool__slab_free(PoolHeap *heap, Pool__Slab *slab, size_t slot)
 {
-    Pool__Group *group = &slab->group;
+    Pool__Slab **open = &heap->open[slab->size / POOL__ALIGN - 1], *top = *open;
+    bool was_full = !slab->vacant;
+    slab->vacant |= (uint64_t)1 << slot;
+    ((Pool__Slab *)pool__pick(top != NULL, top, slab))->previous = slab;
+    slab->next = (Pool__Slab *)pool__pick(was_full, top, slab->next);
+    *open = (Pool__Slab *)pool__pick(was_full, slab, top);
     heap->count--;
     heap->used -= slab->size;
-    if (pool__return_slot(&heap->open[slab->size / POOL__ALIGN - 1], group, slot) && group->next)
-        ((Pool__Slab *)group->next)->previous = slab;
-    if (POOL__RARELY(group->vacant == group->all)) pool__slab_emptied(heap, slab);
+    if (POOL__RARELY(slab->vacant == slab->all)) pool__slab_emptied(heap, slab);
 }
 
 static inline void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
@@ -567,7 +596,7 @@ static inline void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align
     if (POOL__RARELY(!common || heap->core.watched || !heap->open[size_class]))
         return pool__heap_alloc(heap, size, align, file, line);
     pool__count_block(heap, bytes);
-    return pool__take_slot(&heap->open[size_class], bytes);
+    return pool__slab_alloc(heap, size_class);
 }
 
 static inline bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
@@ -577,7 +606,7 @@ static inline bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file
     Pool__Slab *slab = area ? pool__slab_at(area, (uintptr_t)ptr) : NULL;
     if (POOL__RARELY(!slab)) return pool__heap_free(heap, ptr, file, line);
     size_t slot = pool__slab_slot(slab, (uintptr_t)ptr);
-    if (POOL__RARELY(slot >= slab->slots || pool__vacant(&slab->group, slot)))
+    if (POOL__RARELY(slot >= slab->slots || pool__bit(slab->vacant, slot)))
         return pool__heap_free(heap, ptr, file, line);
     pool__slab_free(heap, slab, slot);
     return true;
@@ -595,7 +624,7 @@ static inline bool pool_free(Pool *pool, void *item)
 
 static inline size_t pool_count(const Pool *pool)
 {
-    return pool->count;
+    return pool->drawn - pool->top;
 }
 
 static inline void *pool_heap_alloc(PoolHeap *heap, size_t size, size_t align)
@@ -852,6 +881,15 @@ static bool pool__check_buffer(const Pool__Core *core, const void *buffer, size_
 
 /* ---- The address map ------------------------------------------------------------------------- */
 
+/* The cell with this key, or the empty one where it would go. */
+static Pool__Cell *pool__cell(const Pool__Map *map, uintptr_t key)
+{
+    size_t at = pool__home(map, key);
+    while (map->cells[at].key != key && map->cells[at].key)
+        at = (at + 1) & (map->size - 1);
+    return &map->cells[at];
+}
+
 static void pool__map_release(const Pool__Core *core, Pool__Map *map)
 {
     pool__release(core, map->cells, map->size * sizeof(Pool__Cell), POOL__WORD);
@@ -864,7 +902,7 @@ static bool pool__map_reserve(const Pool__Core *core, Pool__Map *map, size_t mor
 {
     Pool__Map grown = *map;
     grown.size = pool__max(map->size, 16);
-    while (grown.size / 2 < map->count + more) grown.size *= 2;
+    while (grown.size / 4 < map->count + more) grown.size *= 2;
     if (grown.size == map->size) return true;
     if (grown.size > POOL__MAX_SIZE / sizeof(Pool__Cell)) return false;
     grown.cells = (Pool__Cell *)pool__acquire(core, grown.size * sizeof(Pool__Cell), POOL__WORD);
@@ -950,7 +988,8 @@ static void pool__map_remove(const Pool__Core *core, Pool__Map *map, const Pool_
 static Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr)
 {
     uintptr_t address = (uintptr_t)ptr;
-    Pool__Span *span = pool__likely_span(map, address);
+    Pool__Span *span =
+        map->cells ? pool__span_in(pool__cell(map, address / POOL__GRANULE + 1), address) : NULL;
     if (span && address - (uintptr_t)span < span->bytes) return span;
     span = map->lone;
     return span && address - (uintptr_t)span < span->bytes ? span : NULL;
@@ -1331,22 +1370,25 @@ static char *pool__slot_start(const Pool *pool, const Pool__Span *chunk, size_t 
     return chunk->start - pool->front + slot * pool->stride;
 }
 
-/* Stacks a chunk's groups that have room, the first on top. */
+static bool pool__vacant(const Pool__Span *chunk, size_t slot)
+{
+    return pool__bit(pool__groups(chunk)[slot / 64].vacant, slot);
+}
+
+static void pool__open_group(Pool *pool, Pool__Group *group)
+{
+    group->next = pool->open ? pool->open : group;
+    pool->open = group;
+}
+
+/* Lists a chunk's groups that have room, the first in front. */
 static void pool__open_chunk(Pool *pool, const Pool__Chunk *chunk)
 {
     for (size_t i = pool__group_count(chunk->span.count); i-- > 0;) {
         Pool__Group *group = pool__groups(&chunk->span) + i;
-        if (!group->vacant) continue;
-        group->next = pool->open;
-        pool->open = group;
+        group->next = NULL;
+        if (group->vacant) pool__open_group(pool, group);
     }
-}
-
-static void pool__open_all(Pool *pool)
-{
-    pool->open = NULL;
-    for (size_t number = pool->later_size + 1; number-- > 0;)
-        if (pool__chunk(pool, number)) pool__open_chunk(pool, pool__chunk(pool, number));
 }
 
 /* Lays out a chunk whose span.bytes is set, and puts it to use. */
@@ -1417,14 +1459,14 @@ static bool pool__inspect_chunk(const Pool *pool, const Pool__Span *chunk)
     for (size_t slot = 0; POOL__DEBUGGING(pool->core.debug) && slot < chunk->count; slot++) {
         Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
         const char *start = pool__slot_start(pool, chunk, slot);
-        if (pool__vacant(pool__groups(chunk) + slot / 64, slot))
+        if (pool__vacant(chunk, slot))
             sound &= pool__inspect_dead(&pool->core, start, pool->stride, pool->stride, &last);
         else sound &= pool__inspect_live(&pool->core, start, pool->stride);
     }
     return sound;
 }
 
-/* Leaves the stack of open groups for the caller to rebuild. */
+/* Leaves the ready stack and the open list for the caller to rebuild. */
 static void pool__drop_chunk(Pool *pool, size_t number)
 {
     Pool__Chunk *chunk = pool__chunk(pool, number);
@@ -1438,6 +1480,56 @@ static void pool__drop_chunk(Pool *pool, size_t number)
     else pool__release(&pool->core, chunk, chunk->span.bytes, POOL__WORD);
 }
 
+/* ---- Pool: the ready stack ------------------------------------------------------------------- */
+
+/* Follows each change of `drawn`. The floor stops the inline path where it would set a new peak. */
+static void pool__set_bounds(Pool *pool)
+{
+    pool->peak = pool__max(pool->peak, pool_count(pool));
+    pool->floor = pool->core.watched ? SIZE_MAX : pool->drawn - pool__min(pool->peak, pool->drawn);
+    pool->ceiling = pool->core.watched ? 0 : (size_t)POOL__READY;
+}
+
+static void pool__spill(Pool *pool)
+{
+    for (size_t i = 0; i < pool->top; i++)
+        if (!pool->ready[i].group->next) pool__open_group(pool, pool->ready[i].group);
+    pool->drawn -= pool->top;
+    pool->top = 0;
+    pool__set_bounds(pool);
+}
+
+/* Fills the empty stack part way, as if each group's slots had been freed from the last down. */
+static bool pool__refill(Pool *pool)
+{
+    if (!pool->open && !pool__grow(pool)) return false;
+    while (pool->open && pool->top < POOL__READY / 4) {
+        Pool__Group *group = pool->open;
+        uint64_t vacant = group->vacant;
+        pool->open = group->next == group ? NULL : group->next;
+        group->next = NULL;
+        pool->top += pool__count_bits(vacant);
+        for (Pool__Ready *ready = pool->ready + pool->top; vacant;) {
+            (--ready)->group = group;
+            ready->item = group->items + POOL__LOWEST_BIT(vacant) * pool->stride;
+            ready->vacant = vacant &= vacant - 1;
+        }
+    }
+    pool->drawn += pool->top;
+    return true;
+}
+
+/* Starts the stack and the list afresh from the bits, so that low indices are used first. */
+static void pool__reopen(Pool *pool, size_t count)
+{
+    pool->open = NULL;
+    for (size_t number = pool->later_size + 1; number-- > 0;)
+        if (pool__chunk(pool, number)) pool__open_chunk(pool, pool__chunk(pool, number));
+    pool->drawn = count;
+    pool->top = 0;
+    pool__set_bounds(pool);
+}
+
 /* ---- Pool: items ----------------------------------------------------------------------------- */
 
 static Pool__Verdict pool__find_item(const Pool *pool, const void *item, Pool__Span **chunk,
@@ -1447,16 +1539,16 @@ static Pool__Verdict pool__find_item(const Pool *pool, const void *item, Pool__S
     if (!*chunk) return POOL__FOREIGN;
     *slot = pool__divide((uintptr_t)item - (uintptr_t)(*chunk)->start, pool->divisor);
     if (*slot >= (*chunk)->count) return POOL__INTERIOR;
-    return pool__vacant(pool__groups(*chunk) + *slot / 64, *slot) ? POOL__DEAD : POOL__LIVE;
+    return pool__vacant(*chunk, *slot) ? POOL__DEAD : POOL__LIVE;
 }
 
 static void *pool__new_item(Pool *pool, Pool__Site site)
 {
     if (!pool->stride) pool__log(&pool->core, site, "used before pool_init or after pool_destroy");
-    if (!pool->open && !pool__grow(pool)) return NULL;
-    char *item = pool__take_slot(&pool->open, pool->stride);
+    if (!pool->top && !pool__refill(pool)) return NULL;
+    char *item = pool__pop_ready(pool);
     Pool__Block block = {item - pool->front, item, pool->stride, pool->item_size};
-    pool->peak = pool__max(pool->peak, ++pool->count);
+    pool__set_bounds(pool);
     if (POOL__DEBUGGING(pool->core.debug)) {
         Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
         pool__inspect_dead(&pool->core, block.start, block.bytes, block.bytes, &last);
@@ -1498,8 +1590,8 @@ POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line)
         return false;
     pool__trace(&pool->core, 'f', item, pool->item_size, pool->align, site);
     pool__take_back(&pool->core, start, pool->stride, site);
-    pool__return_slot(&pool->open, pool__groups(chunk) + slot / 64, slot);
-    pool->count--;
+    if (pool->top == POOL__READY) pool__spill(pool);
+    pool__push_ready(pool, item, pool__groups(chunk) + slot / 64, slot);
     return true;
 }
 
@@ -1521,30 +1613,32 @@ POOL_API void *pool_get(const Pool *pool, size_t index)
     const Pool__Chunk *chunk = pool__chunk(pool, pool__chunk_number(pool, index));
     if (!chunk) return NULL;
     size_t slot = index - (size_t)chunk->base;
-    if (slot >= chunk->span.count || pool__vacant(pool__groups(&chunk->span) + slot / 64, slot))
+    if (slot >= chunk->span.count || pool__vacant(&chunk->span, slot))
         return NULL;
     return chunk->span.start + slot * pool->stride;
 }
 
-/* A walk at the first live item among the `pending` slots of the group at `index`, or after it. */
-POOL_API PoolIter pool__advance(const Pool *pool, size_t index, uint64_t pending)
+/* Moves a walk to its next live item: one that is still pending, or else in a later group. */
+POOL_API void pool__advance(PoolIter *iter)
 {
-    static const Pool__Group none = {0, 0, NULL, NULL};
-    PoolIter iter = {pool, &none, 0, POOL_NO_INDEX, pool->trims};
-    if (index == POOL_NO_INDEX) return iter;
-    size_t number = pool__chunk_number(pool, index), slot = index - pool__chunk_base(pool, number);
-    for (; number <= pool->later_size; number++, slot = 0, pending = UINT64_MAX) {
+    const Pool *pool = iter->pool;
+    if (iter->index == POOL_NO_INDEX) return;
+    size_t number = pool__chunk_number(pool, iter->index);
+    size_t slot = iter->index - pool__chunk_base(pool, number);
+    for (; number <= pool->later_size; number++, slot = 0, iter->pending = UINT64_MAX) {
         const Pool__Chunk *chunk = pool__chunk(pool, number);
-        for (; chunk && slot < chunk->span.count; slot += 64, pending = UINT64_MAX) {
-            const Pool__Group *group = pool__groups(&chunk->span) + slot / 64;
-            iter.pending = pending & group->all & ~group->vacant;
-            if (!iter.pending) continue;
-            iter.group = group;
-            iter.index = (size_t)chunk->base + slot;
-            return iter;
+        for (; chunk && slot < chunk->span.count; slot += 64, iter->pending = UINT64_MAX) {
+            iter->group = pool__groups(&chunk->span) + slot / 64;
+            iter->pending &= iter->group->all & ~iter->group->vacant;
+            if (!iter->pending) continue;
+            iter->index = (size_t)chunk->base + slot;
+            iter->trims = pool->trims;
+            return;
         }
     }
-    return iter;
+    iter->pending = 0;
+    iter->index = POOL_NO_INDEX;
+    iter->trims = pool->trims - 1;
 }
 
 /* ---- Pool: as a whole ------------------------------------------------------------------------ */
@@ -1671,8 +1765,7 @@ POOL_API void pool_reset_at(Pool *pool, const char *file, int line)
         for (size_t i = 0; chunk && i < pool__group_count(chunk->span.count); i++)
             pool__groups(&chunk->span)[i].vacant = pool__groups(&chunk->span)[i].all;
     }
-    pool__open_all(pool);
-    pool->count = 0;
+    pool__reopen(pool, 0);
     pool__trace(&pool->core, 'r', NULL, 0, 0, site);
 }
 
@@ -1695,14 +1788,14 @@ POOL_API void pool_trim(Pool *pool, size_t keep)
         pool->later = NULL;
         pool->later_size = 0;
     }
-    pool__open_all(pool);
+    pool__reopen(pool, pool_count(pool));
     pool->trims++;
 }
 
 POOL_API PoolStats pool_stats(const Pool *pool)
 {
     size_t tables = pool->map.size * sizeof(Pool__Cell) + pool->later_size * sizeof(void *);
-    PoolStats stats = {pool->count, pool->peak, pool->capacity, pool->bytes + tables};
+    PoolStats stats = {pool_count(pool), pool->peak, pool->capacity, pool->bytes + tables};
     return stats;
 }
 
@@ -1716,15 +1809,15 @@ POOL_API bool pool_check(Pool *pool)
         live += pool__live_in_chunk(chunk);
         sound &= pool__inspect_chunk(pool, &chunk->span);
     }
-    if (live == pool->count) return sound;
+    if (live == pool_count(pool)) return sound;
     return pool__log(&pool->core, pool__nowhere, "damaged bookkeeping: %llu items live, not %llu",
-                     (Pool__Wide)live, (Pool__Wide)pool->count);
+                     (Pool__Wide)live, (Pool__Wide)pool_count(pool));
 }
 
 static void pool__walk_items(const void *object, Pool__Leaks *leaks)
 {
     const Pool *pool = (const Pool *)object;
-    PoolIter iter = pool__advance(pool, 0, UINT64_MAX);
+    PoolIter iter = pool_iter((Pool *)pool);
     for (char *item; (item = (char *)pool_next(&iter)) != NULL;)
         pool__note_leak(leaks, item - pool->front);
 }
@@ -1736,7 +1829,7 @@ POOL_API PoolCheckpoint pool_checkpoint(Pool *pool, const char *name)
 
 POOL_API size_t pool_report_leaks(Pool *pool, PoolCheckpoint since)
 {
-    return pool__report_leaks(&pool->core, pool__walk_items, pool, pool->count, &since);
+    return pool__report_leaks(&pool->core, pool__walk_items, pool, pool_count(pool), &since);
 }
 
 POOL_API void pool_break_on(Pool *pool, uint64_t serial)
@@ -2012,11 +2105,11 @@ static bool pool__grow_heap(PoolHeap *heap, size_t pages, size_t slack)
 
 /* ---- Heap: slabs ----------------------------------------------------------------------------- */
 
-enum { POOL__SLAB_HEAD = 64, POOL__MAX_SLAB = 16384 };
+enum { POOL__MAX_SLAB = 16384 };
 
 static bool pool__slab_empty(const Pool__Slab *slab)
 {
-    return slab && slab->group.vacant == slab->group.all;
+    return slab && slab->vacant == slab->all;
 }
 
 static Pool__Run pool__slab_run(const PoolHeap *heap, const Pool__Slab *slab)
@@ -2045,14 +2138,13 @@ static void pool__install_slab(PoolHeap *heap, Pool__Run run, size_t size_class)
     POOL_ASSERT(sizeof *slab <= POOL__SLAB_HEAD && slots <= 64 && !heap->open[size_class]);
     for (size_t i = 0; i < run.pages; i++) pool__set_tag(run.area, run.first + i, POOL__SLAB, i);
     POOL__UNPOISON(slab, sizeof *slab);
-    slab->group.vacant = slab->group.all = pool__low_bits(slots);
-    slab->group.next = NULL;
-    slab->group.items = (char *)slab + POOL__SLAB_HEAD;
+    slab->vacant = slab->all = pool__low_bits(slots);
+    slab->next = NULL;
     slab->divisor = pool__divisor(size);
     slab->size = (uint16_t)size;
     slab->slots = (uint16_t)slots;
     slab->pages = (uint16_t)run.pages;
-    heap->open[size_class] = &slab->group;
+    heap->open[size_class] = slab;
     heap->slots[size_class] += slots;
 }
 
@@ -2062,12 +2154,12 @@ static void pool__drop_spare(PoolHeap *heap, size_t size_class)
     Pool__Slab *slab = heap->spare[size_class];
     heap->spare[size_class] = NULL;
     if (!pool__slab_empty(slab)) return;
-    Pool__Group *next = slab->group.next;
-    if (heap->open[size_class] == &slab->group) {
+    Pool__Slab *next = slab->next;
+    if (heap->open[size_class] == slab) {
         heap->open[size_class] = next;
     } else {
-        slab->previous->group.next = next;
-        if (next) ((Pool__Slab *)next)->previous = slab->previous;
+        slab->previous->next = next;
+        if (next) next->previous = slab->previous;
     }
     heap->slots[size_class] -= slab->slots;
     Pool__Run run = pool__slab_run(heap, slab);
@@ -2157,7 +2249,7 @@ static bool pool__from_slab(PoolHeap *heap, size_t size_class, Pool__Block *bloc
     if (run.area) pool__install_slab(heap, pool__claim(heap, run, 0, pages), size_class);
     if (!heap->open[size_class]) return false;
     block->bytes = (size_class + 1) * POOL__ALIGN;
-    block->start = pool__take_slot(&heap->open[size_class], block->bytes);
+    block->start = pool__slab_alloc(heap, size_class);
     return true;
 }
 
@@ -2239,7 +2331,7 @@ static Pool__Verdict pool__in_slab(const void *ptr, Pool__Place *place)
     if (slot >= place->slab->slots) return POOL__INTERIOR;
     place->block.start = (char *)ptr;
     place->block.bytes = place->slab->size;
-    return pool__vacant(&place->slab->group, slot) ? POOL__DEAD : POOL__LIVE;
+    return pool__bit(place->slab->vacant, slot) ? POOL__DEAD : POOL__LIVE;
 }
 
 static Pool__Verdict pool__in_run(const PoolHeap *heap, Pool__Area *area, const void *ptr,
@@ -2497,9 +2589,8 @@ static bool pool__slab_sound(const Pool__Slab *slab, size_t pages)
 {
     return slab->size && slab->pages == pages &&
            slab->slots == (pages * POOL__PAGE - POOL__SLAB_HEAD) / slab->size &&
-           slab->group.items == (const char *)slab + POOL__SLAB_HEAD &&
-           slab->group.all == pool__low_bits(slab->slots) &&
-           !(slab->group.vacant & ~slab->group.all);
+           slab->all == pool__low_bits(slab->slots) &&
+           !(slab->vacant & ~slab->all);
 }
 
 /* Checks one run, and adds the bytes of its live blocks to *used. */
@@ -2514,7 +2605,7 @@ static bool pool__check_run(const PoolHeap *heap, Pool__Run run, size_t *used)
                pool__inspect_live(&heap->core, start, run.pages * POOL__PAGE);
     }
     if (kind == POOL__SLAB && pool__slab_sound(slab, run.pages)) {
-        *used += (size_t)slab->size * pool__count_bits(slab->group.all & ~slab->group.vacant);
+        *used += (size_t)slab->size * pool__count_bits(slab->all & ~slab->vacant);
         return true;
     }
     if (kind == POOL__FREE && pool__link_sound(heap, run)) return pool__inspect_free_run(heap, run);
