@@ -369,6 +369,13 @@ typedef enum HandleStatus {
     HANDLE_STATUS_STALE
 } HandleStatus;
 
+/* Who holds an id: a name, or a live id of this or another table, or both. */
+typedef struct HandleHolder {
+    const char *name;         /* copied */
+    const HandleTable *table; /* must stay where it is while the hold lasts, even if destroyed */
+    HandleId id;
+} HandleHolder;
+
 typedef struct HandleMapDesc {
     const char *name;
     HandleTable *table;   /* whose ids are the keys; required */
@@ -558,18 +565,13 @@ HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId i
 HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId id, char *out,
                                             size_t size);
 
-/* With debug, notes that a live id is held: by a name, which is copied, or by a live id of this or
-   another table, whose struct must stay where it is. A hold keeps nothing alive, and ends when
+/* With debug, notes that a live id is held. A hold keeps nothing alive, and ends by itself when
    either id goes stale. False if memory runs out, or as remove fails. O(1) on average.
-   Without debug these do nothing, and return true. */
-HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, const char *name);
-HANDLE__INLINE bool handle_table_hold_by(HandleTable *table, HandleId id,
-                                         const HandleTable *holder_table, HandleId holder);
+   Without debug, this and release do nothing and return true. */
+HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
 
-/* Ends one such hold. False, and logged, if both ids are live and there is none. O(id's holds). */
-HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, const char *name);
-HANDLE_API bool handle_table_release_by(HandleTable *table, HandleId id,
-                                        const HandleTable *holder_table, HandleId holder);
+/* Ends one hold of that holder. False, and logged, if both live and there is none. O(its holds). */
+HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHolder holder);
 
 /* Logs a chain of holders for each of the id's first ten holds, and returns how many it has.
    Without debug it logs that it cannot tell, and returns SIZE_MAX. O(holds on those chains). */
@@ -591,11 +593,8 @@ HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, con
 HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line);
 HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t size,
                                      const char *file, int line);
-HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, const char *name,
+HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHolder holder,
                                      const char *file, int line);
-HANDLE_API bool handle_table_hold_by_at(HandleTable *table, HandleId id,
-                                        const HandleTable *holder_table, HandleId holder,
-                                        const char *file, int line);
 HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
                                    int line);
 
@@ -700,10 +699,17 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
 #define HANDLE__UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define HANDLE__ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
 #define HANDLE__SIZE_AT(pointer) __builtin_object_size(pointer, 0)
+#define HANDLE__PREFETCH(pointer) __builtin_prefetch(pointer, 1)
 #else
 #define HANDLE__UNLIKELY(x) (x)
 #define HANDLE__ASSUME(x) ((void)0)
 #define HANDLE__SIZE_AT(pointer) SIZE_MAX
+#define HANDLE__PREFETCH(pointer) ((void)0)
+#endif
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define HANDLE__UNROLL _Pragma("GCC unroll 8")
+#else
+#define HANDLE__UNROLL
 #endif
 
 HANDLE__INLINE HandleId handle_id(uint64_t bits)
@@ -714,9 +720,7 @@ HANDLE__INLINE HandleId handle_id(uint64_t bits)
 
 HANDLE__INLINE char *handle__item(const HandleTable *table, uint32_t index)
 {
-    char *item = table->items + (size_t)index * table->stride;
-    HANDLE__ASSUME(item != NULL); /* spares the caller's test of what get returns */
-    return item;
+    return table->items + (size_t)index * table->stride;
 }
 
 HANDLE__INLINE uint64_t *handle__key(const HandleTable *table, uint32_t index)
@@ -729,26 +733,39 @@ HANDLE__INLINE uint32_t handle__index(const HandleTable *table, uint64_t key)
     return (uint32_t)key & table->index_mask;
 }
 
-/* One comparison covers the generation, the tag, the bits above them, and whether the slot lives. */
-HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
-{
-    uint32_t index = handle__index(table, id.bits);
-    return index < table->used && *handle__key(table, index) == id.bits;
-}
-
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
-    if (HANDLE__UNLIKELY(!handle_table_valid(table, id))) return NULL;
-    return handle__item(table, handle__index(table, id.bits));
+    char *item =
+        table->items; /* read before the branch, so that a loop can keep them in registers */
+    size_t stride = table->stride, index = handle__index(table, id.bits);
+    if (HANDLE__UNLIKELY(index >= table->used)) return NULL;
+    item += index * stride;
+    HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
+
+    /* This covers the generation, the tag, the bits above them, and whether the slot lives. */
+    if (HANDLE__UNLIKELY(((uint64_t *)(void *)item)[-1] != id.bits)) return NULL;
+    return item;
 }
 
+HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
+{
+    return handle_table_get(table, id) != NULL;
+}
+
+/* A small variable that the compiler can see is copied by words: that needs no call, and no wide
+   load that would have to wait for the narrow stores which have just built the variable. */
 HANDLE__INLINE void handle__copy(void *to, const void *item, size_t size)
 {
-    /* Where the compiler can see the caller's variable, the first case is a few moves. */
-    size_t seen = HANDLE__SIZE_AT(item);
-    if (item && seen <= 256 && seen == size) memmove(to, item, seen);
-    else if (item) memmove(to, item, size);
-    else memset(to, 0, size);
+    size_t seen = HANDLE__SIZE_AT(item), word = seen % 8 ? 4 : 8;
+    if (!item) {
+        memset(to, 0, size);
+    } else if (seen <= 8 * word && seen % word == 0 && seen == size) {
+        HANDLE__UNROLL
+        for (size_t at = 0; at < seen; at += word)
+            memmove((char *)to + at, (const char *)item + at, word);
+    } else {
+        memmove(to, item, size);
+    }
 }
 
 HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
@@ -770,10 +787,13 @@ HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item
 /* Kills the key of a slot, and puts the slot first in the free list. */
 HANDLE__INLINE void handle__push_free(HandleTable *table, uint32_t index, uint64_t bits)
 {
+    uint64_t *key = handle__key(table, index);
+    HANDLE__PREFETCH((char *)key + table->item_size); /* the next add writes as far as there */
+
     /* An empty list's head is any number, and a dead key must not hold its own index. */
     uint32_t next = table->next_free == index ? index ^ 1 : table->next_free;
     table->next_free = index;
-    *handle__key(table, index) = bits - index + next;
+    *key = bits - index + next;
 }
 
 HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
@@ -904,6 +924,7 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
         size_t i = 0, row = --iter->row;
         if (HANDLE__UNLIKELY(row >= iter->smallest->count)) continue;
         iter->id = iter->smallest->ids[row];
+        HANDLE__UNROLL
         for (; i < iter->count; i++) {
             const HandleMap *map = iter->maps[i];
             size_t found = map == iter->smallest ? row : handle__map_row(map, iter->id);
@@ -962,15 +983,9 @@ HANDLE__INLINE bool handle_table_load(HandleTable *table, const void *in, size_t
     return handle_table_load_at(table, in, size, NULL, 0);
 }
 
-HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, const char *name)
+HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder)
 {
-    return handle_table_hold_at(table, id, name, NULL, 0);
-}
-
-HANDLE__INLINE bool handle_table_hold_by(HandleTable *table, HandleId id,
-                                         const HandleTable *holder_table, HandleId holder)
-{
-    return handle_table_hold_by_at(table, id, holder_table, holder, NULL, 0);
+    return handle_table_hold_at(table, id, holder, NULL, 0);
 }
 
 HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *item)
@@ -986,7 +1001,6 @@ HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *ite
 #define handle_table_clear(...) handle_table_clear_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_load(...) handle_table_load_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_hold(...) handle_table_hold_at(__VA_ARGS__, __FILE__, __LINE__)
-#define handle_table_hold_by(...) handle_table_hold_by_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_map_add(...) handle_map_add_at(__VA_ARGS__, __FILE__, __LINE__)
 #endif
 
@@ -1443,10 +1457,10 @@ typedef struct Handle__Hold {
     Handle__Site site;
 } Handle__Hold;
 
-static Handle__Hold handle__holder(const char *name, const HandleTable *table, HandleId id)
+static Handle__Hold handle__make_hold(HandleHolder holder, Handle__Site site)
 {
-    Handle__Hold hold = {NULL, table, id, "", {NULL, 0}};
-    if (name) handle__copy_text(hold.name, sizeof hold.name, name);
+    Handle__Hold hold = {NULL, holder.table, holder.id, "", site};
+    if (holder.name) handle__copy_text(hold.name, sizeof hold.name, holder.name);
     return hold;
 }
 
@@ -1495,8 +1509,15 @@ static void handle__prune_holds(HandleTable *table, Handle__Record *record)
     }
 }
 
-static bool handle__hold(HandleTable *table, HandleId id, Handle__Hold hold, Handle__Site site)
+HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHolder holder,
+                                     const char *file, int line)
 {
+    if (!HANDLE__DEBUGGING(table)) return true;
+    Handle__Site site = {file, line};
+    Handle__Hold hold = handle__make_hold(holder, site);
+    if (!holder.table && (holder.id.bits || !holder.name))
+        return handle__log(&table->owner, site,
+                           "cannot hold: a holder is a name, or a table and an id");
     if (!handle_table_valid(table, id))
         return handle__refuse_id(&table->owner, table, id, "hold", site);
     if (!handle__holder_lives(&hold))
@@ -1513,26 +1534,27 @@ static bool handle__hold(HandleTable *table, HandleId id, Handle__Hold hold, Han
         place = (Handle__Hold *)(void *)block.base;
         table->holds_allocated++;
     }
+    hold.next = record->holds;
     *place = hold;
-    place->site = site;
-    place->next = record->holds;
     record->holds = place;
     return true;
 }
 
 static void handle__append_holder(Handle__Text *text, const Handle__Hold *hold)
 {
+    if (hold->name[0] || !hold->table) handle__append(text, "\"%s\"", hold->name);
     if (hold->table) {
-        handle__append(text, "table \"%s\" ", hold->table->owner.name);
+        handle__append(text, "%stable \"%s\" ", hold->name[0] ? " of " : "",
+                       hold->table->owner.name);
         handle__append_id(text, hold->table, hold->id);
-    } else {
-        handle__append(text, "\"%s\"", hold->name);
     }
     handle__append_site(text, " since", hold->site);
 }
 
-static bool handle__release(HandleTable *table, HandleId id, Handle__Hold hold)
+HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHolder holder)
 {
+    if (!HANDLE__DEBUGGING(table)) return true;
+    Handle__Hold hold = handle__make_hold(holder, handle__nowhere);
     if (!handle_table_valid(table, id) || !handle__holder_lives(&hold)) return true; /* it ended */
     for (Handle__Hold **link = &handle__record(table, id)->holds; *link; link = &(*link)->next) {
         if ((*link)->table != hold.table || (*link)->id.bits != hold.id.bits) continue;
@@ -1591,37 +1613,6 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
         handle__log(&table->owner, site, "id 0x%" PRIx64 " has %" PRIu64 " holds in all", id.bits,
                     (uint64_t)count);
     return count;
-}
-
-HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, const char *name,
-                                     const char *file, int line)
-{
-    Handle__Site site = {file, line};
-    if (!HANDLE__DEBUGGING(table)) return true;
-    return handle__hold(table, id, handle__holder(name, NULL, handle_id(0)), site);
-}
-
-HANDLE_API bool handle_table_hold_by_at(HandleTable *table, HandleId id,
-                                        const HandleTable *holder_table, HandleId holder,
-                                        const char *file, int line)
-{
-    Handle__Site site = {file, line};
-    if (!HANDLE__DEBUGGING(table)) return true;
-    if (!holder_table) return handle__log(&table->owner, site, "cannot hold: holder_table is NULL");
-    return handle__hold(table, id, handle__holder(NULL, holder_table, holder), site);
-}
-
-HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, const char *name)
-{
-    if (!HANDLE__DEBUGGING(table)) return true;
-    return handle__release(table, id, handle__holder(name, NULL, handle_id(0)));
-}
-
-HANDLE_API bool handle_table_release_by(HandleTable *table, HandleId id,
-                                        const HandleTable *holder_table, HandleId holder)
-{
-    if (!HANDLE__DEBUGGING(table)) return true;
-    return handle__release(table, id, handle__holder(NULL, holder_table, holder));
 }
 
 HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId id)

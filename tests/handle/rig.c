@@ -1,0 +1,80 @@
+#include "rig.h"
+
+#include <stdlib.h>
+
+void rig_prepare(Rig *rig)
+{
+    memset(rig, 0, sizeof *rig);
+    rig->desc.name = "things";
+    rig->desc.item_size = sizeof(uint64_t);
+    rig->desc.alloc = test_alloc;
+    rig->desc.alloc_user = &rig->memory;
+    rig->desc.log = test_log;
+    rig->desc.log_user = &rig->log;
+}
+
+void rig_narrow(Rig *rig, unsigned index_bits, unsigned generation_bits)
+{
+    rig_prepare(rig);
+    rig->desc.index_bits = index_bits;
+    rig->desc.generation_bits = generation_bits;
+}
+
+HandleTable *rig_open(Rig *rig)
+{
+    CHECK(handle_table_init(&rig->table, &rig->desc));
+    return &rig->table;
+}
+
+void rig_map(Rig *rig, HandleMap *map, size_t item_size)
+{
+    HandleMapDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.name = "parts";
+    desc.table = &rig->table;
+    desc.item_size = item_size;
+    CHECK(handle_map_init(map, &desc));
+}
+
+void rig_close(Rig *rig)
+{
+    CHECK(handle_table_check(&rig->table));
+    handle_table_destroy(&rig->table);
+    CHECK_STR(rig->log.text, "");
+    CHECK_EQ(rig->memory.blocks, 0);
+}
+
+HandleId add_value(HandleTable *table, uint64_t value)
+{
+    HandleId id = handle_table_add(table, &value);
+    CHECK(id.bits != 0);
+    return id;
+}
+
+uint64_t value_of(const HandleTable *table, HandleId id)
+{
+    const uint64_t *item = (const uint64_t *)handle_table_get(table, id);
+    CHECK(item);
+    return *item;
+}
+
+Save save_of(const HandleTable *table)
+{
+    Save save = {NULL, handle_table_save(table, NULL, 0)};
+    save.bytes = (unsigned char *)malloc(save.size);
+    CHECK(save.bytes);
+    CHECK_EQ(handle_table_save(table, save.bytes, save.size), save.size);
+    return save;
+}
+
+HandleHolder named(const char *name)
+{
+    HandleHolder holder = {name, NULL, {0}};
+    return holder;
+}
+
+HandleHolder holder_id(const HandleTable *table, HandleId id)
+{
+    HandleHolder holder = {NULL, table, id};
+    return holder;
+}
