@@ -30,7 +30,8 @@ static const char *read_bool(CellReader *reader, WriterColumn *column, Text text
     /* A spreadsheet saves TRUE and FALSE in its own language. */
     static const char *const yes[] = {"true", "yes",  "y",    "on",        "1",
                                       "wahr", "vrai", "vero", "verdadero", NULL};
-    static const char *const no[] = {"false", "no", "n", "off", "0", "falsch", "faux", "falso", NULL};
+    static const char *const no[] = {"false",  "no",   "n",     "off", "0",
+                                     "falsch", "faux", "falso", NULL};
     bool value = is_one_of(text, yes);
     if (!value && !is_one_of(text, no)) return "is neither true nor false";
     writer_add_bool(reader->writer, column, value);

@@ -21,7 +21,8 @@ static const char *check(Heading heading)
     if (type.kind == CONFIG_MISSING)
         return "has an unknown type: use int, float, bool, string, vec2, vec3, vec4, "
                "or a list such as int[]";
-    if (heading.is_key && (type.lanes != 1 || (type.kind != CONFIG_INT && type.kind != CONFIG_STRING)))
+    if (heading.is_key &&
+        (type.lanes != 1 || (type.kind != CONFIG_INT && type.kind != CONFIG_STRING)))
         return "cannot be the key, which is an int or a string";
     if (text_size(heading.name) == 0) return "has no name before its type";
     if (text_size(heading.name) > CONFIG_MAX_NAME) return "has a name of over 255 bytes";

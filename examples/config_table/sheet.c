@@ -98,7 +98,8 @@ static void read_heading(Sheet *sheet, CsvCell cell)
 
     Heading heading = heading_parse(cell);
     const char *problem = heading.problem;
-    if (!problem && heading.type.kind != CONFIG_MISSING) problem = add_column(sheet, heading, field);
+    if (!problem && heading.type.kind != CONFIG_MISSING)
+        problem = add_column(sheet, heading, field);
     if (problem) report_at(sheet, true, here(sheet, cell), problem);
     else if (!field->column && text_size(field->heading) > 0 && *field->heading.at != '#')
         report_at(sheet, false, here(sheet, cell), "has no type, so the column is left out");
@@ -109,8 +110,9 @@ static void read_header(Sheet *sheet)
     CsvCell cell;
     for (Csv ahead = sheet->csv; csv_next_cell(&ahead, &cell);) sheet->width++;
     if (sheet->width == 0) {
-        report(sheet, true, "found no header: a row such as \"id:string key,health:int\" must be "
-                            "among the first 100");
+        report(sheet, true,
+               "found no header: a row such as \"id:string key,health:int\" must be "
+               "among the first 100");
     } else if (sheet->width > MAX_WIDTH) {
         report(sheet, true, "row %u: the header has over %d cells", sheet->csv.row, MAX_WIDTH);
     } else if (!(sheet->fields = calloc(sheet->width, sizeof *sheet->fields))) {
@@ -265,7 +267,8 @@ Buffer sheet_convert(const void *bytes, size_t size, const SheetOptions *options
         if (!decoded.failed) convert(&sheet, text, &table);
     }
     if (table.failed || decoded.failed) report(&sheet, true, "out of memory");
-    if (sheet.warnings > MAX_REPORTS) options->report(options->user, false, "there are more warnings");
+    if (sheet.warnings > MAX_REPORTS)
+        options->report(options->user, false, "there are more warnings");
     if (sheet.errors > MAX_REPORTS) options->report(options->user, true, "there are more errors");
 
     writer_destroy(&sheet.writer);

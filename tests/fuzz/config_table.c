@@ -43,10 +43,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!bytes) return 0;
     memcpy(bytes, data, size);
     store_u32(bytes + CONFIG_SIZE_AT, size);
-    store_u32(bytes + CONFIG_CHECKSUM_AT, config_hash(bytes + CONFIG_SIZE_AT, size - CONFIG_SIZE_AT));
+    store_u32(bytes + CONFIG_CHECKSUM_AT,
+              config_hash(bytes + CONFIG_SIZE_AT, size - CONFIG_SIZE_AT));
 
     config_open(&table, bytes, size); /* if it fails, the table must still be safe to use */
-    for (uint32_t i = 0; i <= table.columns; i++) read_column(&table, config_column_at(&table, i), size);
+    for (uint32_t i = 0; i <= table.columns; i++)
+        read_column(&table, config_column_at(&table, i), size);
     find_each_row(&table);
     free(bytes);
     return 0;
