@@ -246,7 +246,7 @@ MESSAGES
 
     A line reads: enemy.c(78): arena "level": overrun of #80: 24 bytes at 0x6230fb0, ...
 
-    alignment 24 is not a power of two  Size and alignment may be swapped.
+    alignment 24 is no power of two     Size and alignment may be swapped.
     rewind to a mark ...                The mark is another arena's, or a reset or rewind passed it.
     foreign pointer                     Resizing or freeing what is not live in this arena.
     overrun, underrun of #80            A write outside the block that was allocated at that line.
@@ -466,6 +466,7 @@ ARENA_API ArenaOffset arena_load(Arena *arena, const void *in, size_t size);
 /* ---- Debugging ------------------------------------------------------------------------------- */
 
 typedef struct ArenaCheckpoint {
+    const Arena *arena;
     uint64_t serial; /* of the last allocation before it */
     char name[64];
 } ArenaCheckpoint;
@@ -477,9 +478,10 @@ ARENA_API bool arena_check(Arena *arena);
 /* Names this moment. It is a plain value, so checkpoints nest freely. O(1). */
 ARENA_API ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name);
 
-/* Counts what was allocated since the checkpoint (zeroed: since the start) and is still live, and
-   logs the first ten, then totals per site. Without desc.debug it logs that it needs it, and
-   returns 1 unless the arena is empty. O(allocations * sites). */
+/* Counts what was allocated since the checkpoint and is still live, and logs the first ten, then
+   totals per site. A zeroed checkpoint means the start; so does another arena's, which is reported.
+   Without desc.debug it logs that it needs it, and returns 1 unless the arena is empty.
+   O(allocations * sites). */
 ARENA_API size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since);
 
 /* Runs ARENA_BREAK() inside the allocation with that serial; 0: none. Needs desc.debug. */
@@ -630,6 +632,7 @@ struct ArenaRecorder {
 /* ---- Hot paths ------------------------------------------------------------------------------- */
 
 #define ARENA__DEFAULT_ALIGN ((size_t)16)
+#define ARENA__SMALL ((size_t)1 << 16)
 
 ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file,
                                   int line);
@@ -638,12 +641,16 @@ static inline void *arena_alloc_at(Arena *arena, size_t size, size_t align, cons
                                    int line)
 {
     uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1;
-    uintptr_t at = ((uintptr_t)arena->cursor + mask) & ~mask, end = (uintptr_t)arena->fast_end;
-    /* at is 0 in a zeroed arena and if rounding wrapped, so at - 1 refuses those as well. */
-    if (ARENA__RARELY((align & mask) || at - 1 >= end || size > end - at))
-        return arena__alloc_slow(arena, size, align, file, line);
-    arena->cursor = (char *)at + size;
-    return (char *)at;
+    uintptr_t at = ((uintptr_t)arena->cursor + mask) & ~mask, next = at + size;
+    /* Small numbers cannot overflow, and for constants all but the last test folds away. */
+    if (ARENA__RARELY((align & mask) || mask >= ARENA__SMALL || size >= ARENA__SMALL ||
+                      next >= (uintptr_t)arena->fast_end)) {
+        at = (uintptr_t)arena__alloc_slow(arena, size, align, file, line);
+        next = (uintptr_t)arena->cursor;
+    }
+    /* One store for both paths lets a caller's loop keep the cursor in a register. */
+    arena->cursor = (char *)next;
+    return (void *)at;
 }
 
 static inline void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
@@ -1304,11 +1311,14 @@ static void arena__debug_alloc(Arena *arena, char *data, size_t size, const char
     if (arena->serial == arena->break_serial) ARENA_BREAK();
 }
 
-/* Finds the record of a pointer that the user gave, if it has one. */
-static bool arena__entry_of(const Arena__Block *block, char *data, Arena__Entry *entry)
+/* Reads the record of entry->data, if it has one in this list of blocks. */
+static bool arena__find_entry(const Arena__Block *block, Arena__Entry *entry)
 {
-    if (arena__distance(block->start, data) < ARENA__RECORD + ARENA__GUARD) return false;
-    return arena__read_entry(block, data - ARENA__GUARD - ARENA__RECORD, entry);
+    uintptr_t at = (uintptr_t)entry->data - ARENA__GUARD - ARENA__RECORD;
+    for (; block; block = block->next)
+        if (at - (uintptr_t)block->start < arena__distance(block->start, block->high))
+            return arena__read_entry(block, (char *)at, entry);
+    return false;
 }
 
 static void arena__debug_resize(Arena *arena, Arena__Block *block, Arena__Entry *entry, size_t size)
@@ -1394,27 +1404,30 @@ static void arena__log_leak(const Arena *arena, const Arena__Entry *leak, const 
 static size_t arena__report_leaks(Arena *arena, const ArenaCheckpoint *checkpoint)
 {
     char since[ARENA__NAME_SIZE + 32] = "";
-    uint64_t serial = checkpoint->serial;
+    bool ours = checkpoint->arena == arena;
+    uint64_t first = ours ? checkpoint->serial : 0, serial = first;
     size_t count = 0, bytes = 0;
     Arena__Entry leak;
     Arena__Total total;
-    if (checkpoint->name[0])
-        snprintf(since, sizeof since, " since checkpoint \"%.63s\"", checkpoint->name);
+    if (ours) snprintf(since, sizeof since, " since checkpoint \"%.63s\"", checkpoint->name);
+    else if (checkpoint->arena)
+        arena__log(arena, NULL, 0, "checkpoint \"%.63s\" is another object's", checkpoint->name);
 
     for (int listed = 0; listed < 10 && arena__oldest_leak(arena, serial, &leak); listed++) {
         arena__log_leak(arena, &leak, since);
         serial = leak.record.serial;
     }
     total.count = 0;
-    while ((total = arena__next_total(arena, checkpoint->serial, &total)).count) {
-        arena__log(arena, total.site.file, total.site.line, "%llu leaks from here, %llu bytes",
-                   ARENA__NUMBER(total.count), ARENA__NUMBER(total.bytes));
+    while ((total = arena__next_total(arena, first, &total)).count) {
+        arena__log(arena, total.site.file, total.site.line, "%llu leak%s from %s, %llu bytes",
+                   ARENA__NUMBER(total.count), total.count == 1 ? "" : "s",
+                   total.site.file ? "here" : "unknown sites", ARENA__NUMBER(total.bytes));
         count += total.count;
         bytes += total.bytes;
     }
     if (count)
-        arena__log(arena, NULL, 0, "%llu leaks%s, %llu bytes in all", ARENA__NUMBER(count), since,
-                   ARENA__NUMBER(bytes));
+        arena__log(arena, NULL, 0, "%llu leak%s%s, %llu bytes in all", ARENA__NUMBER(count),
+                   count == 1 ? "" : "s", since, ARENA__NUMBER(bytes));
     return count;
 }
 #endif /* ARENA_NO_DEBUG */
@@ -1431,7 +1444,7 @@ bool arena_check(Arena *arena)
 
 ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name)
 {
-    ArenaCheckpoint checkpoint = {arena->serial, ""};
+    ArenaCheckpoint checkpoint = {arena, arena->serial, ""};
     arena__copy_text(checkpoint.name, sizeof checkpoint.name, name ? name : "");
     return checkpoint;
 }
@@ -1446,7 +1459,8 @@ size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since)
 
 void arena_break_on(Arena *arena, uint64_t serial)
 {
-    if (serial && !ARENA__DEBUGGING(arena)) arena__log(arena, NULL, 0, "a break needs desc.debug");
+    if (serial && !ARENA__DEBUGGING(arena))
+        arena__log(arena, NULL, 0, "breaking on an allocation needs desc.debug");
     arena->break_serial = serial;
 }
 
@@ -1455,11 +1469,13 @@ void arena_break_on(Arena *arena, uint64_t serial)
 #define ARENA__STEP ((size_t)64 * 1024)
 #define ARENA__HEADER ((sizeof(Arena__Block) + 15) / 16 * 16)
 
-/* Debugging, tracing and poisoning must see every allocation, so they shut the inline path. */
+/* Debugging, tracing and poisoning must see every allocation, so they shut the inline path. So does
+   a block at the very top of the address space, where even a small request could overflow. */
 static void arena__set_fast_end(Arena *arena)
 {
     bool watched = ARENA__ASAN || ARENA__DEBUGGING(arena) || arena->desc.trace;
-    arena->fast_end = watched ? NULL : arena__current(arena)->end;
+    char *end = arena__current(arena)->end;
+    arena->fast_end = watched || (uintptr_t)end > UINTPTR_MAX - 2 * ARENA__SMALL ? NULL : end;
 }
 
 static size_t arena__commit_step(void)
@@ -1620,7 +1636,7 @@ void arena_trim(Arena *arena, size_t keep)
 static bool arena__admit(const Arena *arena, size_t size, size_t *align, const char *file, int line)
 {
     if (*align & (*align - 1))
-        return arena__log(arena, file, line, "alignment %llu is not a power of two",
+        return arena__log(arena, file, line, "alignment %llu is no power of two",
                           ARENA__NUMBER(*align));
     if (!*align) *align = ARENA__DEFAULT_ALIGN;
     return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
@@ -1710,55 +1726,61 @@ char *arena_printf_at(Arena *arena, const char *file, int line, const char *form
 
 /* ---- Resizing -------------------------------------------------------------------------------- */
 
-/* An allocation that the user handed back. Only the debug layer fills in all of entry. */
+/* An allocation that the user hands back. Only the debug layer fills in all of entry. */
 typedef struct Arena__Given {
-    Arena__Block *block;
+    const char *call; /* "free" or "realloc" */
+    const char *file;
+    int line;
     Arena__Entry entry;
+    Arena__Block *block;
     bool last; /* it ends at the cursor, and no mark lies after its start */
 } Arena__Given;
 
-static bool arena__log_foreign(const Arena *arena, const void *ptr, const char *file, int line)
+static bool arena__log_foreign(const Arena *arena, const char *call, const void *ptr,
+                               const char *file, int line)
 {
-    return arena__log(arena, file, line, "foreign pointer 0x%llx", ARENA__ADDRESS(ptr));
+    return arena__log(arena, file, line, "%s of foreign pointer 0x%llx", call, ARENA__ADDRESS(ptr));
 }
 
 #ifndef ARENA_NO_DEBUG
-/* Looks beyond the cursor too, so that it can say where a dead pointer was freed. */
-static bool arena__debug_verify(Arena *arena, char *ptr, size_t size, Arena__Entry *entry,
-                                const char *file, int line)
+static bool arena__log_freed(const Arena *arena, const Arena__Given *given)
 {
-    char born[ARENA__SITE_SIZE], freed[ARENA__SITE_SIZE];
-    const Arena__Record *record = &entry->record;
-    const Arena__Block *block = arena__current(arena);
-    while (block && arena__distance(block->start, ptr) > arena__distance(block->start, block->high))
-        block = block->next;
-    if (!block || !arena__entry_of(block, ptr, entry))
-        return arena__log_foreign(arena, ptr, file, line);
-    if (arena__is_freed(entry))
-        return arena__log(
-            arena, file, line, "double free of 0x%llx%s%s", ARENA__ADDRESS(ptr),
-            arena__site(born, ", allocated at ", record->file, record->line, ""),
-            arena__site(freed, ", freed at ", record->freed_file, record->freed_line, ""));
-    if (size != record->size)
-        return arena__log(arena, file, line, "old_size is %llu, but #%llu has %llu bytes",
-                          ARENA__NUMBER(size), ARENA__NUMBER(record->serial),
-                          ARENA__NUMBER(record->size));
+    char allocated[ARENA__SITE_SIZE], freed[ARENA__SITE_SIZE];
+    const Arena__Record *record = &given->entry.record;
+    return arena__log(
+        arena, given->file, given->line, "%s of 0x%llx%s%s",
+        given->call[0] == 'f' ? "double free" : "realloc after free",
+        ARENA__ADDRESS(given->entry.data),
+        arena__site(allocated, ", allocated at ", record->file, record->line, ""),
+        arena__site(freed, ", freed at ", record->freed_file, record->freed_line, ""));
+}
+
+/* Looks for the record beyond the cursor too, so that it can say where a dead pointer was freed. */
+static bool arena__debug_verify(Arena *arena, Arena__Given *given)
+{
+    Arena__Entry *entry = &given->entry;
+    size_t size = entry->record.size;
+    if (!arena__find_entry(arena__current(arena), entry) && !arena__find_entry(arena->spare, entry))
+        return arena__log_foreign(arena, given->call, entry->data, given->file, given->line);
+    if (arena__is_freed(entry)) return arena__log_freed(arena, given);
+    if (size != entry->record.size)
+        return arena__log(arena, given->file, given->line,
+                          "old_size is %llu, but #%llu has %llu bytes", ARENA__NUMBER(size),
+                          ARENA__NUMBER(entry->record.serial), ARENA__NUMBER(entry->record.size));
     return arena__check_guards(arena, entry);
 }
 #endif
 
-static bool arena__accept(Arena *arena, char *ptr, size_t size, Arena__Given *given,
-                          const char *file, int line)
+/* Fills in the rest of given, or reports why ptr is no live allocation. */
+static bool arena__accept(Arena *arena, Arena__Given *given, char *ptr, size_t size)
 {
     Arena__Block *block = arena__find_block(arena, ptr, size);
-    bool sound = true;
     given->entry.data = ptr;
     given->entry.record.size = size;
-    ARENA__IF_DEBUGGING(arena,
-                        sound = arena__debug_verify(arena, ptr, size, &given->entry, file, line));
-    if (!sound) return false;
+    ARENA__IF_DEBUGGING(arena, if (!arena__debug_verify(arena, given)) return false);
     /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
-    if (!block && size) return arena__log_foreign(arena, ptr, file, line);
+    if (!block && (size || ARENA__DEBUGGING(arena)))
+        return arena__log_foreign(arena, given->call, ptr, given->file, given->line);
     given->block = block;
     given->last = block == arena__current(arena) &&
                   ptr + arena__span(arena, size) == arena->cursor &&
@@ -1787,7 +1809,8 @@ void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size
     void *data = ptr;
     if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
     if (!arena__admit(arena, new_size, &align, file, line)) return NULL;
-    if (!arena__accept(arena, (char *)ptr, old_size, &given, file, line)) return NULL;
+    given.call = "realloc", given.file = file, given.line = line;
+    if (!arena__accept(arena, &given, (char *)ptr, old_size)) return NULL;
 
     if (arena__padding((uintptr_t)ptr, align) || !arena__resize_in_place(arena, &given, new_size)) {
         data = arena__take(arena, new_size, align, file, line);
@@ -1804,7 +1827,8 @@ void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size
 static void arena__free(Arena *arena, char *ptr, size_t size, size_t align)
 {
     Arena__Given given;
-    if (!arena__accept(arena, ptr, size, &given, NULL, 0)) return;
+    given.call = "free", given.file = NULL, given.line = 0;
+    if (!arena__accept(arena, &given, ptr, size)) return;
     ARENA__IF_DEBUGGING(arena,
                         arena__close_entry(given.block, &given.entry, ARENA__FREED, NULL, 0));
     arena__poison(ptr, size);
@@ -2063,7 +2087,7 @@ ArenaOffset arena_offset(const Arena *arena, const void *ptr)
     size_t distance = arena__distance(arena->origin, ptr);
     if (!ptr || !arena__require_contiguous(arena)) return 0;
     if (distance > arena__distance(arena->origin, arena->cursor))
-        return arena__log_foreign(arena, ptr, NULL, 0);
+        return arena__log_foreign(arena, "offset", ptr, NULL, 0);
     if (distance > ARENA__MAX_DISTANCE)
         return arena__log(arena, NULL, 0, "0x%llx is too far in for an offset",
                           ARENA__ADDRESS(ptr));
