@@ -5,10 +5,10 @@
 # An example is NAME.c, or a folder whose build.mk adds its programs to PROGRAMS.
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
-CXXFLAGS ?= -O2 -g
+CFLAGS ?= -O2
+CXXFLAGS ?= -O2
 WARNINGS ?= -Wall -Wextra
-COMMON = $(WARNINGS) $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all) -I.. -pthread
+COMMON = $(WARNINGS) $(if $(SANITIZE),-g -fsanitize=$(SANITIZE) -fno-sanitize-recover=all) -I.. -pthread
 HEADERS = $(wildcard ../*.h)
 PROGRAMS = $(basename $(wildcard *.c))
 
@@ -25,7 +25,8 @@ c_program_with = if pkg-config --exists $1 2>/dev/null; \
 .SUFFIXES:
 all:
 
-include $(wildcard */build.mk)
+# The scene comes first, since the window is built on it.
+include scene/build.mk $(filter-out scene/%,$(wildcard */build.mk))
 
 all: $(PROGRAMS:%=$(BUILD)/%)
 

@@ -46,7 +46,7 @@ def tool(name: str) -> str:
     return path
 
 
-def example(name: str) -> Path:
+def example(name: str, *make_options: str) -> Path:
     """Builds one program of examples/, and gives its path. Skips the test if a library is missing.
 
     $EXAMPLES_BUILD and $EXAMPLES_FLAGS choose the folder and the sanitizers.
@@ -54,7 +54,8 @@ def example(name: str) -> Path:
     build = os.environ.get("EXAMPLES_BUILD", "build")
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     made = run("make", "-s", "-C", ROOT / "examples", f"BUILD={build}", f"CC={CC}",
-               f"SANITIZE={os.environ.get('EXAMPLES_FLAGS', '')}", f"{build}/{name}", env=clean)
+               f"SANITIZE={os.environ.get('EXAMPLES_FLAGS', '')}", *make_options,
+               f"{build}/{name}", env=clean)
     path = ROOT / "examples" / build / name
     if not path.exists():
         raise Skip(made.stdout.strip())
