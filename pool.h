@@ -1,5 +1,212 @@
 /* pool.h 1.0.0: memory that is freed piece by piece: a fixed-size pool and a general heap.
-   SPDX-License-Identifier: MIT-0
+SPDX-License-Identifier: MIT-0
+
+USE
+
+    Copy this file into your project and include it where you need it. In one C99 or C++11 file,
+    define POOL_IMPLEMENTATION first.
+
+EXAMPLE
+
+    ```c
+    #define POOL_IMPLEMENTATION
+    #include "pool.h"
+
+    typedef struct Bullet { float x, speed; } Bullet;
+
+    int main(void)
+    {
+        Pool bullets;
+        if (!pool_init(&bullets, &(PoolDesc){.item_size = sizeof(Bullet)})) return 1;
+        for (int frame = 0; frame < 100; frame++) {
+            Bullet *fired = pool_calloc(&bullets);
+            if (fired) fired->speed = 5;
+            PoolIter iter = pool_iter(&bullets);
+            for (Bullet *bullet; (bullet = pool_next(&iter));)
+                if ((bullet->x += bullet->speed) > 80) pool_free(&bullets, bullet);
+        }
+        pool_destroy(&bullets); // frees those still in flight
+    }
+    ```
+
+POOLS AND HEAPS
+
+    A Pool hands out items of one size, and a PoolHeap blocks of any size. Each lives in a buffer
+    of yours, or grows through desc.alloc, by default malloc. For both:
+
+    - An alignment is a power of two, or 0 for 16, which suits any standard type.
+    - Nothing moves, but for a block that you resize. No destructor runs.
+    - Failure is NULL or false in every build, and leaves the object unchanged and usable. Running
+      out is silent; misuse also goes to desc.log, as one line.
+    - A dead, interior or foreign pointer is refused in every build, in constant time, and is never
+      read through. But a second free after the memory was handed out again cannot be told from a
+      first. Where references can outlive their object, use the ids of handle.h.
+    - Memory is kept for reuse until a trim, so a steady state never calls desc.alloc.
+    - Calls are O(1), growth aside. That adds a sixteenth or less at a time: one call to desc.alloc,
+      and setting up its bookkeeping. Now and then it also rebuilds a table that has an entry for
+      each 64 KiB held. Give a buffer or a capacity where no pause is allowed.
+    - Do not copy one, or move one that has a trace hook, a checkpoint or a walk.
+
+THE POOL
+
+    A pool is a set of chunks. A bit for each slot says whether it is live, so an item costs half a
+    byte beyond its size rounded up to item_align. Nothing is kept inside a free slot, so a write
+    after free cannot damage the pool.
+
+        chunk  [ head | bits ][ item ][      ][ item ][ item ][      ] ...
+
+    The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
+    choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that.
+
+    ```c
+    #define POOL_IMPLEMENTATION
+    #include "pool.h"
+
+    typedef struct Enemy { int health, ammo; } Enemy;
+
+    int main(void)
+    {
+        static char memory[4096];
+        Enemy fresh = {100, 30};
+        PoolDesc desc = {.name = "enemies", .item_size = sizeof fresh, .item_template = &fresh,
+                         .capacity = 200, .max_capacity = 200};
+        if (pool_buffer_size(&desc) > sizeof memory) return 1;
+        desc.buffer = memory; // so this pool never allocates
+        desc.buffer_size = sizeof memory;
+
+        Pool enemies;
+        if (!pool_init(&enemies, &desc)) return 1;
+        Enemy *enemy = pool_alloc(&enemies);        // a copy of fresh
+        size_t index = pool_index(&enemies, enemy); // below 200, for use in a side table
+        bool same = pool_get(&enemies, index) == enemy && enemy->health == 100;
+        pool_destroy(&enemies);
+        return same ? 0 : 1;
+    }
+    ```
+
+THE HEAP
+
+    Give each part of a program (system, game, containers) a named heap, and each has its own
+    budget, statistics and leak reports. A heap divides its areas into pages of 256 bytes:
+
+        area   [ head | a tag for each page ][ slab: | | | | ][ block    ][ free run ][ block ] ...
+
+    Sizes up to 1024 (in a small heap, 512) are rounded up to a multiple of 16, and share a slab
+    with others of that size. Other blocks take whole pages, join their free neighbours when freed,
+    and grow in place into a free run that follows. No block has a header; the tags take 1.6% of an
+    area. A search is bounded, so it can miss a run that is under a sixteenth larger than needed.
+
+    A zeroed heap works already, so a static constructor can allocate before main has set it up.
+
+    ```c
+    #define POOL_IMPLEMENTATION
+    #include "pool.h"
+
+    static PoolHeap game;
+
+    int main(void)
+    {
+        char *text = pool_heap_alloc(&game, 100, 0);
+        pool_heap_configure(&game, &(PoolHeapDesc){.name = "game"}); // keeps its blocks
+        char *longer = pool_heap_realloc(&game, text, 5000, 0);
+        if (longer) text = longer;
+
+        Pool sparks; // takes its chunks from the heap
+        PoolDesc desc = {.item_size = 32, .alloc = pool_heap_allocator, .alloc_user = &game};
+        if (!pool_init(&sparks, &desc) || !pool_alloc(&sparks)) return 1;
+        pool_destroy(&sparks);
+
+        pool_heap_free(&game, text);
+        size_t left = pool_heap_stats(&game).count;
+        pool_heap_destroy(&game);
+        return left == 0 ? 0 : 1;
+    }
+    ```
+
+    With desc.passthrough, each block is one call to desc.alloc or malloc, of its exact size, so
+    that Valgrind and heap profilers see it. The heap keeps a table of those blocks, so its calls
+    still work; destroy it before the program ends, or such tools will count leaks as reachable.
+    With desc.trace, a block takes a word more, so that its free can repeat the size asked for.
+
+DEBUGGING
+
+    desc.debug turns on the debug layer for one object; off, it costs no byte and no time. Define
+    POOL_DEBUG as well, so that reports give the guilty file and line. Each allocation or resize
+    gets a serial number, from 1, and 104 more bytes; a debug heap rounds all blocks up to pages.
+
+        [ record: serial, size, sites ][ guard ][ your bytes ][ guard ]
+
+    Fresh memory and guards hold 0xCD, and freed memory 0xDEADBEEF. Guards are checked when their
+    block is resized or freed, and freed memory when it is reused or given back; pool_check and
+    pool_heap_check check both. A block with a damaged guard is refused, and stays live. A reset or
+    destroy reports what it finds, and still frees.
+
+    ```c
+    #define POOL_DEBUG
+    #define POOL_IMPLEMENTATION
+    #include "pool.h"
+
+    int main(void)
+    {
+        PoolHeap heap;
+        pool_heap_init(&heap, &(PoolHeapDesc){.name = "app", .debug = true});
+        PoolCheckpoint stage = pool_heap_checkpoint(&heap, "stage 2");
+        void *forgotten = pool_heap_alloc(&heap, 24, 0);
+        size_t leaks = pool_heap_report_leaks(&heap, stage); // logs the line above, as leak #1
+        pool_heap_free(&heap, forgotten);
+        pool_heap_destroy(&heap);
+        return leaks == 1 ? 0 : 1;
+    }
+    ```
+
+    If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
+    with or without desc.debug, and items are aligned to at least 8. Destroy an object before its
+    buffer is reused or goes out of scope, to lift the poison.
+
+SWITCHES
+
+    POOL_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
+    POOL_STATIC          Makes every function static.
+    POOL_API             Replaces extern, for example with __declspec(dllexport).
+    POOL_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
+    POOL_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    POOL_BREAK()         Replaces the debugger trap of pool_break_on and pool_heap_break_on.
+    POOL_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
+    POOL_NO_OS           Changes nothing: this file uses only the C library.
+
+    None changes a struct's layout, so files built with different switches can share an object.
+
+THREADS
+
+    A pool belongs to one thread at a time, and so does a heap without desc.lock. With it, any
+    thread may make any call but init, configure and destroy. Hooks run on the calling thread, with
+    the lock held, and must not use the object that called them; item_init may.
+
+LIMITS
+
+                                            64-bit     32-bit
+    a block; a pool's capacity or buffer    64 GiB     1 GiB
+    item_size, and any alignment            16 GiB     256 MiB
+    a heap's buffer                         about 600 bytes to twice the largest block
+    name of an object or checkpoint         63 bytes; the rest is cut
+    path in a log line                      its last 255 bytes
+
+MESSAGES
+
+    A line reads: enemy.c(78): heap "app": overrun of #80: 24 bytes at 0x6230fb0, ...
+
+    alignment 24 is no power of two     Size and alignment may be swapped.
+    double free, realloc after free     The block was freed already, or a reset took it.
+    free of interior pointer            The pointer was advanced, or is to a field or base class.
+    free of foreign pointer             It is another object's, or malloc's, or was trimmed away.
+    overrun, underrun of #80            A write outside the block that was allocated at that line.
+    write after free of #80             A pointer outlived the free named at the end.
+    stray write                         A write that hit a record, or memory with no known owner.
+    damaged bookkeeping                 A wild write; desc.debug will usually name it.
+    leak #80                            Still live. pool_break_on(pool, 80) stops at its birth.
+    a crash at 0xdeadbeef...            A pointer was read from freed memory.
+    a crash at 0xcdcdcdcd...            A pointer was read from memory that was never set.
+    ASan's use-after-poison             A use after a free or reset, or beyond a block's end.
 */
 #ifndef POOL__DECLARED
 #define POOL__DECLARED
@@ -36,7 +243,7 @@ typedef void *PoolAllocFn(void *user, void *ptr, size_t old_size, size_t new_siz
 typedef void PoolLogFn(void *user, const char *line);
 
 /* event: 'a' allocate, 'f' free, 'r' reset or destroy (size 0). A resize is 'f' then 'a'. owner is
-   the object's name, at an address that no other live object shares. */
+   the object's name, at an address that no other live object shares. align is 0 where unknown. */
 typedef void PoolTraceFn(void *user, int event, const char *owner, const void *ptr, size_t size,
                          size_t align, const char *file, int line);
 
@@ -171,9 +378,9 @@ POOL_API void pool_heap_destroy(PoolHeap *heap);
    if memory runs out, or for any other align, which is logged. O(1). */
 static inline void *pool_heap_alloc(PoolHeap *heap, size_t size, size_t align);
 
-/* Resizes a block, in place where it can; ptr NULL allocates. A size of 0 does not free. NULL, with
-   the block as it was, where alloc or free would fail; a shrink at the same alignment always has
-   room. O(1), plus the copy if the block moves. */
+/* Resizes a block, in place where it can; ptr NULL allocates. A size of 0 does not free, and align
+   must be given again. NULL, with the block as it was, where alloc or free would fail; but a shrink
+   always has room. O(1), plus the copy if the block moves. */
 POOL_API void *pool_heap_realloc(PoolHeap *heap, void *ptr, size_t size, size_t align);
 
 /* Frees a block; NULL does nothing, and is true. A dead, interior or foreign pointer, or a block
@@ -191,7 +398,8 @@ POOL_API bool pool_heap_valid(const PoolHeap *heap, const void *ptr);
 POOL_API size_t pool_heap_usable_size(const PoolHeap *heap, const void *ptr);
 
 /* Gives a zeroed or working heap a new desc, and keeps its blocks. While any is live, only name,
-   log and lock can change: another difference is logged, and refused with false. */
+   log and lock can change: another difference is logged, and refused with false. O(1) for those
+   three; otherwise it is a destroy and an init. */
 POOL_API bool pool_heap_configure(PoolHeap *heap, const PoolHeapDesc *desc);
 
 /* Gives back areas that hold no block, as long as a capacity of `keep` bytes remains. A heap in a
@@ -322,9 +530,9 @@ typedef struct Pool__Group {
    its groups go on the open list. An empty one is refilled from that list. So each vacant slot is
    on the stack, or in an open group. */
 typedef struct Pool__Ready {
-    char *item;
-    Pool__Group *group;
-    uint64_t vacant; /* the group's, before the slot was freed */
+    char *item[POOL__READY];
+    Pool__Group *group[POOL__READY];
+    uint64_t vacant[POOL__READY]; /* the group's, before the slot was freed */
 } Pool__Ready;
 
 struct Pool {
@@ -338,13 +546,13 @@ struct Pool {
     Pool__Core core;
     size_t item_size, align, front; /* a slot is `front` bytes for debugging, then the item */
     size_t capacity, max_capacity, bytes;
-    size_t first_slots, later_slots; /* in chunk 0, and in each other chunk */
-    Pool__Chunk *first, **later;     /* by number; NULL where there is none */
-    size_t later_size, gap;          /* no chunk numbered below `gap` is missing */
+    size_t first_slots, unit_slots; /* in chunk 0, and in 64 KiB */
+    Pool__Chunk *first, **later;    /* by number; NULL where there is none */
+    size_t later_size, gap;         /* no chunk numbered below `gap` is missing */
     void *buffer, *item_template, *item_init_user;
     PoolItemFn *item_init;
     Pool__Group *open;
-    Pool__Ready ready[POOL__READY];
+    Pool__Ready ready;
 };
 
 struct PoolIter {
@@ -407,22 +615,21 @@ struct PoolHeap {
 /* Each handles the common, correct call, and leaves all else to one of these. */
 POOL_API void *pool__alloc(Pool *pool, const char *file, int line);
 POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line);
-POOL_API void pool__advance(PoolIter *iter);
+POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint64_t *pending);
 POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
                                 int line);
 POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line);
 POOL_API void pool__slab_emptied(PoolHeap *heap, Pool__Slab *slab);
 
-#if defined(__GNUC__) && !defined(__TINYC__)
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #define POOL__RARELY(x) __builtin_expect(!!(x), 0)
-#define POOL__PREFETCH(address) __builtin_prefetch((const void *)(address))
+#define POOL__PREFETCH(address) __builtin_prefetch(address)
 #define POOL__LOWEST_BIT(bits) ((unsigned)__builtin_ctzll(bits))
 #define POOL__HIGHEST_BIT(bits) (63 - (unsigned)__builtin_clzll(bits))
 #else
 #define POOL__RARELY(x) (x)
 #define POOL__PREFETCH(address) ((void)0)
 #define POOL__LOWEST_BIT(bits) pool__count_bits(~(bits) & ((bits)-1))
-#define POOL__HIGHEST_BIT(bits) pool__highest_bit(bits)
 #endif
 
 /* Adds neighbouring bits, then pairs, then nibbles; the product adds the bytes. */
@@ -443,12 +650,6 @@ static inline size_t pool__divide(uintptr_t offset, Pool__Divisor by)
     return product >> by.shift | product << ((0 - by.shift) & (sizeof product * 8 - 1));
 }
 
-/* `a` if the condition holds, and otherwise `b`, with no branch to mispredict. */
-static inline void *pool__pick(bool condition, const void *a, const void *b)
-{
-    return (void *)((uintptr_t)b ^ (((uintptr_t)a ^ (uintptr_t)b) & (0 - (uintptr_t)condition)));
-}
-
 static inline bool pool__bit(uint64_t bits, size_t slot)
 {
     return bits >> slot % 64 & 1;
@@ -457,7 +658,7 @@ static inline bool pool__bit(uint64_t bits, size_t slot)
 /* Multiplying by 2^32 / the golden ratio spreads consecutive keys evenly. */
 static inline size_t pool__home(const Pool__Map *map, uintptr_t key)
 {
-    return (size_t)((uint64_t)(uint32_t)(key * 0x9E3779B9u) * map->size >> 32);
+    return (size_t)((uint64_t)(uint32_t)((key - 1) * 0x9E3779B9u) * map->size >> 32);
 }
 
 static inline Pool__Span *pool__span_in(const Pool__Cell *cell, uintptr_t address)
@@ -479,18 +680,18 @@ static inline Pool__Group *pool__groups(const Pool__Span *chunk)
 
 static inline char *pool__pop_ready(Pool *pool)
 {
-    const Pool__Ready *ready = &pool->ready[--pool->top];
-    ready->group->vacant = ready->vacant;
-    return ready->item;
+    size_t top = --pool->top;
+    pool->ready.group[top]->vacant = pool->ready.vacant[top];
+    return pool->ready.item[top];
 }
 
 static inline void pool__push_ready(Pool *pool, void *item, Pool__Group *group, size_t slot)
 {
     uint64_t vacant = group->vacant;
-    Pool__Ready *ready = &pool->ready[pool->top++];
-    ready->item = (char *)item;
-    ready->group = group;
-    ready->vacant = vacant;
+    size_t top = pool->top++;
+    pool->ready.item[top] = (char *)item;
+    pool->ready.group[top] = group;
+    pool->ready.vacant[top] = vacant;
     group->vacant = vacant | (uint64_t)1 << slot % 64;
 }
 
@@ -521,20 +722,19 @@ static inline PoolIter pool_iter(Pool *pool)
 
 static inline void *pool_next(PoolIter *iter)
 {
-    /* `vacant` is read again at each step, as the caller may have freed what was pending. */
-    const Pool *pool = iter->pool;
-    uint64_t live = POOL__RARELY(iter->trims != pool->trims) ? 0 : iter->pending & ~iter->group->vacant;
-    if (POOL__RARELY(!live)) {
-        PoolIter copy = *iter; /* so that the caller's can stay in registers */
-        pool__advance(&copy);
-        *iter = copy;
-        live = iter->pending;
-        if (!live) return NULL;
+    for (;;) {
+        if (POOL__RARELY(!iter->pending || iter->trims != iter->pool->trims)) {
+            size_t index = iter->index; /* copies, so that the walk can stay in registers */
+            uint64_t pending = iter->pending;
+            iter->group = pool__advance(iter->pool, &index, &pending);
+            iter->index = index, iter->pending = pending, iter->trims = iter->pool->trims;
+            if (!pending) return NULL;
+        }
+        size_t slot = POOL__LOWEST_BIT(iter->pending);
+        iter->pending &= iter->pending - 1;
+        if (POOL__RARELY(pool__bit(iter->group->vacant, slot))) continue; /* freed meanwhile */
+        return iter->group->items + slot * iter->pool->stride;
     }
-    iter->pending = live & (live - 1);
-    char *item = iter->group->items + POOL__LOWEST_BIT(live) * pool->stride;
-    POOL__PREFETCH((uintptr_t)item + 64 * pool->stride);
-    return item;
 }
 
 static inline uint32_t *pool__tags(const Pool__Span *area)
@@ -557,6 +757,23 @@ static inline size_t pool__slab_slot(const Pool__Slab *slab, uintptr_t address)
     return pool__divide(address - (uintptr_t)slab - POOL__SLAB_HEAD, slab->divisor);
 }
 
+/* The slab and slot of a live small block. NULL if it is none, or if a closer look is needed. */
+static inline Pool__Slab *pool__live_slot(const PoolHeap *heap, uintptr_t address, size_t *slot)
+{
+    if (POOL__RARELY(heap->core.watched)) return NULL;
+    const Pool__Span *area = pool__likely_span(&heap->map, address);
+    Pool__Slab *slab = POOL__RARELY(!area) ? NULL : pool__slab_at(area, address);
+    if (POOL__RARELY(!slab)) return NULL;
+    *slot = pool__slab_slot(slab, address);
+    return POOL__RARELY(*slot >= slab->slots || pool__bit(slab->vacant, *slot)) ? NULL : slab;
+}
+
+/* Whether an alignment is one that every block has. */
+static inline bool pool__plain(size_t align)
+{
+    return align <= POOL__ALIGN && !(align & (align - 1));
+}
+
 static inline void pool__count_block(PoolHeap *heap, size_t bytes)
 {
     heap->count++;
@@ -564,25 +781,25 @@ static inline void pool__count_block(PoolHeap *heap, size_t bytes)
     if (POOL__RARELY(heap->used > heap->peak)) heap->peak = heap->used;
 }
 
-/* Takes a slot from a class's top slab. Whether a slab fills up, or was full, is as good as random,
-   so this and pool__slab_free do not branch on it. */
+/* Takes a slot from a class's top slab. */
 static inline char *pool__slab_alloc(PoolHeap *heap, size_t size_class)
 {
     Pool__Slab *slab = heap->open[size_class];
-    uint64_t vacant = slab->vacant, rest = vacant & (vacant - 1);
-    slab->vacant = rest;
-    heap->open[size_class] = (Pool__Slab *)pool__pick(rest != 0, slab, slab->next);
-    return (char *)slab + POOL__SLAB_HEAD + (size_t)POOL__LOWEST_BIT(vacant) * slab->size;
+    size_t slot = POOL__LOWEST_BIT(slab->vacant);
+    slab->vacant &= slab->vacant - 1;
+    if (!slab->vacant) heap->open[size_class] = slab->next;
+    return (char *)slab + POOL__SLAB_HEAD + slot * slab->size;
 }
 
 static inline void pool__slab_free(PoolHeap *heap, Pool__Slab *slab, size_t slot)
 {
-    Pool__Slab **open = &heap->open[slab->size / POOL__ALIGN - 1], *top = *open;
-    bool was_full = !slab->vacant;
+    if (!slab->vacant) {
+        Pool__Slab **open = &heap->open[slab->size / POOL__ALIGN - 1];
+        slab->next = *open;
+        if (*open) (*open)->previous = slab;
+        *open = slab;
+    }
     slab->vacant |= (uint64_t)1 << slot;
-    ((Pool__Slab *)pool__pick(top != NULL, top, slab))->previous = slab;
-    slab->next = (Pool__Slab *)pool__pick(was_full, top, slab->next);
-    *open = (Pool__Slab *)pool__pick(was_full, slab, top);
     heap->count--;
     heap->used -= slab->size;
     if (POOL__RARELY(slab->vacant == slab->all)) pool__slab_emptied(heap, slab);
@@ -591,23 +808,19 @@ static inline void pool__slab_free(PoolHeap *heap, Pool__Slab *slab, size_t slot
 static inline void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
                                        int line)
 {
-    size_t size_class = (size - 1) / POOL__ALIGN, bytes = (size_class + 1) * POOL__ALIGN;
-    bool common = size_class < POOL__CLASSES && align <= POOL__ALIGN && !(align & (align - 1));
-    if (POOL__RARELY(!common || heap->core.watched || !heap->open[size_class]))
+    size_t size_class = (size - 1) / POOL__ALIGN;
+    if (POOL__RARELY(size_class >= POOL__CLASSES || !pool__plain(align) || heap->core.watched ||
+                     !heap->open[size_class]))
         return pool__heap_alloc(heap, size, align, file, line);
-    pool__count_block(heap, bytes);
+    pool__count_block(heap, (size_class + 1) * POOL__ALIGN);
     return pool__slab_alloc(heap, size_class);
 }
 
 static inline bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
 {
-    if (POOL__RARELY(heap->core.watched)) return pool__heap_free(heap, ptr, file, line);
-    const Pool__Span *area = pool__likely_span(&heap->map, (uintptr_t)ptr);
-    Pool__Slab *slab = area ? pool__slab_at(area, (uintptr_t)ptr) : NULL;
+    size_t slot;
+    Pool__Slab *slab = pool__live_slot(heap, (uintptr_t)ptr, &slot);
     if (POOL__RARELY(!slab)) return pool__heap_free(heap, ptr, file, line);
-    size_t slot = pool__slab_slot(slab, (uintptr_t)ptr);
-    if (POOL__RARELY(slot >= slab->slots || pool__bit(slab->vacant, slot)))
-        return pool__heap_free(heap, ptr, file, line);
     pool__slab_free(heap, slab, slot);
     return true;
 }
@@ -641,7 +854,9 @@ static inline bool pool_heap_free(PoolHeap *heap, void *ptr)
 }
 #endif
 
-#ifdef POOL_DEBUG
+#endif /* POOL__DECLARED */
+
+#if defined(POOL_DEBUG) && !defined(pool_alloc)
 #define pool_alloc(...) pool_alloc_at(__VA_ARGS__, __FILE__, __LINE__)
 #define pool_calloc(...) pool_calloc_at(__VA_ARGS__, __FILE__, __LINE__)
 #define pool_free(...) pool_free_at(__VA_ARGS__, __FILE__, __LINE__)
@@ -650,8 +865,6 @@ static inline bool pool_heap_free(PoolHeap *heap, void *ptr)
 #define pool_heap_realloc(...) pool_heap_realloc_at(__VA_ARGS__, __FILE__, __LINE__)
 #define pool_heap_free(...) pool_heap_free_at(__VA_ARGS__, __FILE__, __LINE__)
 #endif
-
-#endif /* POOL__DECLARED */
 
 #if defined(POOL_IMPLEMENTATION) && !defined(POOL__IMPLEMENTED)
 #define POOL__IMPLEMENTED
@@ -668,13 +881,17 @@ static inline bool pool_heap_free(PoolHeap *heap, void *ptr)
 #define POOL_ASSERT(x) assert(x)
 #endif
 
-#ifndef POOL_BREAK
-#if defined(_MSC_VER)
+#if defined(POOL_BREAK)
+#elif defined(_MSC_VER)
 #define POOL_BREAK() __debugbreak()
-#elif defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
-#define POOL_BREAK() __asm__ volatile("int3")
 #elif defined(__clang__)
 #define POOL_BREAK() __builtin_debugtrap()
+#elif defined(__x86_64__) || defined(__i386__)
+#define POOL_BREAK() __asm__ volatile("int $3")
+#else
+#include <signal.h>
+#ifdef SIGTRAP
+#define POOL_BREAK() raise(SIGTRAP)
 #else
 #define POOL_BREAK() abort()
 #endif
@@ -757,13 +974,31 @@ static uint64_t pool__low_bits(size_t count)
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
-#if !defined(__GNUC__) || defined(__TINYC__)
+#ifndef POOL__HIGHEST_BIT
+#define POOL__HIGHEST_BIT(bits) pool__highest_bit(bits)
 static unsigned pool__highest_bit(uint64_t bits)
 {
     for (unsigned shift = 1; shift < 64; shift *= 2) bits |= bits >> shift;
     return pool__count_bits(bits) - 1;
 }
 #endif
+
+/* Sorts numbers into bins: one each up to 31, and then 16 for each doubling. */
+static size_t pool__bin(size_t number)
+{
+    size_t shift = POOL__HIGHEST_BIT(number | 16) - 4;
+    return shift * 16 + (number >> shift);
+}
+
+static size_t pool__bin_width(size_t bin)
+{
+    return bin < 16 ? 1 : (size_t)1 << (bin / 16 - 1);
+}
+
+static size_t pool__bin_start(size_t bin)
+{
+    return bin < 16 ? bin : (16 + bin % 16) * pool__bin_width(bin);
+}
 
 static Pool__Divisor pool__divisor(size_t size)
 {
@@ -784,6 +1019,12 @@ typedef struct Pool__Site {
 } Pool__Site;
 
 static const Pool__Site pool__nowhere = {NULL, 0};
+
+static Pool__Site pool__site(const char *file, int line)
+{
+    Pool__Site site = {file, line};
+    return site;
+}
 
 typedef unsigned long long Pool__Wide; /* for %llu and %llx */
 #define POOL__ADDRESS(pointer) ((Pool__Wide)(uintptr_t)(pointer))
@@ -874,8 +1115,10 @@ static void pool__release(const Pool__Core *core, void *memory, size_t bytes, si
 
 static bool pool__check_buffer(const Pool__Core *core, const void *buffer, size_t size)
 {
-    if (buffer && !size) return pool__log(core, pool__nowhere, "buffer needs a buffer_size");
-    if (size && !buffer) return pool__log(core, pool__nowhere, "buffer_size needs a buffer");
+    if (buffer && !size)
+        return pool__log(core, pool__nowhere, "desc.buffer needs desc.buffer_size");
+    if (size && !buffer)
+        return pool__log(core, pool__nowhere, "desc.buffer_size needs desc.buffer");
     return true;
 }
 
@@ -885,8 +1128,7 @@ static bool pool__check_buffer(const Pool__Core *core, const void *buffer, size_
 static Pool__Cell *pool__cell(const Pool__Map *map, uintptr_t key)
 {
     size_t at = pool__home(map, key);
-    while (map->cells[at].key != key && map->cells[at].key)
-        at = (at + 1) & (map->size - 1);
+    while (map->cells[at].key != key && map->cells[at].key) at = (at + 1) & (map->size - 1);
     return &map->cells[at];
 }
 
@@ -1017,6 +1259,8 @@ typedef struct Pool__Record {
     int line, freed_line;
 } Pool__Record;
 
+static const Pool__Record pool__no_record = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+
 enum { POOL__GUARD = 24, POOL__FRESH = 0xCD };
 #define POOL__FRESH_WORD (UINT64_MAX / 255 * POOL__FRESH)
 #define POOL__DEAD_WORD UINT64_C(0xDEADBEEFDEADBEEF)
@@ -1063,12 +1307,6 @@ static bool pool__read_record(const char *start, Pool__Record *record)
     return true;
 }
 
-static Pool__Site pool__site(const char *file, int line)
-{
-    Pool__Site site = {file, line};
-    return site;
-}
-
 static void pool__fill_dead(char *start, size_t bytes)
 {
     const uint64_t word = POOL__DEAD_WORD;
@@ -1110,7 +1348,7 @@ static bool pool__inspect_live(const Pool__Core *core, const char *start, size_t
 {
     Pool__Record record;
     if (!pool__read_record(start, &record))
-        return pool__log(core, pool__nowhere, "underrun or overrun destroyed the record at 0x%llx",
+        return pool__log(core, pool__nowhere, "stray write to the record at 0x%llx",
                          POOL__ADDRESS(start));
     const char *under = pool__first_change(start + sizeof record, record.item, POOL__FRESH_WORD);
     const char *over =
@@ -1125,20 +1363,20 @@ static bool pool__inspect_live(const Pool__Core *core, const char *start, size_t
 static bool pool__inspect_dead(const Pool__Core *core, const char *start, size_t bytes, size_t step,
                                Pool__Record *last)
 {
-    bool sound = true, logged = false;
+    bool sound = true, told = false;
     for (size_t offset = 0; offset < bytes; offset += step) {
         const char *at = start + offset, *end = start + pool__min(offset + step, bytes);
         if (pool__read_record(at, last)) {
             at += sizeof *last;
-            logged = false;
+            told = false;
         }
         at = pool__first_change(at, end, POOL__DEAD_WORD);
-        if (!at || logged) continue;
+        if (!at || told) continue;
         if (last->item && at < last->item + last->size + POOL__GUARD)
             pool__log_write(core, "write after free", last, at);
-        else pool__log(core, pool__nowhere, "write after free at 0x%llx", POOL__ADDRESS(at));
+        else pool__log(core, pool__nowhere, "stray write after free at 0x%llx", POOL__ADDRESS(at));
         sound = false;
-        logged = true;
+        told = true;
     }
     return sound;
 }
@@ -1148,8 +1386,8 @@ static void pool__hand_out(Pool__Core *core, const Pool__Block *block, size_t ke
                            Pool__Site site)
 {
     if (POOL__DEBUGGING(core->debug)) {
-        Pool__Record record = {++core->serial, 0, block->item, block->size, site.file, NULL,
-                               site.line,      0};
+        Pool__Record record = {++core->serial, 0,    block->item, block->size,
+                               site.file,      NULL, site.line,   0};
         size_t front = (size_t)(block->item - block->start);
         POOL__UNPOISON(block->start, block->bytes);
         memset(block->start, POOL__FRESH, front);
@@ -1180,7 +1418,7 @@ static void pool__take_back(const Pool__Core *core, char *start, size_t bytes, P
 static bool pool__refuse(const Pool__Core *core, const char *call, const void *ptr,
                          Pool__Verdict verdict, const char *start, Pool__Site site)
 {
-    Pool__Record record = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+    Pool__Record record = pool__no_record;
     Pool__Phrase allocated, freed;
     Pool__Wide address = POOL__ADDRESS(ptr);
     if (POOL__DEBUGGING(core->debug) && start && pool__read_record(start, &record)) {
@@ -1244,7 +1482,7 @@ static void pool__total_leak(Pool__Leaks *leaks, Pool__Site site, size_t size)
 
 static void pool__note_leak(Pool__Leaks *leaks, const char *start)
 {
-    Pool__Record record = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+    Pool__Record record = pool__no_record;
     bool intact = pool__read_record(start, &record);
     if (intact && record.serial <= leaks->since) return;
     leaks->count++;
@@ -1333,16 +1571,17 @@ static void pool__break_on(Pool__Core *core, uint64_t serial)
 
 /* ---- Pool: chunks ---------------------------------------------------------------------------- */
 
-/* Chunk 0 holds the indices below first_slots, and each other chunk the next later_slots. */
+/* Chunk 0 holds the indices below first_slots. The rest are counted in units of 64 KiB, and each
+   later chunk holds one bin of units: so a large pool grows by a sixteenth, and has few chunks. */
 static size_t pool__chunk_base(const Pool *pool, size_t number)
 {
-    return number ? pool->first_slots + (number - 1) * pool->later_slots : 0;
+    return number ? pool->first_slots + pool__bin_start(number - 1) * pool->unit_slots : 0;
 }
 
 static size_t pool__chunk_number(const Pool *pool, size_t index)
 {
-    if (index < pool->first_slots || !pool->later_slots) return 0;
-    return (index - pool->first_slots) / pool->later_slots + 1;
+    if (index < pool->first_slots || !pool->unit_slots) return 0;
+    return pool__bin((index - pool->first_slots) / pool->unit_slots) + 1;
 }
 
 static Pool__Chunk *pool__chunk(const Pool *pool, size_t number)
@@ -1431,16 +1670,18 @@ static bool pool__grow(Pool *pool)
     if (base >= pool->max_capacity) return false;
     if (number > pool->later_size && !pool__grow_directory(pool)) return false;
 
-    size_t slots = number ? pool->later_slots : pool->first_slots;
-    size_t bytes = pool__chunk_bytes(pool, slots);
-    Pool__Chunk *chunk = bytes ? (Pool__Chunk *)pool__acquire(&pool->core, bytes, POOL__WORD) : NULL;
+    size_t slots = number ? pool__bin_width(number - 1) * pool->unit_slots : pool->first_slots;
+    slots = pool__min(slots, pool->max_capacity - base);
+    size_t bytes = pool__chunk_bytes(pool, number ? pool__max(slots, pool->unit_slots) : slots);
+    Pool__Chunk *chunk =
+        bytes ? (Pool__Chunk *)pool__acquire(&pool->core, bytes, POOL__WORD) : NULL;
     if (!chunk) return false;
     chunk->span.bytes = bytes;
     if (!pool__map_add(&pool->core, &pool->map, &chunk->span)) {
         pool__release(&pool->core, chunk, bytes, POOL__WORD);
         return false;
     }
-    pool__install_chunk(pool, chunk, number, pool__min(slots, pool->max_capacity - base));
+    pool__install_chunk(pool, chunk, number, slots);
     return true;
 }
 
@@ -1457,7 +1698,7 @@ static bool pool__inspect_chunk(const Pool *pool, const Pool__Span *chunk)
 {
     bool sound = true;
     for (size_t slot = 0; POOL__DEBUGGING(pool->core.debug) && slot < chunk->count; slot++) {
-        Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+        Pool__Record last = pool__no_record;
         const char *start = pool__slot_start(pool, chunk, slot);
         if (pool__vacant(chunk, slot))
             sound &= pool__inspect_dead(&pool->core, start, pool->stride, pool->stride, &last);
@@ -1493,7 +1734,7 @@ static void pool__set_bounds(Pool *pool)
 static void pool__spill(Pool *pool)
 {
     for (size_t i = 0; i < pool->top; i++)
-        if (!pool->ready[i].group->next) pool__open_group(pool, pool->ready[i].group);
+        if (!pool->ready.group[i]->next) pool__open_group(pool, pool->ready.group[i]);
     pool->drawn -= pool->top;
     pool->top = 0;
     pool__set_bounds(pool);
@@ -1509,10 +1750,10 @@ static bool pool__refill(Pool *pool)
         pool->open = group->next == group ? NULL : group->next;
         group->next = NULL;
         pool->top += pool__count_bits(vacant);
-        for (Pool__Ready *ready = pool->ready + pool->top; vacant;) {
-            (--ready)->group = group;
-            ready->item = group->items + POOL__LOWEST_BIT(vacant) * pool->stride;
-            ready->vacant = vacant &= vacant - 1;
+        for (size_t i = pool->top - 1; vacant; i--) {
+            pool->ready.item[i] = group->items + POOL__LOWEST_BIT(vacant) * pool->stride;
+            pool->ready.group[i] = group;
+            pool->ready.vacant[i] = vacant &= vacant - 1;
         }
     }
     pool->drawn += pool->top;
@@ -1550,7 +1791,7 @@ static void *pool__new_item(Pool *pool, Pool__Site site)
     Pool__Block block = {item - pool->front, item, pool->stride, pool->item_size};
     pool__set_bounds(pool);
     if (POOL__DEBUGGING(pool->core.debug)) {
-        Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+        Pool__Record last = pool__no_record;
         pool__inspect_dead(&pool->core, block.start, block.bytes, block.bytes, &last);
     }
     pool__hand_out(&pool->core, &block, 0, pool->align, site);
@@ -1613,32 +1854,42 @@ POOL_API void *pool_get(const Pool *pool, size_t index)
     const Pool__Chunk *chunk = pool__chunk(pool, pool__chunk_number(pool, index));
     if (!chunk) return NULL;
     size_t slot = index - (size_t)chunk->base;
-    if (slot >= chunk->span.count || pool__vacant(&chunk->span, slot))
-        return NULL;
+    if (slot >= chunk->span.count || pool__vacant(&chunk->span, slot)) return NULL;
     return chunk->span.start + slot * pool->stride;
 }
 
-/* Moves a walk to its next live item: one that is still pending, or else in a later group. */
-POOL_API void pool__advance(PoolIter *iter)
+/* The group after the one with this slot, if there is one close by. */
+static const Pool__Group *pool__next_group(const Pool *pool, size_t number, size_t slot)
 {
-    const Pool *pool = iter->pool;
-    if (iter->index == POOL_NO_INDEX) return;
-    size_t number = pool__chunk_number(pool, iter->index);
-    size_t slot = iter->index - pool__chunk_base(pool, number);
-    for (; number <= pool->later_size; number++, slot = 0, iter->pending = UINT64_MAX) {
+    const Pool__Chunk *chunk = pool__chunk(pool, number);
+    if (slot + 64 < chunk->span.count) return pool__groups(&chunk->span) + slot / 64 + 1;
+    chunk = pool__chunk(pool, number + 1);
+    return chunk ? pool__groups(&chunk->span) : NULL;
+}
+
+/* Moves a walk to the first group, from *index on, that has live items still to visit. */
+POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint64_t *pending)
+{
+    size_t number = pool__chunk_number(pool, *index);
+    size_t slot = *index - pool__chunk_base(pool, number);
+    for (; *index != POOL_NO_INDEX && number <= pool->later_size; number++, slot = 0) {
         const Pool__Chunk *chunk = pool__chunk(pool, number);
-        for (; chunk && slot < chunk->span.count; slot += 64, iter->pending = UINT64_MAX) {
-            iter->group = pool__groups(&chunk->span) + slot / 64;
-            iter->pending &= iter->group->all & ~iter->group->vacant;
-            if (!iter->pending) continue;
-            iter->index = (size_t)chunk->base + slot;
-            iter->trims = pool->trims;
-            return;
+        if (!chunk) *pending = UINT64_MAX;
+        for (; chunk && slot < chunk->span.count; slot += 64, *pending = UINT64_MAX) {
+            const Pool__Group *group = pool__groups(&chunk->span) + slot / 64;
+            *pending &= group->all & ~group->vacant;
+            if (!*pending) continue;
+            /* While this group is walked, the next one's items are on their way into the cache. */
+            const Pool__Group *next = pool__next_group(pool, number, slot);
+            for (uint64_t live = next ? next->all & ~next->vacant : 0; live; live &= live - 1)
+                POOL__PREFETCH(next->items + POOL__LOWEST_BIT(live) * pool->stride);
+            *index = (size_t)chunk->base + slot;
+            return group;
         }
     }
-    iter->pending = 0;
-    iter->index = POOL_NO_INDEX;
-    iter->trims = pool->trims - 1;
+    *index = POOL_NO_INDEX;
+    *pending = 0;
+    return NULL;
 }
 
 /* ---- Pool: as a whole ------------------------------------------------------------------------ */
@@ -1648,10 +1899,10 @@ static const char *pool__measure(Pool *pool, const PoolDesc *desc)
 {
     size_t align = desc->item_align ? desc->item_align : (size_t)POOL__ALIGN;
     bool debug = POOL__DEBUGGING(desc->debug);
-    if (!desc->item_size) return "item_size is 0";
-    if (desc->item_size > POOL__MAX_SIZE / 4) return "item_size is too large";
-    if (align & (align - 1)) return "item_align is no power of two";
-    if (align > POOL__MAX_SIZE / 4) return "item_align is too large";
+    if (!desc->item_size) return "desc.item_size is 0";
+    if (desc->item_size > POOL__MAX_SIZE / 4) return "desc.item_size is too large";
+    if (align & (align - 1)) return "desc.item_align is no power of two";
+    if (align > POOL__MAX_SIZE / 4) return "desc.item_align is too large";
     pool->item_size = desc->item_size;
     /* The fills go by whole words, and so does AddressSanitizer. */
     pool->align = pool__max(align, debug || POOL__ASAN ? POOL__WORD : 1);
@@ -1686,7 +1937,7 @@ static bool pool__init_in_buffer(Pool *pool, const PoolDesc *desc)
     }
     if (slots < pool__max(desc->capacity, 1))
         return pool__log(&pool->core, pool__nowhere,
-                         "buffer_size %llu holds %llu items, and the capacity needs %llu",
+                         "desc.buffer_size %llu holds %llu items, and desc.capacity needs %llu",
                          (Pool__Wide)desc->buffer_size, (Pool__Wide)slots,
                          (Pool__Wide)pool__max(desc->capacity, 1));
     size_t before = desc->item_template ? pool->item_size : 0;
@@ -1704,9 +1955,9 @@ static bool pool__init_in_buffer(Pool *pool, const PoolDesc *desc)
 
 static bool pool__init_growing(Pool *pool, const PoolDesc *desc)
 {
-    pool->later_slots = (POOL__GRANULE + pool->stride - 1) / pool->stride;
+    pool->unit_slots = (POOL__GRANULE + pool->stride - 1) / pool->stride;
     pool->first_slots =
-        desc->capacity ? desc->capacity : pool__min(pool->later_slots, pool->max_capacity);
+        desc->capacity ? desc->capacity : pool__min(pool->unit_slots, pool->max_capacity);
     if (desc->item_template) {
         pool->item_template = pool__acquire(&pool->core, pool->item_size, POOL__WORD);
         if (!pool->item_template) return false;
@@ -1733,7 +1984,8 @@ static bool pool__init(Pool *pool, const PoolDesc *desc)
     pool->max_capacity = desc->max_capacity ? desc->max_capacity : SIZE_MAX;
 
     const char *fault = pool__measure(pool, desc);
-    if (!fault && desc->capacity > pool->max_capacity) fault = "capacity is above max_capacity";
+    if (!fault && desc->capacity > pool->max_capacity)
+        fault = "desc.capacity is above desc.max_capacity";
     if (fault) return pool__log(core, pool__nowhere, "%s", fault);
     if (!pool__check_buffer(core, desc->buffer, desc->buffer_size)) return false;
     return desc->buffer ? pool__init_in_buffer(pool, desc) : pool__init_growing(pool, desc);
@@ -1851,8 +2103,8 @@ POOL_API void pool_destroy(Pool *pool)
 
 /* ---- Heap: free runs ------------------------------------------------------------------------- */
 
-/* Free runs are kept in bins by length, as in the TLSF allocator: a bin for each length up to 31
-   pages, then 16 for each doubling. A bitmap finds the next bin that holds any. */
+/* Free runs are kept in bins by length, as in the TLSF allocator. A bitmap finds the next bin that
+   holds any. */
 
 enum { POOL__TRIES = 8 }; /* runs looked at in a bin whose runs may be too short */
 
@@ -1896,12 +2148,6 @@ static size_t pool__number(const Pool__Area *area, size_t page)
 static void pool__set_tag(Pool__Area *area, size_t page, uint32_t kind, size_t number)
 {
     pool__tags(&area->span)[page] = (uint32_t)number * POOL__KINDS + kind;
-}
-
-static size_t pool__bin(size_t pages)
-{
-    size_t shift = POOL__HIGHEST_BIT(pages | 16) - 4;
-    return shift * 16 + (pages >> shift);
 }
 
 static Pool__Link *pool__link_of(Pool__Run run)
@@ -1999,7 +2245,7 @@ static void pool__free_run(PoolHeap *heap, Pool__Run run)
    was freed, its record moves up to the page after them, so that the rest keeps its name. */
 static void pool__inspect_claim(const PoolHeap *heap, Pool__Run run, bool more_follows)
 {
-    Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+    Pool__Record last = pool__no_record;
     size_t end = run.first + run.pages, touched = run.area->touched;
     if (end > touched) {
         pool__fill_dead(pool__page_start(run.area, touched), (end - touched) * POOL__PAGE);
@@ -2068,7 +2314,7 @@ static bool pool__add_area(PoolHeap *heap, size_t pages)
 /* Checks a free run's fill, up to its link, when debugging. */
 static bool pool__inspect_free_run(const PoolHeap *heap, Pool__Run run)
 {
-    Pool__Record last = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+    Pool__Record last = pool__no_record;
     if (!POOL__DEBUGGING(heap->core.debug) || run.first >= run.area->touched) return true;
     size_t bytes = pool__min(run.pages * POOL__PAGE - sizeof(Pool__Link),
                              (run.area->touched - run.first) * POOL__PAGE);
@@ -2098,14 +2344,14 @@ static bool pool__grow_heap(PoolHeap *heap, size_t pages, size_t slack)
     Pool__Run longest = pool__longest_run(heap);
     if (longest.area) pool__drop_if_empty(heap, longest.area);
     size_t least = pool__max(pages, POOL__MIN_AREA);
-    size_t step = pool__min(heap->capacity / POOL__PAGE / 16, POOL__MAX_STEP);
+    size_t step = pool__min(heap->capacity / POOL__PAGE / 32, POOL__MAX_STEP);
     size_t wanted = pool__max(pages + slack, step);
     return (wanted > least && pool__add_area(heap, wanted)) || pool__add_area(heap, least);
 }
 
 /* ---- Heap: slabs ----------------------------------------------------------------------------- */
 
-enum { POOL__MAX_SLAB = 16384 };
+enum { POOL__MAX_SLAB = 8192 };
 
 static bool pool__slab_empty(const Pool__Slab *slab)
 {
@@ -2185,12 +2431,11 @@ POOL_API void pool__slab_emptied(PoolHeap *heap, Pool__Slab *slab)
 
 /* ---- Heap: blocks ---------------------------------------------------------------------------- */
 
-/* A live block, and which of three places it is in. */
+/* A live block, and the slab or run that it is in. In a passthrough heap it has neither. */
 typedef struct Pool__Place {
     Pool__Block block;
     Pool__Slab *slab;
     Pool__Run run;
-    Pool__Cell *cell; /* passthrough */
 } Pool__Place;
 
 /* The bytes before a block's item. In a run, the item starts in the first page or just after. */
@@ -2218,7 +2463,7 @@ static void pool__set_size(const PoolHeap *heap, Pool__Block *block, size_t size
 /* Sets block->item and block->size from start and bytes. With a damaged record, item is NULL. */
 static void pool__find_size(const PoolHeap *heap, Pool__Block *block)
 {
-    Pool__Record record = {0, 0, NULL, 0, NULL, NULL, 0, 0};
+    Pool__Record record = pool__no_record;
     size_t room = block->bytes - pool__rear(heap);
     if (POOL__DEBUGGING(heap->core.debug)) {
         pool__read_record(block->start, &record);
@@ -2241,13 +2486,24 @@ static Pool__Run pool__obtain_run(PoolHeap *heap, size_t pages, size_t slack)
     return run.area || !pool__grow_heap(heap, pages, slack) ? run : pool__find_run(heap, pages);
 }
 
+static bool pool__add_slab(PoolHeap *heap, size_t size_class)
+{
+    size_t pages = pool__slab_pages(heap, size_class);
+    if (!pages) return false;
+    /* A somewhat shorter slab is better than growing while such runs lie unused. */
+    size_t least = pool__pages_for(POOL__SLAB_HEAD + 2 * (size_class + 1) * POOL__ALIGN);
+    Pool__Run run = pool__find_run(heap, pages);
+    if (!run.area) run = pool__longest_run(heap);
+    if (run.pages < pool__max(least, pages / 4)) run = pool__obtain_run(heap, pages, 0);
+    if (!run.area) return false;
+    pool__install_slab(heap, pool__claim(heap, run, 0, pool__min(pages, run.pages)), size_class);
+    return true;
+}
+
 /* Each pool__from_* sets block->start and block->bytes, or returns false. */
 static bool pool__from_slab(PoolHeap *heap, size_t size_class, Pool__Block *block)
 {
-    size_t pages = heap->open[size_class] ? 0 : pool__slab_pages(heap, size_class);
-    Pool__Run run = pages ? pool__obtain_run(heap, pages, 0) : pool__run(NULL, 0, 0);
-    if (run.area) pool__install_slab(heap, pool__claim(heap, run, 0, pages), size_class);
-    if (!heap->open[size_class]) return false;
+    if (!heap->open[size_class] && !pool__add_slab(heap, size_class)) return false;
     block->bytes = (size_class + 1) * POOL__ALIGN;
     block->start = pool__slab_alloc(heap, size_class);
     return true;
@@ -2318,10 +2574,10 @@ static char *pool__cell_start(const PoolHeap *heap, const Pool__Cell *cell)
 /* Each pool__in_* sets block.start and block.bytes if the pointer may be a live block's. */
 static Pool__Verdict pool__in_system(const PoolHeap *heap, const void *ptr, Pool__Place *place)
 {
-    place->cell = heap->map.cells ? pool__cell(&heap->map, (uintptr_t)ptr) : NULL;
-    if (!place->cell || !place->cell->key) return POOL__FOREIGN;
-    place->block.start = pool__cell_start(heap, place->cell);
-    place->block.bytes = place->cell->is.block.bytes;
+    const Pool__Cell *cell = heap->map.cells ? pool__cell(&heap->map, (uintptr_t)ptr) : NULL;
+    if (!cell || !cell->key) return POOL__FOREIGN;
+    place->block.start = pool__cell_start(heap, cell);
+    place->block.bytes = cell->is.block.bytes;
     return POOL__LIVE;
 }
 
@@ -2395,7 +2651,6 @@ static void pool__free_block(PoolHeap *heap, const Pool__Place *place, Pool__Sit
         pool__free_run(heap, place->run);
         return;
     }
-    /* The table may have grown since the block was found. */
     Pool__Cell *cell = pool__cell(&heap->map, (uintptr_t)block->item);
     pool__release(&heap->core, block->start, block->bytes, cell->is.block.align);
     pool__map_erase(&heap->map, cell);
@@ -2425,13 +2680,18 @@ static bool pool__resize_run(PoolHeap *heap, Pool__Place *place, size_t pages)
     return true;
 }
 
-/* Whether a block now has room for `size` where it is, without wasting most of a slot. */
+/* Whether `bytes` fit a slot, without wasting most of it. */
+static bool pool__suits_slot(const Pool__Slab *slab, size_t bytes)
+{
+    return bytes <= slab->size && 2 * bytes + POOL__ALIGN > slab->size;
+}
+
 static bool pool__resize_in_place(PoolHeap *heap, Pool__Place *place, size_t size)
 {
     const Pool__Block *block = &place->block;
     size_t bytes = pool__max((size_t)(block->item - block->start) + size + pool__rear(heap), 1);
     if (place->run.area) return pool__resize_run(heap, place, pool__pages_for(bytes));
-    return place->slab && bytes <= block->bytes && 2 * bytes + POOL__ALIGN > block->bytes;
+    return place->slab && pool__suits_slot(place->slab, bytes);
 }
 
 static void *pool__resize_block(PoolHeap *heap, Pool__Place *place, size_t size, size_t align,
@@ -2516,8 +2776,22 @@ POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size
     Pool__Place place;
     void *result = NULL;
     if (!ptr) return pool_heap_alloc_at(heap, size, align, file, line);
+
+    /* The common case, a small block that nothing watches, is put together from the inline paths. */
+    size_t slot;
+    Pool__Slab *slab = pool__plain(align) ? pool__live_slot(heap, (uintptr_t)ptr, &slot) : NULL;
+    if (slab && pool__suits_slot(slab, size)) return ptr;
+    if (slab) {
+        result = pool_heap_alloc_at(heap, size, 0, file, line);
+        if (!result) return size < slab->size ? ptr : NULL;
+        memcpy(result, ptr, pool__min(size, slab->size));
+        pool__slab_free(heap, slab, slot);
+        return result;
+    }
+
     pool__enter(heap);
-    if (pool__accept(heap, "realloc", ptr, &place, site) && pool__sensible(heap, size, &align, site))
+    if (pool__accept(heap, "realloc", ptr, &place, site) &&
+        pool__sensible(heap, size, &align, site))
         result = pool__resize_block(heap, &place, size, align, site);
     pool__lock(heap, false);
     return result;
@@ -2589,8 +2863,7 @@ static bool pool__slab_sound(const Pool__Slab *slab, size_t pages)
 {
     return slab->size && slab->pages == pages &&
            slab->slots == (pages * POOL__PAGE - POOL__SLAB_HEAD) / slab->size &&
-           slab->all == pool__low_bits(slab->slots) &&
-           !(slab->vacant & ~slab->all);
+           slab->all == pool__low_bits(slab->slots) && !(slab->vacant & ~slab->all);
 }
 
 /* Checks one run, and adds the bytes of its live blocks to *used. */
@@ -2750,10 +3023,10 @@ static bool pool__check_heap_desc(const PoolHeapDesc *desc)
     core.log = desc->log, core.log_user = desc->log_user;
     if (!pool__check_buffer(&core, desc->buffer, desc->buffer_size)) return false;
     if (desc->buffer && !pool__buffer_pages(desc->buffer_size))
-        return pool__log(&core, pool__nowhere, "buffer_size is below the least, %llu",
+        return pool__log(&core, pool__nowhere, "desc.buffer_size is below the least, %llu",
                          (Pool__Wide)pool__area_bytes(1) + POOL__WORD);
     if (desc->buffer_size > POOL__MAX_SIZE * 2)
-        return pool__log(&core, pool__nowhere, "buffer_size is too large");
+        return pool__log(&core, pool__nowhere, "desc.buffer_size is too large");
     return true;
 }
 
@@ -2806,7 +3079,8 @@ POOL_API bool pool_heap_configure(PoolHeap *heap, const PoolHeapDesc *desc)
     if (heap->count) {
         Pool__Core core = heap->core;
         if (desc->log) core.log = desc->log, core.log_user = desc->log_user;
-        return pool__log(&core, pool__nowhere, "%s cannot change while blocks are live", field);
+        return pool__log(&core, pool__nowhere, "desc.%s cannot change while blocks are live",
+                         field);
     }
     pool_heap_destroy(heap);
     return pool_heap_init(heap, desc);
