@@ -40,7 +40,7 @@ static void allocate(PoolHeap *heap, Block *block, bool may_fail)
     size_t largest = pool_heap_stats(heap).largest_free;
     void *ptr = pool_heap_alloc(heap, size, align);
     if (!ptr) {
-        CHECK(may_fail && (align > 16 || size + size / 16 >= largest));
+        CHECK(may_fail && (align > 16 || size > largest || !largest));
         return;
     }
     adopt(heap, block, ptr, size, align);
