@@ -18,7 +18,7 @@ static AssetTypeStats reported[3]; /* by type, as last printed */
 /* ---- Placeholders: a pink and black check, and a cube that wears it -------------------------- */
 
 static const Color check_pixels[] = {
-    {255, 0, 255, 255}, {40, 0, 40, 255}, {40, 0, 40, 255}, {255, 0, 255, 255}};
+    {40, 0, 40, 255}, {255, 0, 255, 255}, {255, 0, 255, 255}, {40, 0, 40, 255}};
 static const Image check = {check_pixels, 2, 2};
 
 static Surface cube_surface = {{1, 1, 1}, {0}, true, {.scale = {2, 2}}};

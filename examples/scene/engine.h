@@ -64,7 +64,7 @@ void asset_report_changes(void);
 bool asset_valid(AssetId model);
 Box asset_box(AssetId model);
 size_t asset_part_count(AssetId model);
-Part asset_part(AssetId model, size_t index);
+Part asset_part(AssetId id, size_t index);
 Triangle asset_triangle(AssetId model, size_t index);
 Color asset_color(Surface surface, float u, float v);
 
@@ -118,11 +118,11 @@ AssetId scene_use_model(const char *path);
 NodeId scene_add(NodeId parent, AssetId model, Transform local);
 
 /* Dooms a node and all below it. They live until scene_end_frame. False if it is dead already. */
-bool scene_destroy(NodeId node);
+bool scene_destroy(NodeId id);
 
 /* Both do nothing for a dead node, and nor does firing while all bullets are in the air. */
-void scene_turn(NodeId node, float angle);
-void scene_fire(NodeId gun, AssetId bullet_model);
+void scene_turn(NodeId id, float angle);
+void scene_fire(NodeId id, AssetId bullet_model);
 
 void scene_update(float seconds);
 void scene_look(Camera camera); /* finds the visible nodes again */

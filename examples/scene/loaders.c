@@ -4,6 +4,8 @@
 
 #include "heap.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct Materials {
@@ -34,7 +36,7 @@ static bool load_with(ParseFn *parse, size_t size, AssetLoad *load)
     arena_init(asset, &(ArenaDesc){.name = load->path, .block_size = 1024, .alloc = heap_alloc});
     arena_init(&scratch, &(ArenaDesc){.name = "parser", .alloc = heap_alloc});
 
-    error = parse(load, asset, &text);
+    error = load->size > 0 ? parse(load, asset, &text) : "the file is empty";
     if (error) {
         assetload_fail(load, "%s", error);
         unload(asset, NULL);
@@ -133,30 +135,44 @@ static bool load_model(AssetLoad *load)
     return load_with(parse_model, sizeof(Model), load);
 }
 
-/* A name in the right letter case wins over one in another. A name that no library has is grey,
-   as in other viewers, unless a library failed: then it gets the placeholder texture. */
-static Surface find_surface(AssetLoad *load, const Model *model, const char *name)
+/* A name in the right letter case wins over one in another. A name that no library has is grey, as
+   in other viewers, unless a library failed: then it gets the placeholder texture. */
+static bool find_surface(AssetLoad *load, const Model *model, const char *name, Surface *surface)
 {
-    Surface nearest = {.color = {0.8F, 0.8F, 0.8F}};
+    bool found = !*name || model->obj.library_count == 0;
+    *surface = (Surface){.color = {0.8F, 0.8F, 0.8F}};
     for (size_t i = 0; i < model->obj.library_count; i++) {
         const Materials *library = assetload_get(load, model->libraries[i]);
-        if (!library) nearest = (Surface){{1, 1, 1}, {0}, true, {.scale = {1, 1}}};
+        if (!library) *surface = (Surface){{1, 1, 1}, {0}, true, {.scale = {1, 1}}};
+        found = found || !library;
         for (size_t k = 0; library && k < library->mtl.count; k++) {
             const MtlMaterial *m = &library->mtl.materials[k];
             if (!text_is(m->name, name)) continue;
-            nearest = (Surface){m->color, library->textures[k], m->texture != NULL, m->mapping};
-            if (strcmp(m->name, name) == 0) return nearest;
+            *surface = (Surface){m->color, library->textures[k], m->texture != NULL, m->mapping};
+            if (strcmp(m->name, name) == 0) return true;
+            found = true;
         }
     }
-    return nearest;
+    return found;
+}
+
+static void warn_of_material(const char *path, const char *name)
+{
+    fprintf(stderr, "scene: \"%s\" is partly grey: its MTL files have no material \"", path);
+    for (; *name; name++) fputc(iscntrl((unsigned char)*name) ? '?' : *name, stderr);
+    fputs("\"\n", stderr);
 }
 
 /* On the main thread, once the materials and their textures are there. */
 static bool finish_model(AssetLoad *load)
 {
     Model *model = load->data;
-    for (size_t i = 0; i < model->obj.part_count; i++)
-        model->surfaces[i] = find_surface(load, model, model->obj.parts[i].material);
+    const char *missing = NULL;
+    for (size_t i = 0; i < model->obj.part_count; i++) {
+        const char *name = model->obj.parts[i].material;
+        if (!find_surface(load, model, name, &model->surfaces[i])) missing = name;
+    }
+    if (missing) warn_of_material(load->path, missing);
     return true;
 }
 

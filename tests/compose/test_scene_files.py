@@ -154,7 +154,8 @@ def a_broken_file_is_named_with_its_cause_and_the_rest_is_drawn(folder):
         (edited("wall.obj", "v 2 0 0", "v 2 0"), "wall.obj", "needs 3 numbers, and has 2"),
         (edited("wall.obj", "v 2 0 0", "v 2e30 0 0"), "wall.obj", "past the limit"),
         ({"wall.obj": circle(4097)}, "wall.obj", "limit of 4096 corners"),
-        ({"wall.obj": ""}, "wall.obj", "it has no faces"),
+        ({**PLAIN, "wall.mtl": ""}, "wall.mtl", "the file is empty"),
+        ({"wall.obj": VERTICES}, "wall.obj", "it has no faces"),
         ({"wall.obj": b"\x64\x86\0\0code"}, "wall.obj", "not a text file"),
     ]:
         drawing = drawn(folder, {**files, **good}, status=1)
@@ -163,6 +164,12 @@ def a_broken_file_is_named_with_its_cause_and_the_rest_is_drawn(folder):
         picture = read_png(drawing.png)
         assert count(picture, "rb") > 200 and count(picture, "gb") > 1000
     assert drawn(folder, {"wall.obj": circle(4096)}).done.stderr == ""
+
+
+@test
+def an_unknown_material_is_named_as_text(folder):
+    done = drawn(folder, edited("wall.obj", "usemtl paint", "usemtl a\x1b[2J%s")).done
+    assert done.stderr.endswith('no material "a?[2J%s"\n')
 
 
 @test
