@@ -59,7 +59,7 @@ run_platform() {
         ;;
     wasm)
         have emcc node && tests CC=emcc THREADS= EXE=.js RUNNER="node --no-experimental-fetch" \
-            LDFLAGS="-O0 -sALLOW_MEMORY_GROWTH -sEXIT_RUNTIME --embed-file handle/fixtures"
+            LDFLAGS="-O0 -sALLOW_MEMORY_GROWTH -sEXIT_RUNTIME"
         ;;
     macos)
         have zig && for processor in aarch64 x86_64; do
