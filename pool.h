@@ -42,9 +42,10 @@ POOLS AND HEAPS
       read through. But a second free after the memory was handed out again cannot be told from a
       first. Where references can outlive their object, use the ids of handle.h.
     - Memory is kept for reuse until a trim, so a steady state never calls desc.alloc.
-    - Calls are O(1), growth aside. That adds a sixteenth or less at a time: one call to desc.alloc,
-      and setting up its bookkeeping. Now and then it also rebuilds a table that has an entry for
-      each 64 KiB held. Give a buffer or a capacity where no pause is allowed.
+    - Allocating and freeing are O(1), growth aside. That takes one piece from desc.alloc (64 KiB,
+      up to a sixteenth of what is held, or one large block) and sets up its bookkeeping. Now and
+      then it also rebuilds a table with an entry for each 64 KiB held. Where no pause is allowed,
+      give a buffer or a capacity.
     - Do not copy one, or move one that has a trace hook, a checkpoint or a walk.
 
 THE POOL
@@ -714,22 +715,30 @@ static inline bool pool_free_at(Pool *pool, void *item, const char *file, int li
     return true;
 }
 
+/* Passes copies, so that the walk itself can stay in registers. False at the end. */
+static inline bool pool__seek(PoolIter *iter)
+{
+    size_t index = iter->index;
+    uint64_t pending = iter->pending;
+    iter->group = pool__advance(iter->pool, &index, &pending);
+    iter->pending = iter->group ? pending : 0;
+    iter->index = index;
+    iter->trims = iter->pool->trims;
+    return iter->group != NULL;
+}
+
 static inline PoolIter pool_iter(Pool *pool)
 {
-    PoolIter iter = {pool, NULL, UINT64_MAX, 0, pool->trims - 1};
+    PoolIter iter = {pool, NULL, UINT64_MAX, 0, 0};
+    pool__seek(&iter);
     return iter;
 }
 
 static inline void *pool_next(PoolIter *iter)
 {
     for (;;) {
-        if (POOL__RARELY(!iter->pending || iter->trims != iter->pool->trims)) {
-            size_t index = iter->index; /* copies, so that the walk can stay in registers */
-            uint64_t pending = iter->pending;
-            iter->group = pool__advance(iter->pool, &index, &pending);
-            iter->index = index, iter->pending = pending, iter->trims = iter->pool->trims;
-            if (!pending) return NULL;
-        }
+        if (POOL__RARELY(!iter->pending || iter->trims != iter->pool->trims) && !pool__seek(iter))
+            return NULL;
         size_t slot = POOL__LOWEST_BIT(iter->pending);
         iter->pending &= iter->pending - 1;
         if (POOL__RARELY(pool__bit(iter->group->vacant, slot))) continue; /* freed meanwhile */
@@ -1045,6 +1054,15 @@ static void pool__copy_name(char *to, const char *name)
     pool__replace_controls(to);
 }
 
+static void pool__label(Pool__Core *core, const char *kind, const char *name, PoolLogFn *log,
+                        void *log_user)
+{
+    core->kind = kind;
+    core->log = log;
+    core->log_user = log_user;
+    pool__copy_name(core->name, name ? name : kind);
+}
+
 typedef struct Pool__Phrase {
     char text[300];
 } Pool__Phrase;
@@ -1217,6 +1235,7 @@ static void pool__map_remove(const Pool__Core *core, Pool__Map *map, const Pool_
         map->lone = NULL;
         return;
     }
+    POOL_ASSERT(map->cells);
     for (size_t i = 0; i < pool__key_count(span); i++) {
         Pool__Cell *cell = pool__cell(map, pool__first_key(span) + i);
         Pool__Span *other = cell->is.spans[cell->is.spans[0] == span];
@@ -1224,6 +1243,32 @@ static void pool__map_remove(const Pool__Core *core, Pool__Map *map, const Pool_
         else cell->is.spans[0] = cell->is.spans[1] = other;
     }
     if (!map->count) pool__map_release(core, map);
+}
+
+/* Memory for a chunk or an area, entered in the map; or NULL. */
+static Pool__Span *pool__new_span(const Pool__Core *core, Pool__Map *map, size_t bytes)
+{
+    Pool__Span *span = (Pool__Span *)pool__acquire(core, bytes, POOL__WORD);
+    if (!span) return NULL;
+    span->bytes = bytes;
+    if (pool__map_add(core, map, span)) return span;
+    pool__release(core, span, bytes, POOL__WORD);
+    return NULL;
+}
+
+/* The same in the caller's buffer, which needs a word to spare. */
+static Pool__Span *pool__span_in_buffer(Pool__Map *map, void *buffer, size_t bytes)
+{
+    map->lone = (Pool__Span *)pool__align_up(buffer, POOL__WORD);
+    map->lone->bytes = bytes;
+    return map->lone;
+}
+
+static void pool__drop_span(const Pool__Core *core, Pool__Map *map, Pool__Span *span, bool owned)
+{
+    pool__map_remove(core, map, span);
+    if (owned) pool__release(core, span, span->bytes, POOL__WORD);
+    else POOL__UNPOISON(span, span->bytes);
 }
 
 /* The span that holds an address, or NULL. */
@@ -1244,7 +1289,7 @@ static Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr)
        live    | Pool__Record | guard, CD | item | guard, CD |
        freed   | Pool__Record | DEADBEEF ...                 |
 
-   Free memory holds nothing but DEADBEEF and the records of what was freed there. */
+   Free memory that was ever used holds nothing but DEADBEEF and the records of what was freed. */
 typedef struct Pool__Block {
     char *start, *item;
     size_t bytes, size;
@@ -1324,9 +1369,9 @@ static const char *pool__first_change(const char *at, const char *end, uint64_t 
         if (seen != word) break;
     }
     for (size_t i = 0; at + i < end; i++) {
-        char byte;
-        pool__copy(&byte, at + i, 1);
-        if (byte != ((const char *)&word)[i % sizeof word]) return at + i;
+        char one;
+        pool__copy(&one, at + i, 1);
+        if (one != ((const char *)&word)[i % sizeof word]) return at + i;
     }
     return NULL;
 }
@@ -1343,10 +1388,11 @@ static bool pool__log_write(const Pool__Core *core, const char *what, const Pool
                      pool__phrase(&freed, ", freed at ", site, ""));
 }
 
-/* Whether a live block's record and guards are intact. Logs what is not. */
+/* Whether a live block's record and guards, if it has any, are intact. Logs what is not. */
 static bool pool__inspect_live(const Pool__Core *core, const char *start, size_t bytes)
 {
     Pool__Record record;
+    if (!POOL__DEBUGGING(core->debug)) return true;
     if (!pool__read_record(start, &record))
         return pool__log(core, pool__nowhere, "stray write to the record at 0x%llx",
                          POOL__ADDRESS(start));
@@ -1385,6 +1431,7 @@ static bool pool__inspect_dead(const Pool__Core *core, const char *start, size_t
 static void pool__hand_out(Pool__Core *core, const Pool__Block *block, size_t kept, size_t align,
                            Pool__Site site)
 {
+    POOL_ASSERT(block->start && block->item >= block->start);
     if (POOL__DEBUGGING(core->debug)) {
         Pool__Record record = {++core->serial, 0,    block->item, block->size,
                                site.file,      NULL, site.line,   0};
@@ -1500,10 +1547,10 @@ static void pool__log_leak(const Pool__Core *core, const Pool__Record *record, c
 {
     char hex[3 * POOL__DUMPED + 1] = "", text[POOL__DUMPED + 1] = "";
     for (size_t i = 0; i < pool__min(record->size, POOL__DUMPED); i++) {
-        unsigned char byte;
-        pool__copy(&byte, record->item + i, 1);
-        snprintf(hex + 3 * i, 4, "%02x ", byte);
-        text[i] = (char)(byte >= ' ' && byte < 0x7F ? byte : '.');
+        unsigned char value;
+        pool__copy(&value, record->item + i, 1);
+        snprintf(hex + 3 * i, 4, "%02x ", value);
+        text[i] = (char)(value >= ' ' && value < 0x7F ? value : '.');
     }
     pool__log(core, pool__site(record->file, record->line),
               "leak #%llu%s: %llu bytes at 0x%llx: %s|%s|", (Pool__Wide)record->serial, since,
@@ -1650,13 +1697,20 @@ static void pool__install_chunk(Pool *pool, Pool__Chunk *chunk, size_t number, s
     pool__open_chunk(pool, chunk);
 }
 
+static void pool__release_directory(Pool *pool)
+{
+    pool__release(&pool->core, (void *)pool->later, pool->later_size * sizeof(void *), POOL__WORD);
+    pool->later = NULL;
+    pool->later_size = 0;
+}
+
 static bool pool__grow_directory(Pool *pool)
 {
     size_t size = pool__max(2 * pool->later_size, 8), entry = sizeof(void *);
     Pool__Chunk **later = (Pool__Chunk **)pool__acquire(&pool->core, size * entry, POOL__WORD);
     if (!later) return false;
     for (size_t i = 0; i < size; i++) later[i] = pool__chunk(pool, i + 1);
-    pool__release(&pool->core, (void *)pool->later, pool->later_size * entry, POOL__WORD);
+    pool__release_directory(pool);
     pool->later = later;
     pool->later_size = size;
     return true;
@@ -1672,17 +1726,11 @@ static bool pool__grow(Pool *pool)
 
     size_t slots = number ? pool__bin_width(number - 1) * pool->unit_slots : pool->first_slots;
     slots = pool__min(slots, pool->max_capacity - base);
+    /* The map needs even a short last chunk to take a whole unit. */
     size_t bytes = pool__chunk_bytes(pool, number ? pool__max(slots, pool->unit_slots) : slots);
-    Pool__Chunk *chunk =
-        bytes ? (Pool__Chunk *)pool__acquire(&pool->core, bytes, POOL__WORD) : NULL;
-    if (!chunk) return false;
-    chunk->span.bytes = bytes;
-    if (!pool__map_add(&pool->core, &pool->map, &chunk->span)) {
-        pool__release(&pool->core, chunk, bytes, POOL__WORD);
-        return false;
-    }
-    pool__install_chunk(pool, chunk, number, slots);
-    return true;
+    Pool__Span *span = bytes ? pool__new_span(&pool->core, &pool->map, bytes) : NULL;
+    if (span) pool__install_chunk(pool, (Pool__Chunk *)span, number, slots);
+    return span != NULL;
 }
 
 static size_t pool__live_in_chunk(const Pool__Chunk *chunk)
@@ -1716,9 +1764,7 @@ static void pool__drop_chunk(Pool *pool, size_t number)
     pool->gap = pool__min(pool->gap, number);
     pool->capacity -= chunk->span.count;
     pool->bytes -= chunk->span.bytes;
-    pool__map_remove(&pool->core, &pool->map, &chunk->span);
-    if (pool->buffer) POOL__UNPOISON(chunk, chunk->span.bytes);
-    else pool__release(&pool->core, chunk, chunk->span.bytes, POOL__WORD);
+    pool__drop_span(&pool->core, &pool->map, &chunk->span, !pool->buffer);
 }
 
 /* ---- Pool: the ready stack ------------------------------------------------------------------- */
@@ -1827,8 +1873,7 @@ POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line)
     Pool__Verdict verdict = pool__find_item(pool, item, &chunk, &slot);
     char *start = verdict <= POOL__DEAD ? pool__slot_start(pool, chunk, slot) : NULL;
     if (verdict != POOL__LIVE) return pool__refuse(&pool->core, "free", item, verdict, start, site);
-    if (POOL__DEBUGGING(pool->core.debug) && !pool__inspect_live(&pool->core, start, pool->stride))
-        return false;
+    if (!pool__inspect_live(&pool->core, start, pool->stride)) return false;
     pool__trace(&pool->core, 'f', item, pool->item_size, pool->align, site);
     pool__take_back(&pool->core, start, pool->stride, site);
     if (pool->top == POOL__READY) pool__spill(pool);
@@ -1888,7 +1933,6 @@ POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint6
         }
     }
     *index = POOL_NO_INDEX;
-    *pending = 0;
     return NULL;
 }
 
@@ -1942,13 +1986,12 @@ static bool pool__init_in_buffer(Pool *pool, const PoolDesc *desc)
                          (Pool__Wide)pool__max(desc->capacity, 1));
     size_t before = desc->item_template ? pool->item_size : 0;
     POOL__UNPOISON(desc->buffer, desc->buffer_size);
-    Pool__Chunk *chunk = (Pool__Chunk *)pool__align_up((char *)desc->buffer + before, POOL__WORD);
-    chunk->span.bytes = pool__chunk_bytes(pool, slots);
     pool->buffer = desc->buffer;
     pool->item_template = before ? memmove(desc->buffer, desc->item_template, before) : NULL;
     pool->first_slots = pool->max_capacity = slots;
-    pool->map.lone = &chunk->span;
-    pool__install_chunk(pool, chunk, 0, slots);
+    Pool__Span *span = pool__span_in_buffer(&pool->map, (char *)desc->buffer + before,
+                                            pool__chunk_bytes(pool, slots));
+    pool__install_chunk(pool, (Pool__Chunk *)span, 0, slots);
     pool->bytes = desc->buffer_size;
     return true;
 }
@@ -1972,11 +2015,9 @@ static bool pool__init_growing(Pool *pool, const PoolDesc *desc)
 static bool pool__init(Pool *pool, const PoolDesc *desc)
 {
     Pool__Core *core = &pool->core;
-    core->kind = "pool";
-    pool__copy_name(core->name, desc->name ? desc->name : core->kind);
+    pool__label(core, "pool", desc->name, desc->log, desc->log_user);
     core->debug = POOL__DEBUGGING(desc->debug);
     core->alloc = desc->alloc, core->alloc_user = desc->alloc_user;
-    core->log = desc->log, core->log_user = desc->log_user;
     core->trace = desc->trace, core->trace_user = desc->trace_user;
     core->watched =
         POOL__ASAN || core->debug || desc->trace || desc->item_template || desc->item_init;
@@ -2007,8 +2048,7 @@ POOL_API void pool_reset_at(Pool *pool, const char *file, int line)
     if (POOL__DEBUGGING(pool->core.debug) || POOL__ASAN) {
         PoolIter iter = pool_iter(pool);
         for (char *item; (item = (char *)pool_next(&iter)) != NULL;) {
-            if (POOL__DEBUGGING(pool->core.debug))
-                pool__inspect_live(&pool->core, item - pool->front, pool->stride);
+            pool__inspect_live(&pool->core, item - pool->front, pool->stride);
             pool__take_back(&pool->core, item - pool->front, pool->stride, site);
         }
     }
@@ -2034,12 +2074,7 @@ POOL_API void pool_trim(Pool *pool, size_t keep)
         if (chunk && pool->capacity - chunk->span.count >= keep && !pool__live_in_chunk(chunk))
             pool__drop_chunk(pool, number);
     }
-    if (!pool->capacity) {
-        pool__release(&pool->core, (void *)pool->later, pool->later_size * sizeof(void *),
-                      POOL__WORD);
-        pool->later = NULL;
-        pool->later_size = 0;
-    }
+    if (!pool->capacity) pool__release_directory(pool);
     pool__reopen(pool, pool_count(pool));
     pool->trims++;
 }
@@ -2096,7 +2131,7 @@ POOL_API void pool_destroy(Pool *pool)
     pool__trace(core, 'r', NULL, 0, 0, pool__nowhere);
     for (size_t number = 0; number <= pool->later_size; number++)
         if (pool__chunk(pool, number)) pool__drop_chunk(pool, number);
-    pool__release(core, (void *)pool->later, pool->later_size * sizeof(void *), POOL__WORD);
+    pool__release_directory(pool);
     if (!pool->buffer) pool__release(core, pool->item_template, pool->item_size, POOL__WORD);
     memset(pool, 0, sizeof *pool);
 }
@@ -2299,16 +2334,9 @@ static void pool__install_area(PoolHeap *heap, Pool__Area *area, size_t pages)
 
 static bool pool__add_area(PoolHeap *heap, size_t pages)
 {
-    size_t bytes = pool__area_bytes(pages);
-    Pool__Area *area = (Pool__Area *)pool__acquire(&heap->core, bytes, POOL__WORD);
-    if (!area) return false;
-    area->span.bytes = bytes;
-    if (!pool__map_add(&heap->core, &heap->map, &area->span)) {
-        pool__release(&heap->core, area, bytes, POOL__WORD);
-        return false;
-    }
-    pool__install_area(heap, area, pages);
-    return true;
+    Pool__Span *span = pool__new_span(&heap->core, &heap->map, pool__area_bytes(pages));
+    if (span) pool__install_area(heap, (Pool__Area *)span, pages);
+    return span != NULL;
 }
 
 /* Checks a free run's fill, up to its link, when debugging. */
@@ -2332,8 +2360,7 @@ static void pool__drop_if_empty(PoolHeap *heap, Pool__Area *area)
     if (area->next) area->next->previous = area->previous;
     *(area->previous ? &area->previous->next : &heap->areas) = area->next;
     heap->capacity -= whole.pages * POOL__PAGE;
-    pool__map_remove(&heap->core, &heap->map, &area->span);
-    pool__release(&heap->core, area, area->span.bytes, POOL__WORD);
+    pool__drop_span(&heap->core, &heap->map, &area->span, true);
 }
 
 /* Adds an area with a run of `pages`, and of `slack` more if it can. */
@@ -2429,14 +2456,7 @@ POOL_API void pool__slab_emptied(PoolHeap *heap, Pool__Slab *slab)
     heap->spare[size_class] = slab;
 }
 
-/* ---- Heap: blocks ---------------------------------------------------------------------------- */
-
-/* A live block, and the slab or run that it is in. In a passthrough heap it has neither. */
-typedef struct Pool__Place {
-    Pool__Block block;
-    Pool__Slab *slab;
-    Pool__Run run;
-} Pool__Place;
+/* ---- Heap: new blocks ------------------------------------------------------------------------ */
 
 /* The bytes before a block's item. In a run, the item starts in the first page or just after. */
 static size_t pool__front(const PoolHeap *heap, size_t align)
@@ -2460,23 +2480,7 @@ static void pool__set_size(const PoolHeap *heap, Pool__Block *block, size_t size
         pool__copy(block->start + block->bytes - sizeof size, &size, sizeof size);
 }
 
-/* Sets block->item and block->size from start and bytes. With a damaged record, item is NULL. */
-static void pool__find_size(const PoolHeap *heap, Pool__Block *block)
-{
-    Pool__Record record = pool__no_record;
-    size_t room = block->bytes - pool__rear(heap);
-    if (POOL__DEBUGGING(heap->core.debug)) {
-        pool__read_record(block->start, &record);
-    } else {
-        record.item = block->start;
-        record.size = room;
-        if (room < block->bytes) pool__copy(&record.size, block->start + room, sizeof record.size);
-    }
-    block->item = record.item;
-    block->size = pool__min(record.size, room);
-}
-
-/* A free run of at least `pages`, whatever it takes: spare slabs are given up, then the heap grows. */
+/* A free run of at least `pages`. To get one, spare slabs are given up, and then the heap grows. */
 static Pool__Run pool__obtain_run(PoolHeap *heap, size_t pages, size_t slack)
 {
     Pool__Run run = pool__find_run(heap, pages);
@@ -2527,7 +2531,7 @@ static bool pool__from_pages(PoolHeap *heap, size_t bytes, size_t align, size_t 
                              Pool__Block *block)
 {
     /* Slots start 64 bytes into a page, so a slot whose size is a multiple of align is aligned. A
-       debug heap has no slabs: records must stay where they can be found once their block is free. */
+       debug heap has no slabs, so that each record starts a page, and is found after its free. */
     bool slabs = align <= POOL__SLAB_HEAD && !POOL__DEBUGGING(heap->core.debug);
     size_t size_class = slabs ? (pool__round_up(bytes, align) - 1) / POOL__ALIGN : SIZE_MAX;
     if (size_class < POOL__CLASSES && pool__from_slab(heap, size_class, block)) return true;
@@ -2564,6 +2568,31 @@ static bool pool__new_block(PoolHeap *heap, size_t size, size_t align, size_t sl
     block->item = block->start + front;
     pool__set_size(heap, block, size);
     return true;
+}
+
+/* ---- Heap: from a pointer to its block ------------------------------------------------------- */
+
+/* A live block, and the slab or run that it is in. In a passthrough heap it has neither. */
+typedef struct Pool__Place {
+    Pool__Block block;
+    Pool__Slab *slab;
+    Pool__Run run;
+} Pool__Place;
+
+/* Sets block->item and block->size from start and bytes. With a damaged record, item is NULL. */
+static void pool__find_size(const PoolHeap *heap, Pool__Block *block)
+{
+    Pool__Record record = pool__no_record;
+    size_t room = block->bytes - pool__rear(heap);
+    if (POOL__DEBUGGING(heap->core.debug)) {
+        pool__read_record(block->start, &record);
+    } else {
+        record.item = block->start;
+        record.size = room;
+        if (room < block->bytes) pool__copy(&record.size, block->start + room, sizeof record.size);
+    }
+    block->item = record.item;
+    block->size = pool__min(record.size, room);
 }
 
 static char *pool__cell_start(const PoolHeap *heap, const Pool__Cell *cell)
@@ -2632,9 +2661,10 @@ static bool pool__accept(const PoolHeap *heap, const char *call, const void *ptr
                          call, POOL__ADDRESS(ptr));
     if (verdict != POOL__LIVE)
         return pool__refuse(&heap->core, call, ptr, verdict, place->block.start, site);
-    return !POOL__DEBUGGING(heap->core.debug) ||
-           pool__inspect_live(&heap->core, place->block.start, place->block.bytes);
+    return pool__inspect_live(&heap->core, place->block.start, place->block.bytes);
 }
+
+/* ---- Heap: freeing and resizing -------------------------------------------------------------- */
 
 static void pool__free_block(PoolHeap *heap, const Pool__Place *place, Pool__Site site)
 {
@@ -2700,6 +2730,7 @@ static void *pool__resize_block(PoolHeap *heap, Pool__Place *place, size_t size,
     Pool__Block *old = &place->block, moved;
     bool aligned = !((uintptr_t)old->item & (align - 1));
     size_t kept = pool__min(size, old->size);
+    POOL_ASSERT(old->start && old->item);
     bool stays = aligned && pool__resize_in_place(heap, place, size);
     if (!stays && !pool__new_block(heap, size, align, size / 4, &moved)) {
         if (!aligned || size > old->size) return NULL;
@@ -2728,7 +2759,10 @@ static void pool__lock(const PoolHeap *heap, bool take)
 /* Takes the lock. A zeroed heap is set up here, by the first call that could need it. */
 static void pool__enter(PoolHeap *heap)
 {
-    if (!heap->core.kind) pool_heap_init(heap, NULL);
+    if (!heap->core.kind) {
+        pool__label(&heap->core, "heap", NULL, NULL, NULL);
+        heap->core.watched = POOL__ASAN;
+    }
     pool__lock(heap, true);
 }
 
@@ -2777,7 +2811,7 @@ POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size
     void *result = NULL;
     if (!ptr) return pool_heap_alloc_at(heap, size, align, file, line);
 
-    /* The common case, a small block that nothing watches, is put together from the inline paths. */
+    /* The common case, a small block that nothing watches, is made from the inline paths. */
     size_t slot;
     Pool__Slab *slab = pool__plain(align) ? pool__live_slot(heap, (uintptr_t)ptr, &slot) : NULL;
     if (slab && pool__suits_slot(slab, size)) return ptr;
@@ -2874,8 +2908,7 @@ static bool pool__check_run(const PoolHeap *heap, Pool__Run run, size_t *used)
     uint32_t kind = pool__kind(run.area, run.first);
     if (kind == POOL__BLOCK) {
         *used += run.pages * POOL__PAGE;
-        return !POOL__DEBUGGING(heap->core.debug) ||
-               pool__inspect_live(&heap->core, start, run.pages * POOL__PAGE);
+        return pool__inspect_live(&heap->core, start, run.pages * POOL__PAGE);
     }
     if (kind == POOL__SLAB && pool__slab_sound(slab, run.pages)) {
         *used += (size_t)slab->size * pool__count_bits(slab->all & ~slab->vacant);
@@ -2901,7 +2934,7 @@ static bool pool__check_heap(const PoolHeap *heap)
     for (size_t i = 0; heap->passthrough && i < heap->map.size; i++) {
         const Pool__Cell *cell = &heap->map.cells[i];
         used += cell->is.block.bytes;
-        if (cell->key && POOL__DEBUGGING(heap->core.debug))
+        if (cell->key)
             sound &=
                 pool__inspect_live(&heap->core, pool__cell_start(heap, cell), cell->is.block.bytes);
     }
@@ -3001,9 +3034,7 @@ POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap)
 static void pool__label_heap(PoolHeap *heap, const PoolHeapDesc *desc)
 {
     Pool__Core *core = &heap->core;
-    core->kind = "heap";
-    pool__copy_name(core->name, desc->name ? desc->name : core->kind);
-    core->log = desc->log, core->log_user = desc->log_user;
+    pool__label(core, "heap", desc->name, desc->log, desc->log_user);
     heap->lock = desc->lock, heap->lock_user = desc->lock_user;
     core->watched = POOL__ASAN || core->debug || core->trace || heap->lock || heap->passthrough;
 }
@@ -3018,9 +3049,7 @@ static size_t pool__buffer_pages(size_t buffer_size)
 static bool pool__check_heap_desc(const PoolHeapDesc *desc)
 {
     Pool__Core core;
-    core.kind = "heap";
-    pool__copy_name(core.name, desc->name ? desc->name : core.kind);
-    core.log = desc->log, core.log_user = desc->log_user;
+    pool__label(&core, "heap", desc->name, desc->log, desc->log_user);
     if (!pool__check_buffer(&core, desc->buffer, desc->buffer_size)) return false;
     if (desc->buffer && !pool__buffer_pages(desc->buffer_size))
         return pool__log(&core, pool__nowhere, "desc.buffer_size is below the least, %llu",
@@ -3046,11 +3075,9 @@ POOL_API bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc)
     if (!desc->buffer || desc->passthrough) return true;
 
     size_t pages = pool__buffer_pages(desc->buffer_size);
-    Pool__Area *area = (Pool__Area *)pool__align_up(desc->buffer, POOL__WORD);
     POOL__UNPOISON(desc->buffer, desc->buffer_size);
-    area->span.bytes = pool__area_bytes(pages);
-    heap->map.lone = &area->span;
-    pool__install_area(heap, area, pages);
+    Pool__Span *span = pool__span_in_buffer(&heap->map, desc->buffer, pool__area_bytes(pages));
+    pool__install_area(heap, (Pool__Area *)span, pages);
     return true;
 }
 
@@ -3114,8 +3141,7 @@ POOL_API void pool_heap_destroy(PoolHeap *heap)
     }
     for (Pool__Area *area = heap->areas, *next; area; area = next) {
         next = area->next;
-        if (heap->buffer) POOL__UNPOISON(area, area->span.bytes);
-        else pool__release(core, area, area->span.bytes, POOL__WORD);
+        pool__drop_span(core, &heap->map, &area->span, !heap->buffer);
     }
     pool__map_release(core, &heap->map);
     memset(heap, 0, sizeof *heap);

@@ -18,7 +18,7 @@ PoolHeapDesc heap_desc(bool debug);               /* named "app" */
 /* A heap in `size` bytes, at most a mebibyte, that start at an odd address. */
 PoolHeapDesc buffer_heap_desc(size_t size, bool debug);
 
-/* Check that the object is sound, empty it, destroy it, and check that nothing was logged or kept. */
+/* Each checks the object, destroys it, and checks that nothing was logged or kept. */
 void finish_pool(Pool *pool);
 void finish_heap(PoolHeap *heap); /* it must be empty already */
 

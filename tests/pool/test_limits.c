@@ -1,4 +1,4 @@
-/* Descs that contradict themselves, sizes that overflow, and text that is too long or unprintable. */
+/* Contradictory descs, sizes that overflow, and text that is too long or unprintable. */
 #include "fixture.h"
 
 #define LARGEST ((size_t)1 << (sizeof(size_t) > 4 ? 36 : 30))
@@ -101,7 +101,7 @@ TEST(the_largest_sizes_fail_silently_and_the_block_keeps_its_contents)
     }
 }
 
-/* What a pool of this name logs, from this file, after the part that names them. */
+/* Makes a pool of this name log a line from this file. */
 static void log_from(const char *name, const char *file)
 {
     Pool pool;

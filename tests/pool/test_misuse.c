@@ -145,14 +145,14 @@ TEST(a_check_notices_wild_writes_to_a_heap_without_following_them)
     CHECK(pool_heap_init(&heap, &desc));
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         blocks[i] = (char *)pool_heap_alloc(&heap, 2048, 0);
-    char *small = (char *)pool_heap_alloc(&heap, 16, 0);
+    char *tiny = (char *)pool_heap_alloc(&heap, 16, 0);
     for (size_t i = 0; i < COUNT_OF(blocks); i += 2) pool_heap_free(&heap, blocks[i]);
 
     /* Just before a block that follows a free run, and before the first slot of a slab. */
     for (size_t i = 1; i < COUNT_OF(blocks); i += 2)
         for (ptrdiff_t back = 1; back <= 3 * (ptrdiff_t)sizeof(void *); back++)
             check_noticed(&heap, blocks[i], -back, 0x10);
-    for (ptrdiff_t back = 49; back <= 64; back++) check_noticed(&heap, small, -back, 0x02);
+    for (ptrdiff_t back = 49; back <= 64; back++) check_noticed(&heap, tiny, -back, 0x02);
     pool_heap_destroy(&heap);
 }
 
