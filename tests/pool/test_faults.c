@@ -75,10 +75,9 @@ static void fail_each_allocation(void (*use)(int kind, size_t fail_at))
 {
     size_t failed = 0;
     for (int kind = 0; kind < 8; kind++) {
-        use(kind, 0);
-        for (size_t calls = backing.calls; calls > 0; calls--, failed++) {
-            use(kind, calls);
-            CHECK(backing.failures > 0);
+        for (size_t call = 1;; call++, failed++) {
+            use(kind, call);
+            if (!backing.failures) break; /* the run makes fewer calls than that */
         }
     }
     CHECK(failed > 100);

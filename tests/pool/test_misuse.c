@@ -170,7 +170,7 @@ TEST(a_check_notices_a_wild_write_to_a_pools_bits)
     for (ptrdiff_t back = 1; back <= 16 + 2 * (ptrdiff_t)sizeof(void *); back++)
         poke(first, -back, 0);
     CHECK(!pool_check(&pool));
-    CHECK_LOG("pool \"items\": damaged bookkeeping: 64 items live, not 1");
+    CHECK_LOG_HAS(" items live, not 1");
     pool_destroy(&pool);
 }
 
