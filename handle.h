@@ -412,7 +412,7 @@ HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *des
    destroying. A zeroed table is harmless: it is empty, and refuses to add. */
 HANDLE_API void handle_table_destroy(HandleTable *table);
 
-/* The buffer_size that holds desc->capacity ids at any address. 0 for a bad desc, or on overflow. */
+/* The buffer_size that holds desc->capacity ids at any address. 0 for a bad or oversized desc. */
 HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc);
 
 /* Issues an id for a copy of item, which may be one of the table's own; NULL gives a zeroed item.
@@ -465,7 +465,7 @@ HANDLE__INLINE HandleId handle_id(uint64_t bits);
 
 /* ---- Columns --------------------------------------------------------------------------------- */
 
-/* A column's array of handle_table_count rows. NULL if there is no such column, or no memory yet. */
+/* A column's array of handle_table_count rows. NULL for no such column, or no memory yet. */
 HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column);
 
 /* The id's cell in a column. NULL unless the id is live and the column exists. O(1). */
@@ -512,8 +512,9 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
 
 /* ---- Typed ids ------------------------------------------------------------------------------- */
 
-/* Declares a struct whose one field, bits, is a uint64_t or a uint32_t. */
+/* Declares a struct whose one field, bits, is of the unsigned type Bits. */
 #define HANDLE_ID_TYPE(Id, Bits) \
+    typedef Bits Id##__Bits;     \
     typedef struct Id {          \
         Bits bits;               \
     } Id
@@ -522,25 +523,25 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
    Item where the table's own calls have HandleId and void. No semicolon follows. prefix_add logs
    and fails if the table's items are not the size of Item, or its ids do not fit Id. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                         \
-    HANDLE__INLINE Id prefix##_add(HandleTable *table, const Item *item)             \
-    {                                                                                \
-        Id id = {0};                                                                 \
-        if (handle__has_types(table, sizeof id.bits, sizeof(Item)))                  \
-            handle__narrow(&id.bits, sizeof id.bits, handle_table_add(table, item)); \
-        return id;                                                                   \
-    }                                                                                \
-    HANDLE__INLINE Item *prefix##_get(const HandleTable *table, Id id)               \
-    {                                                                                \
-        return (Item *)handle_table_get(table, handle_id(id.bits));                  \
-    }                                                                                \
-    HANDLE__INLINE bool prefix##_remove(HandleTable *table, Id id)                   \
-    {                                                                                \
-        return handle_table_remove(table, handle_id(id.bits));                       \
-    }                                                                                \
-    HANDLE__INLINE bool prefix##_remove_later(HandleTable *table, Id id)             \
-    {                                                                                \
-        return handle_table_remove_later(table, handle_id(id.bits));                 \
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                             \
+    HANDLE__INLINE Id prefix##_add(HandleTable *table, const Item *item) \
+    {                                                                    \
+        Id id = {0};                                                     \
+        if (handle__has_types(table, sizeof id.bits, sizeof(Item)))      \
+            id.bits = (Id##__Bits)handle_table_add(table, item).bits;    \
+        return id;                                                       \
+    }                                                                    \
+    HANDLE__INLINE Item *prefix##_get(const HandleTable *table, Id id)   \
+    {                                                                    \
+        return (Item *)handle_table_get(table, handle_id(id.bits));      \
+    }                                                                    \
+    HANDLE__INLINE bool prefix##_remove(HandleTable *table, Id id)       \
+    {                                                                    \
+        return handle_table_remove(table, handle_id(id.bits));           \
+    }                                                                    \
+    HANDLE__INLINE bool prefix##_remove_later(HandleTable *table, Id id) \
+    {                                                                    \
+        return handle_table_remove_later(table, handle_id(id.bits));     \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -625,7 +626,7 @@ typedef struct Handle__Note {
     uint32_t ceiling; /* after a load went back: the highest generation issued here; else 0 */
 } Handle__Note;
 
-/* A table's arrays, which share one block. One that the table does not need has elements of size 0. */
+/* A table's arrays, which share one block. One that is not needed has elements of size 0. */
 enum {
     HANDLE__SLOTS,   /* by slot: key and item */
     HANDLE__NOTES,   /* by slot: Handle__Note */
@@ -690,7 +691,7 @@ struct HandleMap {
 
 HANDLE_API HandleId handle__add(HandleTable *table, const void *item, const char *file, int line);
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
-HANDLE_API void handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size);
+HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size);
 HANDLE_API void handle__refuse_join(const HandleMap *first);
 
 /* ---- Inline paths ---------------------------------------------------------------------------- */
@@ -735,8 +736,8 @@ HANDLE__INLINE uint32_t handle__index(const HandleTable *table, uint64_t key)
 
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
-    char *item =
-        table->items; /* read before the branch, so that a loop can keep them in registers */
+    /* Fields that are read before the branch can stay in registers through the caller's loop. */
+    char *item = table->items;
     size_t stride = table->stride, index = handle__index(table, id.bits);
     if (HANDLE__UNLIKELY(index >= table->used)) return NULL;
     item += index * stride;
@@ -927,8 +928,11 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
         HANDLE__UNROLL
         for (; i < iter->count; i++) {
             const HandleMap *map = iter->maps[i];
-            size_t found = map == iter->smallest ? row : handle__map_row(map, iter->id);
-            if (found == HANDLE__NONE) break;
+            size_t found = row;
+            if (map != iter->smallest) {
+                found = handle__map_row(map, iter->id);
+                if (HANDLE__UNLIKELY(found == HANDLE__NONE)) break;
+            }
             iter->items[i] = handle__map_item(map, found);
         }
         if (i == iter->count) return true;
@@ -939,16 +943,8 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
 HANDLE__INLINE bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size)
 {
     size_t bits = (size_t)table->index_bits + table->generation_bits + table->tag_bits;
-    if (item_size == table->item_size && id_size >= 4 && bits <= id_size * 8) return true;
-    handle__refuse_types(table, id_size, item_size);
-    return false;
-}
-
-HANDLE__INLINE void handle__narrow(void *bits, size_t size, HandleId id)
-{
-    uint32_t narrow = (uint32_t)id.bits;
-    if (size == sizeof narrow) memcpy(bits, &narrow, sizeof narrow);
-    if (size == sizeof id.bits) memcpy(bits, &id.bits, sizeof id.bits);
+    return (item_size == table->item_size && bits <= id_size * 8) ||
+           handle__refuse_types(table, id_size, item_size);
 }
 
 /* ---- Call sites ------------------------------------------------------------------------------ */
@@ -1227,7 +1223,7 @@ static void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
     *handle__key(table, index) = handle__make_key(table, index ^ 1, spent);
 }
 
-/* Opens or closes the inline paths, which know only keys and items, and no slot's last generation. */
+/* Opens or closes the inline paths, which know only keys and items, and no last generation. */
 static void handle__choose_paths(HandleTable *table)
 {
     bool add = !table->column_count && !table->debug && !table->owner.trace && !table->closing;
@@ -1237,7 +1233,7 @@ static void handle__choose_paths(HandleTable *table)
     table->remove_below = remove ? handle__make_key(table, 0, table->last_generation) : 0;
 }
 
-/* Takes a live slot's ceiling away, for a caller that is about to write a key at least that high. */
+/* Returns what a live slot has spent, and takes its ceiling away: the key is about to reach it. */
 static uint32_t handle__settle(HandleTable *table, uint32_t index)
 {
     uint32_t spent = handle__spent(table, index);
@@ -1274,8 +1270,8 @@ HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId i
 
 /* ---- The queues of pending ids --------------------------------------------------------------- */
 
-/*  .-> head <-> slot <-> slot <-.    Each queue is a ring through the notes. Its head has a number
-    '----------------------------'    that no slot has, so a slot can leave without knowing which. */
+/*  .-> head <-> slot <-> slot <-.   Each queue is a ring through the notes. Its head has a number
+    '----------------------------'   that no slot has, so a slot can leave without knowing which. */
 #define HANDLE__NOW HANDLE__MAX_SLOTS         /* go before the running call returns */
 #define HANDLE__LATER (HANDLE__MAX_SLOTS + 1) /* go at the flush */
 
@@ -1433,13 +1429,14 @@ static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *tab
     return handle__log(owner, site, "cannot %s: %s", action, why.chars);
 }
 
-HANDLE_API void handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size)
+HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size)
 {
-    handle__log(&table->owner, handle__nowhere,
-                "cannot add: the types have %" PRIu64 "-bit ids and %" PRIu64 "-byte items, "
-                "the table %" PRIu32 "-bit ids and %" PRIu32 "-byte items",
-                (uint64_t)id_size * 8, (uint64_t)item_size,
-                table->index_bits + table->generation_bits + table->tag_bits, table->item_size);
+    return handle__log(&table->owner, handle__nowhere,
+                       "cannot add: the types have %" PRIu64 "-bit ids and %" PRIu64 "-byte items, "
+                       "the table %" PRIu32 "-bit ids and %" PRIu32 "-byte items",
+                       (uint64_t)id_size * 8, (uint64_t)item_size,
+                       table->index_bits + table->generation_bits + table->tag_bits,
+                       table->item_size);
 }
 
 /* ---- Holders --------------------------------------------------------------------------------- */
@@ -1882,7 +1879,7 @@ static void handle__remove_row(HandleTable *table, uint32_t index)
 
 /* ---- Adding and reissuing -------------------------------------------------------------------- */
 
-/* Puts the next slot from `used` on into the empty free list. False if the table cannot have one. */
+/* Puts the next slot from `used` on into the empty free list. False if there can be none. */
 static bool handle__open_slot(HandleTable *table, Handle__Site site)
 {
     for (;;) {
@@ -2341,7 +2338,7 @@ static void handle__put_word(unsigned char *bytes, size_t at, uint32_t word)
     for (size_t i = 0; i < 4; i++) bytes[at * 4 + i] = (unsigned char)(word >> (8 * i));
 }
 
-/* Which word of the save a field of a slot's record is. The pending slots follow the last record. */
+/* Which word of the save a field of a slot is. The pending slots follow the last slot. */
 static size_t handle__slot_at(uint32_t index, int field)
 {
     return HANDLE__HEADER_WORDS + (size_t)index * HANDLE__SLOT_WORDS + (size_t)field;
@@ -2368,14 +2365,14 @@ static void handle__put_kind(const HandleTable *table, unsigned char *out)
 static uint32_t handle__checksum(const unsigned char *bytes, size_t size)
 {
     uint32_t steps[4][256], crc;
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        crc = byte;
+    for (uint32_t b = 0; b < 256; b++) {
+        crc = b;
         for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (crc & 1 ? 0xEDB88320u : 0);
-        steps[0][byte] = crc;
+        steps[0][b] = crc;
     }
     for (int k = 1; k < 4; k++)
-        for (int byte = 0; byte < 256; byte++)
-            steps[k][byte] = (steps[k - 1][byte] >> 8) ^ steps[0][steps[k - 1][byte] & 255];
+        for (int b = 0; b < 256; b++)
+            steps[k][b] = (steps[k - 1][b] >> 8) ^ steps[0][steps[k - 1][b] & 255];
 
     for (crc = UINT32_MAX; size >= 4; bytes += 4, size -= 4) {
         crc ^= handle__word(bytes, 0);

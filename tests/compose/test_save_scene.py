@@ -43,7 +43,7 @@ def a_cut_or_damaged_file_is_refused_with_its_cause(folder):
     program, (data, arena_at) = example("save_scene"), saved(folder)
     for size in (0, 7, arena_at - 1, arena_at, len(data) - 1):
         assert "cut short" in refusal(program, folder, data[:size])
-    for at, cause in ((8, "no saved table"), (arena_at - 5, "checksum"), (len(data) - 9, "damaged")):
+    for at, cause in ((8, "no saved table"), (arena_at - 5, "checksum"), (-9, "damaged")):
         assert cause in refusal(program, folder, data[:at] + b"\x77" + data[at + 1:])
     assert "too large" in refusal(program, folder, data * 1000)
     assert "No such file" in run(program, "load", folder / "none", status=1).stderr

@@ -36,10 +36,10 @@ TEST(each_kind_of_refused_id_is_told_apart)
     CHECK(handle_table_remove_later(table, live));
     CHECK_HAS(why(table, live), "is live and pending");
 
-    char small[8] = "xxxxxxx";
-    CHECK_STR(handle_table_explain(table, live, small, 5), "id 0");
-    CHECK_STR(handle_table_explain(table, live, small + 5, 0), "");
-    CHECK_STR(small + 5, "xx");
+    char little[8] = "xxxxxxx";
+    CHECK_STR(handle_table_explain(table, live, little, 5), "id 0");
+    CHECK_STR(handle_table_explain(table, live, little + 5, 0), "");
+    CHECK_STR(little + 5, "xx");
     rig_close(&rig);
 }
 
