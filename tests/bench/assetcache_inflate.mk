@@ -1,0 +1,1 @@
+$(BUILD)/assetcache_inflate: LDLIBS += $(if $(call have,zlib.h),-lz)
