@@ -1,0 +1,109 @@
+"""Python's parser reads the recorder's files, whatever the names and whenever they are written."""
+
+import json
+import random
+
+from check import CC, ROOT, main, run, test
+
+PRELUDE = r"""
+#define _XOPEN_SOURCE 700
+#define ARENA_IMPLEMENTATION
+#include "arena.h"
+#include <signal.h>
+static ArenaRecorder recorder;
+static bool out(void *user, const void *bytes, size_t size)
+{
+    return write(1, bytes, size) == (ssize_t)size;
+}
+static void dump(void)
+{
+    arena_recorder_write_json(&recorder, out, NULL);
+    out(NULL, "", 1);
+    arena_recorder_write_chrome(&recorder, out, NULL);
+    out(NULL, "", 1);
+}
+"""
+
+EACH_STRING_AS_NAME_AND_PATH = r"""
+int main(void)
+{
+    static char text[1 << 20];
+    size_t size = fread(text, 1, sizeof text, stdin);
+    arena_recorder_init(&recorder, NULL);
+    for (char *at = text; at < text + size; at += strlen(at) + 1)
+        arena_recorder_trace(&recorder, 'r', at, NULL, 0, 0, at, 1);
+    dump();
+}
+"""
+
+DUMP_FROM_A_SIGNAL_WHILE_RECORDING = r"""
+static int handled[2];
+static void *pester(void *victim)
+{
+    for (int i = 0; i < 300; i++) {
+        char byte;
+        pthread_kill(*(pthread_t *)victim, SIGUSR1);
+        while (read(handled[0], &byte, 1) != 1) continue;
+        nanosleep(&(struct timespec){0, 20000}, NULL); /* so that it strikes anywhere */
+    }
+    exit(0);
+}
+static void on_signal(int number)
+{
+    arena_recorder_trace(&recorder, 'a', "handler", NULL, 0, 0, NULL, 0);
+    dump();
+    if (write(handled[1], "", 1) != 1) abort();
+}
+int main(void)
+{
+    pthread_t self = pthread_self(), other;
+    arena_recorder_init(&recorder, &(ArenaRecorderDesc){.capacity = 4});
+    if (pipe(handled)) return 1;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    pthread_create(&other, NULL, pester, &self);
+    for (int i = 0;; i = (i + 1) % 1000000)
+        arena_recorder_trace(&recorder, 'r', "main", (void *)(uintptr_t)i, i, i, "a.c", i);
+}
+"""
+
+
+def dumps(folder, program, stdin=b""):
+    (folder / "main.c").write_text(PRELUDE + program)
+    (folder / "in").write_bytes(stdin)
+    run(CC, "-std=c99", f"-I{ROOT}", "main.c", "-pthread", "-o", "main", cwd=folder)
+    run("sh", "-c", "./main <in >out", cwd=folder)
+    files = (folder / "out").read_bytes().split(b"\0")[:-1]
+    return [json.loads(file.decode("utf-8")) for file in files]
+
+
+@test
+def any_path_comes_back_as_it_was_and_any_bytes_stay_inside_their_string(folder):
+    seeded = random.Random(1)
+    pieces = ['"', "\\", "/", "\n", "\t", "\x01", "\x7f", "é", "€", "😀", "\u2028", "a", '"},{"']
+    texts = [r"C:\Users\new\table.c"] + \
+        ["".join(seeded.choices(pieces, k=seeded.randrange(60))) for _ in range(500)]
+    noise = [bytes(seeded.randrange(1, 256) for _ in range(70)) for _ in range(500)]
+    strings = [text.encode() for text in texts] + noise
+    dump, trace = dumps(folder, EACH_STRING_AS_NAME_AND_PATH, b"\0".join(strings) + b"\0")
+    records = dump["records"]
+    assert len(records) == len(strings) and len(trace["traceEvents"]) >= 2 * len(strings)
+    for text, record in zip(texts, records):
+        name = "".join("?" if each < " " or each == "\x7f" else each for each in text)
+        assert record["file"] == text
+        assert record["owner"] == name.encode()[:63].decode(errors="ignore")
+    for string, record in zip(noise, records[len(texts):]):
+        assert record["file"].replace("\ufffd", "") == string.decode(errors="ignore")
+
+
+@test
+def a_signal_handler_can_record_and_write_in_the_middle_of_a_record(folder):
+    files = dumps(folder, DUMP_FROM_A_SIGNAL_WHILE_RECORDING)
+    assert len(files) == 600
+    for dump in files[::2]:
+        assert dump["records"][-1]["owner"] == "handler"
+        for record in dump["records"]:
+            assert record["size"] == record["align"] == record["line"] == record["total"] == \
+                int(record["address"], 16), record
+
+
+main()
