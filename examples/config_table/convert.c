@@ -3,7 +3,7 @@
        config_convert [--decimal=point|comma] SHEET.csv TABLE
 
    sheet.h describes the CSV. Each problem is printed with its row and column; then the exit status
-   is 1, and the old table stays. Otherwise it is replaced in one step, also under a running game. */
+   is 1, and the old table stays. Otherwise it is replaced in one step, even under a game. */
 #include "file.h"
 #include "sheet.h"
 #include "table.h"

@@ -34,7 +34,9 @@ typedef struct Sheet {
 
 static void report(Sheet *sheet, bool is_error, const char *format, ...)
 {
-    if (++*(is_error ? &sheet->errors : &sheet->warnings) > MAX_REPORTS) return;
+    unsigned count = is_error ? ++sheet->errors : ++sheet->warnings;
+    if (count > MAX_REPORTS) return;
+
     char line[512];
     va_list arguments;
     va_start(arguments, format);

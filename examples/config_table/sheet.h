@@ -2,7 +2,7 @@
 
    THE FILE is UTF-8 or UTF-16, with or without a byte order mark, with any line ends, and with
    commas, semicolons or tabs between its cells. Empty rows, and titles above the header, are
-   skipped. So is a row whose key starts with #. Letter case matters only in string values.
+   skipped. So is a row whose key starts with #. ASCII case matters only in string values.
 
    THE HEADER gives each column as name:type. One int or string column adds the word key, as in
    "id:string key". A column with no type is left out: with a warning, unless it starts with #.

@@ -76,7 +76,7 @@ static bool restart_part(void *user, Error *error)
     return output_empty(&((Fetch *)user)->part, error);
 }
 
-/* Downloads until the part has the bundle's size. *resumed says if it was made of several pieces. */
+/* Downloads until the part has the bundle's size. *resumed says if it came in pieces. */
 static bool fill_part(Fetch *fetch, bool *resumed, Error *error)
 {
     HttpRequest request = {

@@ -6,8 +6,9 @@
                go on                   frame, or none of it             swap has succeeded
 
    So if a loader rejects the new version of a live asset, the game stays on the old release, now
-   and at its next start. An asset that the new release no longer has just becomes FAILED. All calls
-   are for the cache's own thread, which also reads each bundle's directory when the swap begins. */
+   and at its next start. An asset that the new release no longer has just becomes FAILED, and a
+   FAILED one that it brings loads like any new asset. All calls are for the cache's own thread,
+   which also reads each bundle's directory when the swap begins. */
 #ifndef UPDATE_UPDATER_H
 #define UPDATE_UPDATER_H
 

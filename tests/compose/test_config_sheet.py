@@ -276,7 +276,8 @@ def random_sheets_come_back_value_for_value(folder):
         assert [{**row, "f": single(row["f"])} for row in found] == table, f"seed {seed}"
 
         keys = [row["id"] for row in table]
-        assert run(DUMP, folder / "out.table", *keys).stdout == run(DUMP, folder / "out.table").stdout
+        by_key = run(DUMP, folder / "out.table", *keys).stdout
+        assert by_key == run(DUMP, folder / "out.table").stdout, f"seed {seed}"
 
 
 main()

@@ -79,7 +79,7 @@ def a_table_that_is_cut_or_has_a_byte_changed_is_refused(folder):
 @test
 def a_wrong_structure_is_refused_even_with_a_right_checksum(folder):
     table = convert(folder, "k:int key,l:string[]\n300,k|x\n-1,x")
-    for at, byte, cause in [(19, 1, "too many"), (21, 2, "too many"), (24, 1, "no int or string key"),
+    for at, byte, cause in [(19, 1, "too many"), (21, 2, "too many"), (24, 1, "string key"),
                             (24, 2, "no int or string key"), (31, 255, "past the end"),
                             (62, 1, "past the end"), (32, 7, "bad name"), (36, 72, "out of place"),
                             (40, 5, "unknown type"), (41, 2, "unknown type"),

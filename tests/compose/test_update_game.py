@@ -1,5 +1,6 @@
 """hot_update_game swaps releases into its running cache, wholly or not at all."""
 
+import shutil
 import threading
 
 from check import main, run, test
@@ -61,7 +62,7 @@ def a_failed_download_or_an_unknown_release_changes_nothing(folder):
 
 
 @test
-def a_new_order_of_bundles_and_a_removed_bundle_take_effect(folder):
+def reordered_repeated_and_removed_bundles_take_effect(folder):
     with Site(folder) as site, start(site) as game:
         def update_to(text):
             run(program("hot_update_publish"), site.bundles, site.served)
@@ -75,8 +76,33 @@ def a_new_order_of_bundles_and_a_removed_bundle_take_effect(folder):
         update_to("1")
         (site.bundles / "needs.txt").unlink()
         update_to("modded")
+        shutil.copy(site.bundles / "a.zip", site.bundles / "z.zip")
+        update_to("1")
+        (site.bundles / "z.zip").unlink()
+        update_to("modded")
         (site.bundles / "mod.zip").unlink()
         update_to("1")
+
+
+@test
+def an_asset_that_a_release_drops_fails_and_comes_back_with_the_old_release(folder):
+    with Site(folder) as site, start(site) as game:
+        (site.bundles / "b.zip").unlink()
+        run(program("hot_update_publish"), site.bundles, site.served)
+        game.send("update")
+        game.expect('release 2: core.txt="core" a.txt="1" b.txt=(failed)')
+        game.send("use 1")
+        game.expect(shown(1))
+
+
+@test
+def a_swap_that_cannot_be_recorded_says_so_and_the_next_start_is_on_the_old_release(folder):
+    with Site(folder) as site, start(site) as game:
+        (site.store / "current.manifest.new").mkdir()
+        site.publish()
+        game.send("update")
+        game.expect("the next start will be on the old release")
+        assert frames(game) == [shown(1), shown(2)] and site.starts_on() == 1
 
 
 @test

@@ -85,7 +85,7 @@ def a_bad_folder_is_not_published(folder):
     assert "no .zip" in publish(folder, status=1).stderr
     make_bundles(folder, "a.zip")
     whole = (folder / "in/a.zip").read_bytes()
-    for name, data, cause in [("needs.txt", b"\na.zip: b.zip", 'line 2: there is no bundle "b.zip"'),
+    for name, data, cause in [("needs.txt", b"\na.zip: b", 'line 2: there is no bundle "b"'),
                               ("needs.txt", b"a.zip b.zip", "line 1: expected"),
                               ("needs.txt", "a.zip:".encode("utf-16"), "UTF-8"),
                               ("cut.zip", whole[:-10], "cut.zip"),

@@ -1,6 +1,8 @@
 /* In any table that opens, every value can be read and every key finds its own row. The checksum is
    repaired first, or hardly any input would get past it. */
+/* NOLINTBEGIN(bugprone-suspicious-include): a target is built as one file */
 #include "config_table/table.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 /* Any CSV gives either an error or a table that the reader accepts, and every message is one line
    of valid text. The input's length chooses the decimal option. */
+/* NOLINTBEGIN(bugprone-suspicious-include): a target is built as one file */
 #include "config_table/cell.c"
 #include "config_table/csv.c"
 #include "config_table/heading.c"
@@ -8,6 +9,7 @@
 #include "config_table/table.c"
 #include "config_table/text.c"
 #include "config_table/writer.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 #include <assert.h>
 

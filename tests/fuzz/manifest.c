@@ -1,9 +1,11 @@
 /* A manifest that parses has only plain names and hashes, and survives being written and read
-   again. The same input is then read as a list of needs, which sorting must not lose a bundle to. */
+   again. The same input is then read as a list of needs, and its bundles are sorted. */
+/* NOLINTBEGIN(bugprone-suspicious-include): a target is built as one file */
 #include "hot_update/error.c"
 #include "hot_update/lines.c"
 #include "hot_update/manifest.c"
 #include "hot_update/needs.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 #include <assert.h>
 
