@@ -1,263 +1,265 @@
 /* handle.h 1.0.0: ids that safely outlive their objects.
-   SPDX-License-Identifier: MIT-0
+SPDX-License-Identifier: MIT-0
 
 USE
 
-   Copy this file. In one C or C++ file, define HANDLE_IMPLEMENTATION before including it.
+    Copy this file into your project and include it where you need it. In one C99 or C++11 file,
+    define HANDLE_IMPLEMENTATION first.
 
-   A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
-   pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some
-   of a table's ids. The promise:
+    A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
+    pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some
+    of a table's ids. The promise:
 
-       A table never issues the same id twice, and no 64-bit value but a live id resolves.
+        A table never issues the same id twice, and no 64-bit value but a live id resolves.
 
 EXAMPLE
 
-```c
-#define HANDLE_IMPLEMENTATION
-#include "handle.h"
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
 
-typedef struct Enemy { float x, y; int health; } Enemy;
+    typedef struct Enemy { float x, y; int health; } Enemy;
 
-int main(void)
-{
-    HandleTable enemies;
-    HandleTableDesc desc = {.name = "enemies", .item_size = sizeof(Enemy)};
-    if (!handle_table_init(&enemies, &desc)) return 1;
+    int main(void)
+    {
+        HandleTable enemies;
+        HandleTableDesc desc = {.name = "enemies", .item_size = sizeof(Enemy)};
+        if (!handle_table_init(&enemies, &desc)) return 1;
 
-    Enemy orc = {3, 4, 100};
-    HandleId target = handle_table_add(&enemies, &orc);
-    Enemy *enemy = handle_table_get(&enemies, target);
-    if (enemy) enemy->health -= 10;
+        Enemy orc = {3, 4, 100};
+        HandleId target = handle_table_add(&enemies, &orc);
+        Enemy *enemy = handle_table_get(&enemies, target);
+        if (enemy) enemy->health -= 10;
 
-    handle_table_remove(&enemies, target);
-    handle_table_add(&enemies, &orc);             // takes the same slot, under a new id
-    enemy = handle_table_get(&enemies, target);   // NULL: the old id is stale for ever
-    handle_table_destroy(&enemies);
-    return enemy != NULL;
-}
-```
+        handle_table_remove(&enemies, target);
+        handle_table_add(&enemies, &orc);             // takes the same slot, under a new id
+        enemy = handle_table_get(&enemies, target);   // NULL: the old id is stale for ever
+        handle_table_destroy(&enemies);
+        return enemy != NULL;
+    }
+    ```
 
 IDS
 
-   An id is index, generation and tag, from the low bits up, and nothing above them. By default:
+    An id is index, generation and tag, from the low bits up, and nothing above them. By default:
 
-        63      53 52   49 48            25 24             0
-       |    0     |  tag  |   generation   |     index      |
+         63      53 52   49 48            25 24             0
+        |    0     |  tag  |   generation   |     index      |
 
-   That fits 53 bits, so it survives a double, JSON and Lua. Once index_bits is given, a tag_bits
-   of 0 means no tag; otherwise there is room for tags up to 15. generation_bits defaults to what
-   is left of 53. With index_bits 20 and generation_bits 12, id.bits fits a uint32_t.
+    That fits 53 bits, so it survives a double, JSON and Lua. Once index_bits is given, a tag_bits
+    of 0 means no tag; otherwise there is room for tags up to 15. generation_bits defaults to what
+    is left of 53. With index_bits 20 and generation_bits 12, id.bits fits a uint32_t.
 
-   The index picks a slot. A slot's generation starts at 1, and steps each time that the slot is
-   reused or its id reissued. The slot freed last is reused first. One whose generations are used
-   up is retired, not wrapped: it still counts towards the capacity, and the stats count it. So a
-   table issues at most slots * (2^generation_bits - 1) ids in its life, and is then full.
+    The index picks a slot. A slot's generation starts at 1, and steps each time that the slot is
+    reused or its id reissued. The slot freed last is reused first. One whose generations are used
+    up is retired, not wrapped: it still counts towards the capacity, and the stats count it. So a
+    table issues at most slots * (2^generation_bits - 1) ids in its life, and is then full.
 
-   Where that is too few, desc.wrap starts a worn slot again at 1, and gives up the promise: a
-   stale id names a stranger once its slot has been reused 2^generation_bits - 1 times. In a busy
-   table with 12 bits, that can be within a second.
+    Where that is too few, desc.wrap starts a worn slot again at 1, and gives up the promise: a
+    stale id names a stranger once its slot has been reused 2^generation_bits - 1 times. In a busy
+    table with 12 bits, that can be within a second.
 
-   Tables with different tags refuse each other's ids; with the same tag they cannot tell them
-   apart. HANDLE_ID_TYPE has the compiler do so:
+    Tables with different tags refuse each other's ids; with the same tag they cannot tell them
+    apart. HANDLE_ID_TYPE has the compiler do so:
 
-```c
-#define HANDLE_IMPLEMENTATION
-#include "handle.h"
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
 
-typedef struct Mesh { int triangles; } Mesh;
-HANDLE_ID_TYPE(MeshId, uint32_t);
-HANDLE_ID_TYPE(TextureId, uint32_t);
-HANDLE_TYPED_CALLS(mesh, MeshId, Mesh)
+    typedef struct Mesh { int triangles; } Mesh;
+    HANDLE_ID_TYPE(MeshId, uint32_t);
+    HANDLE_ID_TYPE(TextureId, uint32_t);
+    HANDLE_TYPED_CALLS(mesh, MeshId, Mesh)
 
-int main(void)
-{
-    HandleTable meshes;
-    HandleTableDesc desc = {.item_size = sizeof(Mesh), .index_bits = 16, .generation_bits = 16};
-    if (!handle_table_init(&meshes, &desc)) return 1;
-    MeshId cube = mesh_add(&meshes, &(Mesh){12});
-    int triangles = mesh_get(&meshes, cube)->triangles;   // a TextureId would not compile
-    handle_table_destroy(&meshes);
-    return triangles != 12;
-}
-```
+    int main(void)
+    {
+        HandleTable meshes;
+        HandleTableDesc desc = {.item_size = sizeof(Mesh), .index_bits = 16, .generation_bits = 16};
+        if (!handle_table_init(&meshes, &desc)) return 1;
+        MeshId cube = mesh_add(&meshes, &(Mesh){12});
+        int triangles = mesh_get(&meshes, cube)->triangles;   // a TextureId would not compile
+        handle_table_destroy(&meshes);
+        return triangles != 12;
+    }
+    ```
 
 MEMORY
 
-       slots     | key | item | key | item | key | item |     by index: for lookup by id
-       column 0  | cell | cell |                              by row: packed, for iteration
-       column 1  |  cell  |  cell  |
+        slots     | key | item | key | item | key | item |     by index: for lookup by id
+        column 0  | cell | cell |                              by row: packed, for iteration
+        column 1  |  cell  |  cell  |
 
-   A live slot's key is its whole id, so a lookup is one bounds check and one comparison, beside
-   the item that it is after. A dead slot's key has the next free slot in place of its own index,
-   so nothing equals it. Columns are a struct of arrays, each aligned to at least 64 bytes for
-   vector code, with one row for each live id. A removal moves the last row into the gap.
+    A live slot's key is its whole id, so a lookup is one bounds check and one comparison, beside
+    the item that it is after. A dead slot's key has the next free slot in place of its own index,
+    so nothing equals it. Columns are a struct of arrays, each aligned to at least 64 bytes for
+    vector code, with one row for each live id. A removal moves the last row into the gap.
 
-   An id takes 20 bytes (8 of key, 12 that lookups never touch), and its item rounded up to 8. An
-   item aligned to more than 8 widens the key's room to that alignment; so a 16-byte item of floats
-   saves 8 bytes with item_align = 4. Columns add 12 bytes and the cells. Ten million bare ids take
-   200 MB. A map takes 8 bytes beside each item, and 4 for each slot of its table.
+    An id takes 20 bytes (8 of key, 12 that lookups never touch), and its item rounded up to 8. An
+    item aligned to more than 8 widens the key's room to that alignment; so a 16-byte item of floats
+    saves 8 bytes with item_align = 4. Columns add 12 bytes and the cells. Ten million bare ids take
+    200 MB. A map takes 8 bytes beside each item, and 4 for each slot of its table.
 
-   A table or map that is full doubles, which copies its contents: that add takes O(count). Give a
-   capacity to avoid it. Neither shrinks, since the slots remember their generations. With a buffer
-   a table has `capacity` slots, or else max_capacity, or else all that fit.
+    A table or map that is full doubles, which copies its contents: that add takes O(count). Give a
+    capacity to avoid it. Neither shrinks, since the slots remember their generations. With a buffer
+    a table has `capacity` slots, or else max_capacity, or else all that fit.
 
-       a pointer to      lasts until
-       a table's item    the next add or load; for ever if the table cannot grow, which is so with
-                         a buffer, or with capacity equal to max_capacity
-       a column or cell  the next add, removal or load
-       a map's item      the next add to the map, or removal from it or from its table
+        a pointer to      lasts until
+        a table's item    the next add or load; for ever if the table cannot grow, which is so with
+                          a buffer, or with capacity equal to max_capacity
+        a column or cell  the next add, removal or load
+        a map's item      the next add to the map, or removal from it or from its table
 
 COMPONENTS
 
-   A map is attached to its table, which keeps it in step: remove and clear take an id's items
-   with them, reissue keeps them, and load keeps those whose ids stay live. A stale id never reads
-   the item of its slot's next owner.
+    A map is attached to its table, which keeps it in step: remove and clear take an id's items
+    with them, reissue keeps them, and load keeps those whose ids stay live. A stale id never reads
+    the item of its slot's next owner.
 
-```c
-#define HANDLE_IMPLEMENTATION
-#include "handle.h"
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
 
-int main(void)
-{
-    HandleTable world;
-    HandleMap heights, speeds;
-    HandleMapDesc floats = {.table = &world, .item_size = sizeof(float)};
-    if (!handle_table_init(&world, NULL)) return 1;
-    if (!handle_map_init(&heights, &floats) || !handle_map_init(&speeds, &floats)) return 1;
+    int main(void)
+    {
+        HandleTable world;
+        HandleMap heights, speeds;
+        HandleMapDesc floats = {.table = &world, .item_size = sizeof(float)};
+        if (!handle_table_init(&world, NULL)) return 1;
+        if (!handle_map_init(&heights, &floats) || !handle_map_init(&speeds, &floats)) return 1;
 
-    HandleId rock = handle_table_add(&world, NULL), bird = handle_table_add(&world, NULL);
-    handle_map_add(&heights, rock, &(float){0});
-    handle_map_add(&heights, bird, &(float){10});
-    handle_map_add(&speeds, bird, &(float){2});
+        HandleId rock = handle_table_add(&world, NULL), bird = handle_table_add(&world, NULL);
+        handle_map_add(&heights, rock, &(float){0});
+        handle_map_add(&heights, bird, &(float){10});
+        handle_map_add(&speeds, bird, &(float){2});
 
-    HandleMap *both[] = {&heights, &speeds};
-    for (HandleJoinIter it = handle_join_iter(both, 2); handle_join_next(&it);)
-        *(float *)it.items[0] += *(float *)it.items[1];   // only the bird
+        HandleMap *both[] = {&heights, &speeds};
+        for (HandleJoinIter it = handle_join_iter(both, 2); handle_join_next(&it);)
+            *(float *)it.items[0] += *(float *)it.items[1];   // only the bird
 
-    float height = *(float *)handle_map_get(&heights, bird);
-    handle_map_destroy(&heights);
-    handle_map_destroy(&speeds);
-    handle_table_destroy(&world);
-    return height != 12;
-}
-```
+        float height = *(float *)handle_map_get(&heights, bird);
+        handle_map_destroy(&heights);
+        handle_map_destroy(&speeds);
+        handle_table_destroy(&world);
+        return height != 12;
+    }
+    ```
 
 REMOVING
 
-   remove_later leaves an id live until the flush, typically at the frame's end. desc.on_remove
-   runs once for each id that is removed: by remove, flush, clear or destroy, or by a load that
-   lacks it. The id is still live then, with its item, cells and components.
+    remove_later leaves an id live until the flush, typically at the frame's end. desc.on_remove
+    runs once for each id that is removed: by remove, flush, clear or destroy, or by a load that
+    lacks it. The id is still live then, with its item, cells and components.
 
-   on_remove may remove more, to any depth, with no recursion. An id that it removes stays live
-   until its own callback has run, and is gone before the outer call returns. One that it removes
-   later goes in the running flush, or else the next. It may add and reissue, except under a clear,
-   load or destroy. It may not flush, clear, load or destroy that table, and it must return.
+    on_remove may remove more, to any depth, with no recursion. An id that it removes stays live
+    until its own callback has run, and is gone before the outer call returns. One that it removes
+    later goes in the running flush, or else the next. It may add and reissue, except under a clear,
+    load or destroy. It may not flush, clear, load or destroy that table, and it must return.
 
-```c
-#define HANDLE_IMPLEMENTATION
-#include "handle.h"
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
 
-static void remove_child(void *user, HandleTable *nodes, HandleId id)
-{
-    HandleId child = *(HandleId *)handle_table_get(nodes, id);
-    if (handle_table_valid(nodes, child)) handle_table_remove(nodes, child);
-    (void)user;
-}
+    static void remove_child(void *user, HandleTable *nodes, HandleId id)
+    {
+        HandleId child = *(HandleId *)handle_table_get(nodes, id);
+        if (handle_table_valid(nodes, child)) handle_table_remove(nodes, child);
+        (void)user;
+    }
 
-int main(void)
-{
-    HandleTable nodes;
-    HandleTableDesc desc = {.item_size = sizeof(HandleId), .on_remove = remove_child};
-    if (!handle_table_init(&nodes, &desc)) return 1;
-    HandleId root = handle_id(0);
-    for (int i = 0; i < 100000; i++) root = handle_table_add(&nodes, &root);
+    int main(void)
+    {
+        HandleTable nodes;
+        HandleTableDesc desc = {.item_size = sizeof(HandleId), .on_remove = remove_child};
+        if (!handle_table_init(&nodes, &desc)) return 1;
+        HandleId root = handle_id(0);
+        for (int i = 0; i < 100000; i++) root = handle_table_add(&nodes, &root);
 
-    handle_table_remove_later(&nodes, root);
-    size_t removed = handle_table_flush(&nodes);
-    handle_table_destroy(&nodes);
-    return removed != 100000;
-}
-```
+        handle_table_remove_later(&nodes, root);
+        size_t removed = handle_table_flush(&nodes);
+        handle_table_destroy(&nodes);
+        return removed != 100000;
+    }
+    ```
 
 SAVES
 
-   load brings the saved ids back to life, and is the one exception to "stale stays stale". A fresh
-   table then goes on to issue what the saved one would have; a used one still never issues an id
-   that it issued before. The tables must agree in their id layout, tag, wrap and sizes. A save is
-   checked whole before anything is allocated or changed, and the table then grows to no more than
-   the slots that the save lists. Maps are not in it: write their ids and items beside it.
+    load brings the saved ids back to life, and is the one exception to "stale stays stale". A fresh
+    table then goes on to issue what the saved one would have; a used one still never issues an id
+    that it issued before. The tables must agree in their id layout, tag, wrap and sizes. A save is
+    checked whole before anything is allocated or changed, and the table then grows to no more than
+    the slots that the save lists. Pending ids stay pending. Maps are not in a save: write their ids
+    and items beside it.
 
-   Format version 1. Each field is a 32-bit little-endian word; items and cells are your own bytes.
+    Format version 1. Each field is a 32-bit little-endian word; items and cells are your own bytes.
 
-       header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
-                 16 column sizes, slots, used, live, pending, first live, first free
-       slots     for each: the highest generation issued, the live generation or 0, next
-       pending   the slot of each pending id, in order
-       items     for each live id: its item, then its cells, with no padding
-       checksum  the CRC-32 of all before it, as in ZIP and PNG
+        header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
+                  16 column sizes, slots, used, live, pending, first live, first free
+        slots     for each: the highest generation issued, the live generation or 0, next
+        pending   the slot of each pending id, in order
+        items     for each live id: its item, then its cells, with no padding
+        checksum  the CRC-32 of all before it, as in ZIP and PNG
 
-   `next` chains the live slots in the order of their items and rows, and the free slots in the
-   order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain.
+    `next` chains the live slots in the order of their items and rows, and the free slots in the
+    order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain.
 
 DEBUGGING
 
-   handle_table_explain says why an id is refused. With desc.debug, and HANDLE_DEBUG to pass the
-   call sites, it also says where the id was added and removed. The table remembers at least its
-   last 256 removals, and about as many as it has slots. Debugging also fills a removed item with
-   the bytes DE AD BE EF, and lets code note who holds an id: removing an id that is still held
-   logs the chain of its holders. It changes no id, and no save. On a 64-bit machine it takes 96
-   bytes a slot; each hold takes 104, from the alloc hook even if the table has a buffer.
+    handle_table_explain says why an id is refused. With desc.debug, and HANDLE_DEBUG to pass the
+    call sites, it also says where the id was added and removed. The table remembers at least its
+    last 256 removals, and about as many as it has slots. Debugging also fills a removed item with
+    the bytes DE AD BE EF, and lets code note who holds an id: removing an id that is still held
+    logs the chain of its holders. It changes no id, and no save. On a 64-bit machine it takes 96
+    bytes a slot; each hold takes 104, from the alloc hook even if the table has a buffer.
 
 SWITCHES
 
-   HANDLE_IMPLEMENTATION   compiles the implementation, in one file
-   HANDLE_STATIC           makes it private to that file
-   HANDLE_API              goes before each call that is not inline; default: extern
-   HANDLE_ASSERT(x)        guards this header's own invariants; default: assert
-   HANDLE_DEBUG            makes calls pass __FILE__ and __LINE__, in the files that define it
-   HANDLE_NO_DEBUG         compiles debugging out; desc.debug is then ignored
-   HANDLE_NO_OS            changes nothing: this header needs only the C library
+    HANDLE_IMPLEMENTATION   compiles the implementation, in one file
+    HANDLE_STATIC           makes it private to that file
+    HANDLE_API              goes before each call that is not inline; default: extern
+    HANDLE_ASSERT(x)        guards this header's own invariants; default: assert
+    HANDLE_DEBUG            makes calls pass __FILE__ and __LINE__, in the files that define it
+    HANDLE_NO_DEBUG         compiles debugging out; desc.debug is then ignored
+    HANDLE_NO_OS            changes nothing: this header needs only the C library
 
-   None changes a struct's layout. In a desc, zero means the default: malloc for alloc, stderr for
-   log. The hooks alloc, log and trace must not call back into the table.
+    None changes a struct's layout. In a desc, zero means the default: malloc for alloc, stderr for
+    log. The hooks alloc, log and trace must not call back into the table.
 
 THREADS
 
-   A table and its maps belong to one thread at a time. While none changes them, any number may
-   use the calls that take a const pointer, and iterate.
+    A table and its maps belong to one thread at a time. While none changes them, any number may
+    use the calls that take a const pointer, and iterate.
 
 LIMITS
 
-   slots                   2^index_bits (33,554,432 by default), and at most 2^31
-   generations of a slot   2^generation_bits - 1 (16,777,215 by default), and at most 2^32 - 1
-   bits of an id           64 in all; 32 of index, 32 of tag
-   item, cell, alignment   1 GiB each
-   columns                 16
-   maps                    any number on a table, 8 in a join
-   name                    63 bytes are kept, of a table, a map or a holder
-   chain of holders        8 are printed
+    slots                   2^index_bits (33,554,432 by default), and at most 2^31
+    generations of a slot   2^generation_bits - 1 (16,777,215 by default), and at most 2^32 - 1
+    bits of an id           64 in all; 32 of index, 32 of tag
+    item, cell, alignment   1 GiB each
+    columns                 16
+    maps                    any number on a table, 8 in a join
+    name                    63 bytes are kept, of a table, a map or a holder
+    chain of holders        8 are printed
 
 MESSAGES
 
-   Misuse is logged as one line, and the call is refused. Running out of room is silent.
+    Misuse is logged as one line, and the call is refused. Running out of room is silent.
 
-   cannot remove: id 0x2000003 (slot 3, generation 1) is stale
-       It was removed before, or cleared. With debug, the line goes on to say where.
-   id 0x4000002000000 is another table's: its tag is 2, not 1
-       The id went to the wrong table.
-   id 0xcdcdcdcd was never issued by this table
-       It was never set, or cut to 32 bits, or comes from a table with the same tag.
-   id 0x2000000 (slot 0, generation 1) is removed while held by "hud"
-       The holder did not release it first. The removal goes ahead.
-   cannot load: item_size is 24 in the save, 32 here
-       The item's struct has changed. Load into a table of the old kind, and convert.
-   damaged: something overwrote the key of slot 8
-       From handle_table_check: a write ran past the item of slot 7.
-   add gives null, though count is below capacity
-       The other slots are retired: see stats.retired. Widen generation_bits.
-   a crash in an item, or DE AD BE EF in one
-       A pointer was kept across an add or a removal. Keep the id, and get the item again.
+    cannot remove: id 0x2000003 (slot 3, generation 1) is stale
+        It was removed before, or cleared. With debug, the line goes on to say where.
+    id 0x4000002000000 is another table's: its tag is 2, not 1
+        The id went to the wrong table.
+    id 0xcdcdcdcd was never issued by this table
+        It was never set, or cut to 32 bits, or comes from a table with the same tag.
+    id 0x2000000 (slot 0, generation 1) is removed while held by "hud"
+        The holder did not release it first. The removal goes ahead.
+    cannot load: item_size is 24 in the save, 32 here
+        The item's struct has changed. Load into a table of the old kind, and convert.
+    damaged: something overwrote the key of slot 8
+        From handle_table_check: a write ran past the item of slot 7.
+    add gives null, though count is below capacity
+        The other slots are retired: see stats.retired. Widen generation_bits.
+    a crash in an item, or DE AD BE EF in one
+        A pointer was kept across an add or a removal. Keep the id, and get the item again.
 */
 #ifndef HANDLE__DECLARED
 #define HANDLE__DECLARED
@@ -521,7 +523,8 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
 
 /* Defines prefix_add, prefix_get, prefix_remove and prefix_remove_later, which take and give Id and
    Item where the table's own calls have HandleId and void. No semicolon follows. prefix_add logs
-   and fails if the table's items are not the size of Item, or its ids do not fit Id. */
+   and fails if the table's items are not the size of Item, or its ids do not fit Id. The call site
+   that HANDLE_DEBUG gives them is this macro's; use the table's calls where you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define HANDLE_TYPED_CALLS(prefix, Id, Item)                             \
     HANDLE__INLINE Id prefix##_add(HandleTable *table, const Item *item) \
