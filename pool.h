@@ -1591,11 +1591,11 @@ static size_t pool__log_leaks(const Pool__Core *core, Pool__LeakWalk *walk, cons
 static size_t pool__report_leaks(const Pool__Core *core, Pool__LeakWalk *walk, const void *object,
                                  size_t live, const PoolCheckpoint *since)
 {
-    char phrase[POOL__NAME + 32] = "";
     if (!POOL__DEBUGGING(core->debug)) {
         pool__log(core, pool__nowhere, "a leak report needs desc.debug");
         return live;
     }
+    char phrase[POOL__NAME + 32] = "";
     bool ours = since->owner == core;
     if (ours) snprintf(phrase, sizeof phrase, " since checkpoint \"%.63s\"", since->name);
     else if (since->owner)

@@ -167,10 +167,10 @@ TEST(a_leak_report_gives_site_serial_size_and_a_dump)
         make();
         PoolCheckpoint stage = checkpoint("stage 2");
         char *item = make();
-        memcpy(item, "Hi\0\x7F ~\x1F", 7);
+        memcpy(item, "Hi\0\x7F ~\x1F", 8);
         CHECK_EQ(leaks_since(stage), 1);
         CHECK_LOG("enemy.c(78): %s: leak #2 since checkpoint \"stage 2\": 24 bytes at 0x%llx: "
-                  "48 69 00 7f 20 7e 1f cd cd cd cd cd cd cd cd cd |Hi.. ~..........|\n"
+                  "48 69 00 7f 20 7e 1f 00 cd cd cd cd cd cd cd cd |Hi.. ~..........|\n"
                   "enemy.c(78): %s: 1 leak from here, 24 bytes\n"
                   "%s: 1 leak since checkpoint \"stage 2\", 24 bytes in all",
                   who, ADDRESS(item), who, who);

@@ -170,6 +170,10 @@ TEST(a_small_block_stays_in_its_slot_unless_that_is_mostly_wasted)
     CHECK(pool_heap_realloc(&heap, block, 120, 8) == block);
     block = pool_heap_realloc(&heap, block, 20, 0);
     CHECK_EQ(pool_heap_usable_size(&heap, block), 32);
+    CHECK(pool_heap_realloc(&heap, block, 9, 0) == block);
+    block = pool_heap_realloc(&heap, block, 1, 0);
+    CHECK_EQ(pool_heap_usable_size(&heap, block), 16);
+    CHECK(pool_heap_realloc(&heap, block, 1, 0) == block);
     pool_heap_free(&heap, block);
     finish_heap(&heap);
 }

@@ -132,7 +132,7 @@ TEST(a_long_path_keeps_its_end)
     static char path[5000];
     memset(path, 'p', sizeof path - 1);
     char *kept = path + sizeof path - 1 - 254;
-    memcpy(kept - 2, "\xC3\xA9", 2);
+    kept[-2] = '\xC3', kept[-1] = '\xA9';
     log_from("x", path);
     CHECK_LOG("%s(1): pool \"x\": free of foreign pointer 0x%llx", kept, ADDRESS(memory));
 }

@@ -52,6 +52,21 @@ TEST(a_block_is_poisoned_beyond_its_size_and_after_a_free_or_shrink)
     }
 }
 
+TEST(a_buffer_that_was_abandoned_while_poisoned_can_start_a_new_object)
+{
+    static char memory[100000];
+    Pool pool;
+    PoolHeap heap;
+    PoolDesc items = pool_desc(100, false);
+    PoolHeapDesc blocks = heap_desc(false);
+    items.buffer = blocks.buffer = memory;
+    items.buffer_size = blocks.buffer_size = sizeof memory;
+    __asan_poison_memory_region(memory, sizeof memory);
+    CHECK(pool_init(&pool, &items) && usable((char *)pool_alloc(&pool), 100));
+    CHECK(pool_heap_init(&heap, &blocks) && usable((char *)pool_heap_alloc(&heap, 100, 0), 100));
+    pool_heap_destroy(&heap);
+}
+
 TEST(a_zeroed_heap_poisons_too)
 {
     static PoolHeap heap;
@@ -86,6 +101,7 @@ int main(int argc, char **argv)
 #if CHECK_ASAN
     RUN(an_item_is_poisoned_until_it_is_allocated_and_after_a_free_or_reset);
     RUN(a_block_is_poisoned_beyond_its_size_and_after_a_free_or_shrink);
+    RUN(a_buffer_that_was_abandoned_while_poisoned_can_start_a_new_object);
     RUN(a_zeroed_heap_poisons_too);
 #endif
     RUN(destroying_an_object_leaves_its_buffer_usable);
