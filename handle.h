@@ -692,7 +692,8 @@ struct HandleMap {
     Handle__Owner owner;
 };
 
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, const char *file, int line);
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line);
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
 HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size);
 HANDLE_API void handle__refuse_join(const HandleMap *first);
@@ -702,12 +703,14 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
 #if defined(__GNUC__)
 #define HANDLE__UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define HANDLE__ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
-#define HANDLE__SIZE_AT(pointer) __builtin_object_size(pointer, 0)
+#define HANDLE__SIZE_AT(at) /* if its greatest and least possible sizes agree */                 \
+    (__builtin_object_size(at, 0) == __builtin_object_size(at, 2) ? __builtin_object_size(at, 0) \
+                                                                  : 0)
 #define HANDLE__PREFETCH(pointer) __builtin_prefetch(pointer, 1)
 #else
 #define HANDLE__UNLIKELY(x) (x)
 #define HANDLE__ASSUME(x) ((void)0)
-#define HANDLE__SIZE_AT(pointer) SIZE_MAX
+#define HANDLE__SIZE_AT(at) 0
 #define HANDLE__PREFETCH(pointer) ((void)0)
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 8
@@ -715,6 +718,7 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
 #else
 #define HANDLE__UNROLL
 #endif
+#define HANDLE__SMALL 64u
 
 HANDLE__INLINE HandleId handle_id(uint64_t bits)
 {
@@ -756,30 +760,37 @@ HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
     return handle_table_get(table, id) != NULL;
 }
 
-/* A small variable that the compiler can see is copied by words: that needs no call, and no wide
-   load that would have to wait for the narrow stores which have just built the variable. */
-HANDLE__INLINE void handle__copy(void *to, const void *item, size_t size)
+/* The size of the variable at item, if the compiler knows it and it is small; otherwise 0. */
+HANDLE__INLINE size_t handle__known_size(const void *item)
 {
-    size_t seen = HANDLE__SIZE_AT(item), word = seen % 8 ? 4 : 8;
-    if (!item) {
-        memset(to, 0, size);
-    } else if (seen <= 8 * word && seen % word == 0 && seen == size) {
-        HANDLE__UNROLL
-        for (size_t at = 0; at < seen; at += word)
-            memmove((char *)to + at, (const char *)item + at, word);
-    } else {
-        memmove(to, item, size);
-    }
+    size_t size = HANDLE__SIZE_AT(item);
+    return item && size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
+}
+
+/* Such a variable is copied by words: that needs no call, and no wide load that would have to wait
+   for the narrow stores which have just built it. */
+HANDLE__INLINE void *handle__copy(void *to, const void *item, size_t size)
+{
+    size_t known = handle__known_size(item), word = known % 8 ? 4 : 8;
+    if (!known || known != size) return item ? memmove(to, item, size) : memset(to, 0, size);
+    HANDLE__UNROLL
+    for (size_t at = 0; at < known; at += word)
+        memmove((char *)to + at, (const char *)item + at, word);
+    return to;
 }
 
 HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
                                             int line)
 {
     uint32_t index = table->next_free;
-    if (HANDLE__UNLIKELY(table->count == table->open)) return handle__add(table, item, file, line);
+    size_t known = handle__known_size(item);
+    if (HANDLE__UNLIKELY(table->count == table->open || (known && known != table->item_size) ||
+                         *handle__key(table, index) >= table->add_below)) {
+        char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
+        return handle__add(table, known ? handle__copy(copy, item, known) : item, known, file,
+                           line);
+    }
     uint64_t *key = handle__key(table, index), dead = *key;
-    if (HANDLE__UNLIKELY(dead >= table->add_below)) return handle__add(table, item, file, line);
-
     uint64_t bits = (dead | table->index_mask) + 1 + index; /* the carry steps the generation */
     table->next_free = handle__index(table, dead);
     table->count++;
@@ -788,24 +799,23 @@ HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item
     return handle_id(bits);
 }
 
-/* Kills the key of a slot, and puts the slot first in the free list. */
+/* Kills the key of a slot, and puts the slot first in the free list. next_free is another slot. */
 HANDLE__INLINE void handle__push_free(HandleTable *table, uint32_t index, uint64_t bits)
 {
-    uint64_t *key = handle__key(table, index);
+    uint64_t *key = handle__key(table, index), dead = bits - index + table->next_free;
     HANDLE__PREFETCH((char *)key + table->item_size); /* the next add writes as far as there */
-
-    /* An empty list's head is any number, and a dead key must not hold its own index. */
-    uint32_t next = table->next_free == index ? index ^ 1 : table->next_free;
     table->next_free = index;
-    *key = bits - index + next;
+    *key = dead;
 }
 
 HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
                                            int line)
 {
-    if (HANDLE__UNLIKELY(!handle_table_valid(table, id) || id.bits >= table->remove_below))
+    uint32_t index = handle__index(table, id.bits);
+    if (HANDLE__UNLIKELY(!handle_table_valid(table, id) || id.bits >= table->remove_below ||
+                         index == table->next_free))
         return handle__remove(table, id, file, line);
-    handle__push_free(table, handle__index(table, id.bits), id.bits);
+    handle__push_free(table, index, id.bits);
     table->count--;
     return true;
 }
@@ -1911,11 +1921,17 @@ static bool handle__may_issue(const HandleTable *table, const char *action, Hand
     return true;
 }
 
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, const char *file, int line)
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line)
 {
     Handle__Site site = {file, line};
     Handle__Block old = table->block;
     if (!handle__may_issue(table, "add", site)) return handle_id(0);
+    if (known_size && known_size < table->item_size) {
+        handle__log(&table->owner, site, "cannot add: the item has %u bytes, not %" PRIu32,
+                    (unsigned)known_size, table->item_size);
+        return handle_id(0);
+    }
     if (table->count == table->open && !handle__open_slot(table, site)) return handle_id(0);
 
     uint32_t index = table->next_free;
@@ -1992,6 +2008,8 @@ static void handle__kill(HandleTable *table, uint32_t index, Handle__Site site)
         table->last_lives--;
         table->retired++;
     } else {
+        /* An empty list's head is any number, and a dead key must not hold its own index. */
+        if (table->next_free == index) table->next_free ^= 1;
         handle__push_free(table, index, handle__make_key(table, index, spent));
     }
 }

@@ -17,6 +17,32 @@ TEST(an_id_gives_its_item_until_it_is_removed)
     rig_close(&rig);
 }
 
+TEST(an_item_is_copied_from_the_start_of_a_larger_variable)
+{
+    Rig rig;
+    rig_prepare(&rig);
+    HandleTable *table = rig_open(&rig);
+    HandleId first = add_value(table, 1), second = add_value(table, 2);
+    uint64_t values[3] = {7, 8, 9};
+    CHECK(handle_table_remove(table, first));
+    CHECK_EQ(value_of(table, handle_table_add(table, values)), 7);
+    CHECK_EQ(value_of(table, second), 2);
+    rig_close(&rig);
+}
+
+/* Only an optimising compiler can see this mistake. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+__attribute__((flatten)) TEST(a_variable_smaller_than_the_item_is_refused)
+{
+    Rig rig;
+    rig_prepare(&rig);
+    uint32_t half = 5;
+    CHECK_EQ(handle_table_add(rig_open(&rig), &half).bits, 0);
+    CHECK_LOGGED(&rig, "cannot add: the item has 4 bytes, not 8");
+    rig_close(&rig);
+}
+#endif
+
 TEST(a_second_remove_is_reported_and_spares_the_next_owner)
 {
     Rig rig;
@@ -286,6 +312,10 @@ int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(an_id_gives_its_item_until_it_is_removed);
+    RUN(an_item_is_copied_from_the_start_of_a_larger_variable);
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+    RUN(a_variable_smaller_than_the_item_is_refused);
+#endif
     RUN(a_second_remove_is_reported_and_spares_the_next_owner);
     RUN(old_ids_do_not_reach_items_added_after_a_clear);
     RUN(a_clear_writes_to_no_slot);
