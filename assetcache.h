@@ -410,17 +410,14 @@ typedef struct AssetTypeStats {
     double load_time;          /* seconds in reading, load and finish, summed over threads */
 } AssetTypeStats;
 
-/* The strings in these three last until the next update, wait, purge, release or mount. */
 typedef struct AssetInfo {
-    const char *path, *error;
     AssetType type;
     uint64_t variant;
-    AssetState state;
-    uint32_t version;
     size_t cost, refs;
     bool pending; /* a load or reload is under way, or about to be */
 } AssetInfo;
 
+/* The strings in these two last until the next update, wait, purge, release or mount. */
 typedef struct AssetHolder {
     AssetId dependent;       /* the asset that holds it; null for a ref */
     const char *name, *file; /* the request's holder or the dependent's path; file may be NULL */
@@ -478,7 +475,7 @@ ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt);
 ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id);
 
 /* Asks for a reload, which the next update or wait starts; this also retries a FAILED asset. False
-   if there is nothing to read: a stale id, a bad path, or a cancelled or inserted asset. */
+   if there is nothing to read: a stale id, a bad path, a cancelled asset, or inserted data in use. */
 ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id);
 
 /* Unloads all that nobody holds, now (keep_updates still applies), and closes idle bundles. */
@@ -741,6 +738,7 @@ static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id)
    told from the rest by their addresses. */
 static const char assetcache__missing[] = "no such file";
 static const char assetcache__no_memory[] = "out of memory";
+static const char assetcache__link_loop[] = "too many symbolic links";
 static const char assetcache__in_use[] = "it is locked, or too many files are open";
 
 /* Stirs a value into a hash. */
@@ -1124,7 +1122,7 @@ static const char *assetcache__os_error(void)
     case ENOMEM: return assetcache__no_memory;
     case EACCES:
     case EPERM: return "permission denied";
-    case ELOOP: return "too many symbolic links";
+    case ELOOP: return assetcache__link_loop;
     case ENAMETOOLONG:
     case ERANGE: return "the path is too long";
     default: return "input or output error";
@@ -2723,7 +2721,7 @@ static void assetcache__folder_search(Asset__Lookup *lookup, Asset__Name *folder
     const char *text = reader->path + at;
     size_t size = strcspn(text, "/"), start = lookup->root_size + 1;
     uint32_t hash = assetcache__hash_path(text, size), probe = hash;
-    if (++lookup->steps > ASSETCACHE_MAX_PATH) reader->error = "too many symbolic links";
+    if (++lookup->steps > ASSETCACHE_MAX_PATH) reader->error = assetcache__link_loop;
 
     Asset__Name *name = assetcache__folder_find(lookup, folder, text, size, &probe);
     while (name && !reader->error) {
@@ -2786,7 +2784,10 @@ static void assetcache__folder_walk(Asset__Census *census, char *disk, size_t st
                                     const Asset__Trail *above)
 {
     Asset__Stat status;
-    if (assetcache__os_stat(disk, &status)) return;
+    const char *error = assetcache__os_stat(disk, &status);
+    if (error && error != assetcache__missing && error != assetcache__link_loop)
+        census->error = error;
+    if (error) return;
     if (status.file && above) assetcache__census_add(census, disk + start);
     for (const Asset__Trail *step = above; step; step = step->above)
         if (step->identity == status.identity) return;
@@ -2797,7 +2798,7 @@ static void assetcache__folder_walk(Asset__Census *census, char *disk, size_t st
         return;
     Asset__Trail trail = {above, status.identity};
     Asset__Name folder = {NULL, 0}, *name = NULL;
-    const char *error = assetcache__listing_refresh(census->storage->memory, &folder, disk, true);
+    error = assetcache__listing_refresh(census->storage->memory, &folder, disk, true);
     if (error && error != assetcache__missing) census->error = error;
     Asset__Listing *listing = (Asset__Listing *)folder.item;
     while (listing && (name = assetcache__names_after(&listing->names, name)) != NULL) {
@@ -3269,24 +3270,24 @@ static const char *assetcache__resolve(const Asset__Mounts *set, const char *bas
                                        size_t size, Asset__Path *path)
 {
     if (size >= ASSETCACHE_MAX_PATH) return assetcache__too_long;
-    bool drive = assetcache__has_drive(text, size);
-    bool absolute = drive || (size > 0 && assetcache__is_separator(text[0]));
+    bool absolute =
+        assetcache__has_drive(text, size) || (size > 0 && assetcache__is_separator(text[0]));
     const char *slash = absolute ? NULL : strrchr(base, '/');
     path->size = slash ? (size_t)(slash - base) : 0;
     memcpy(path->text, base, path->size);
     const char *error = assetcache__path_follow(path, text, size);
-    if (error || !absolute) return error;
+    if (error) return error;
 
-    for (size_t i = set->count; i-- > 0;) {
+    for (size_t i = set->count; absolute && i-- > 0;) {
         const Asset__Mount *mount = set->items[i];
         if (!mount->is_folder || !mount->key[0]) continue;
         if (!assetcache__is_below(path->text, path->size, mount->key, false)) continue;
         size_t cut = strlen(mount->key) + 1;
         path->size -= cut;
         memmove(path->text, path->text + cut, path->size + 1);
-        return NULL;
+        break;
     }
-    return drive ? assetcache__escapes : NULL;
+    return assetcache__has_drive(path->text, path->size) ? assetcache__escapes : NULL;
 }
 
 /* ---- The cache ------------------------------------------------------------------------------- */
@@ -3320,8 +3321,8 @@ typedef struct Asset__Version {
 
 typedef enum Asset__EdgeKind {
     ASSETCACHE__PENDING, /* a job's */
-    ASSETCACHE__LIVE,    /* a record's, from the job that was installed */
-    ASSETCACHE__SPARE    /* a record's, from a job that was not: what the next attempt will need */
+    ASSETCACHE__LIVE,    /* a record's, from the job that made its data */
+    ASSETCACHE__SPARE    /* a record's, from a job that failed: what the next attempt will need */
 } Asset__EdgeKind;
 
 typedef struct Asset__Edge {
@@ -3528,7 +3529,7 @@ struct AssetCache {
     Asset__Link changes;  /* lists of mounts and unmounts */
     bool in_transaction;
     Asset__Link members;
-    size_t unfinished;         /* essential members that are not DONE */
+    size_t roots, unfinished;  /* the second: essential members that are not DONE */
     Asset__Mounts *old_mounts; /* while the transaction is a change of mounts */
     const char *mount_error;
 
@@ -3645,15 +3646,26 @@ static inline void assetcache__key_hash(Asset__Key *key)
     key->hash = assetcache__hash_path(key->path, key->size) ^ (uint32_t)rest;
 }
 
+/* The # that starts the path's label, or NULL. */
+static const char *assetcache__label(const Asset__Type *type, const char *path)
+{
+    const char *mark = NULL;
+    for (; type->desc.sub_assets && *path; path++) {
+        if (assetcache__is_separator(*path)) mark = NULL;
+        else if (*path == '#' && !mark) mark = path;
+    }
+    return mark;
+}
+
 /* Completes a key that has its type and variant. Its path will be in `normal`. */
 static void assetcache__key_make(Asset__Key *key, const Asset__Type *type, const Asset__Mounts *set,
                                  const char *base, const char *text, Asset__Path *normal)
 {
-    size_t size = strlen(text), name = size;
-    while (type->desc.sub_assets && name > 0 && !assetcache__is_separator(text[name - 1])) name--;
-    size_t end = name + strcspn(text + name, "#"), label = size - end;
+    const char *mark = assetcache__label(type, text);
+    size_t size = strlen(text), end = mark ? (size_t)(mark - text) : size, label = size - end;
     key->flaw = assetcache__resolve(set, base, text, end, normal);
-    if (!key->flaw && normal->size == 0) key->flaw = "the path names no file";
+    if (!key->flaw && (normal->size == 0 || assetcache__label(type, normal->text)))
+        key->flaw = "the path names no file"; /* "a#b/" would pass for a part of "a" */
     if (!key->flaw && label >= ASSETCACHE_MAX_PATH - normal->size) key->flaw = assetcache__too_long;
     if (key->flaw) {
         assetcache__copy_name(normal->text, key->flaw == assetcache__too_long ? 80 : 1024, text);
@@ -4298,6 +4310,12 @@ static void assetcache__request_reload(AssetCache *cache, Asset__Record *asset)
     if (!asset->request.next && !asset->dying) assetcache__link(&cache->requests, &asset->request);
 }
 
+/* Whether the owner's data may point into the target's, or at its placeholder. */
+static bool assetcache__points(const Asset__Edge *edge)
+{
+    return edge->kind == ASSETCACHE__LIVE && !edge->by_id;
+}
+
 /* Drops a list's edges, or only the spare ones. */
 static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool only_spare)
 {
@@ -4308,7 +4326,7 @@ static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool 
         }
         *edges = edge->next;
         assetcache__unlink(&edge->link);
-        if (edge->kind == ASSETCACHE__LIVE && edge->target->held_back)
+        if (assetcache__points(edge) && edge->target->held_back)
             assetcache__request_reload(cache, edge->target);
         assetcache__let_go(cache, edge->target, edge->owner->dying ? edge->owner : NULL);
         assetcache__free(&cache->memory, edge, sizeof *edge);
@@ -4359,8 +4377,7 @@ static void assetcache__keep_files(AssetCache *cache, Asset__Job *job)
 static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, int priority)
 {
     Asset__Type *type = cache->types[asset->type];
-    const char *name = type->desc.sub_assets ? strrchr(asset->path, '/') : NULL;
-    const char *label = type->desc.sub_assets ? strchr(name ? name : asset->path, '#') : NULL;
+    const char *label = assetcache__label(type, asset->path);
     size_t size = asset->path_size + (size_t)1, bytes = sizeof(Asset__Job) + (label ? 2 : 1) * size;
     Asset__Job *job = (Asset__Job *)assetcache__calloc(&cache->memory, 1, bytes);
     if (!job) return NULL;
@@ -4609,6 +4626,7 @@ static void assetcache__strip(AssetCache *cache, Asset__Record *asset)
     assetcache__unlink(&asset->request);
     assetcache__free_text(&cache->memory, asset->error);
     asset->error = NULL;
+    asset->inserted = false;
 }
 
 /* Cancels the loads that nobody wants any more, and so on down through their dependencies. */
@@ -4628,12 +4646,14 @@ static void assetcache__cancel_unwanted(AssetCache *cache)
             cancel = cancel && asset->view.state == ASSET_LOADING;
         first->expires = cache->now + cache->desc.unload_delay;
         assetcache__link(&cache->idle, &first->idle);
-        for (Asset__Record *asset = first; cancel && asset; asset = asset->next) {
+        if (!cancel) continue;
+        for (Asset__Record *asset = first; asset; asset = asset->next) {
             assetcache__set_state(cache, asset, ASSET_CANCELLED);
             assetcache__let_go(cache, asset, NULL);
         }
-        for (Asset__Record *asset = first; cancel && asset; asset = asset->next)
+        for (Asset__Record *asset = first; asset; asset = asset->next)
             assetcache__strip(cache, asset);
+        cache->first_visit = cache->ticks; /* they are still listed, but keep nothing now */
     }
 }
 
@@ -5324,6 +5344,17 @@ static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset)
         assetcache__notify(cache, ASSETCACHE__REF(link, link));
 }
 
+/* An edge's target has new data, so an owner that made do without it can try again. One that is
+   trying already now has a change of its own, which a rollback must not lose. */
+static void assetcache__retry(AssetCache *cache, const Asset__Edge *edge)
+{
+    Asset__Job *job = edge->owner->job;
+    bool lacked = edge->lacking && assetcache__points(edge);
+    if (!job && (lacked || edge->kind == ASSETCACHE__SPARE))
+        assetcache__request_reload(cache, edge->owner);
+    if (job && lacked && !job->root) job->root = true, cache->roots++;
+}
+
 /* Makes the job's result, good or bad, the asset's, and ends the job. */
 static void assetcache__install(AssetCache *cache, Asset__Job *job)
 {
@@ -5334,7 +5365,7 @@ static void assetcache__install(AssetCache *cache, Asset__Job *job)
     assetcache__set_state(cache, asset, ok ? ASSET_READY : ASSET_FAILED);
     assetcache__keep_error(cache, job, !ok && assetcache__is_noticed(asset));
     assetcache__drop_edges(cache, &asset->edges, false);
-    assetcache__keep_edges(job, ASSETCACHE__LIVE);
+    assetcache__keep_edges(job, ok ? ASSETCACHE__LIVE : ASSETCACHE__SPARE);
     assetcache__keep_files(cache, job);
     if (cache->desc.verbose && ok)
         assetcache__log(&cache->desc, "loaded \"%s\" at %.3f s, in %.3f ms; %.0f bytes in memory",
@@ -5346,13 +5377,8 @@ static void assetcache__install(AssetCache *cache, Asset__Job *job)
         assetcache__let_go(cache, asset, NULL);
     }
 
-    /* Dependents that made do without this asset can try again. */
-    for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
-        const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-        bool lacked = edge->lacking && !(edge->by_id && edge->owner->version);
-        if (ok && !edge->owner->job && (lacked || edge->kind == ASSETCACHE__SPARE))
-            assetcache__request_reload(cache, edge->owner);
-    }
+    for (ASSETCACHE__EACH_LINK(&asset->dependents))
+        if (ok) assetcache__retry(cache, ASSETCACHE__EDGE(link));
 }
 
 /* Installs a group that has finished or failed, or parks it if the transaction has a say. */
@@ -5415,7 +5441,7 @@ static void assetcache__finish_next(AssetCache *cache)
 /* Whether the edge's owner must load again when its target does. */
 static bool assetcache__binds(const Asset__Edge *edge)
 {
-    return !edge->owner->version || (edge->kind == ASSETCACHE__LIVE && !edge->by_id);
+    return !edge->owner->version || assetcache__points(edge);
 }
 
 /* Gives a new or restarted job to the walk's assets and all that are bound to them. False, with
@@ -5424,6 +5450,7 @@ static bool assetcache__enlist(AssetCache *cache, Asset__Walk *walk)
 {
     const Asset__Record *last_root = walk->last;
     bool ok = true, root = true;
+    cache->roots = 0;
     for (Asset__Record *asset = walk->first; asset && ok; asset = asset->next) {
         ok = asset->job || assetcache__job_new(cache, asset, 0);
         for (ASSETCACHE__EACH_LINK(&asset->dependents))
@@ -5436,6 +5463,7 @@ static bool assetcache__enlist(AssetCache *cache, Asset__Walk *walk)
         if (!ok) continue;
         asset->held_back = false;
         job->root = root;
+        cache->roots += root;
         root = root && asset != last_root;
         job->essential = asset->version != NULL;
         if (job->essential) {
@@ -5445,6 +5473,11 @@ static bool assetcache__enlist(AssetCache *cache, Asset__Walk *walk)
         assetcache__restart(cache, job);
     }
     return ok;
+}
+
+static bool assetcache__can_reload(const Asset__Record *asset)
+{
+    return !asset->flaw && !assetcache__is_stopped(asset) && (!asset->inserted || asset->offered);
 }
 
 static void assetcache__begin_reload(AssetCache *cache)
@@ -5457,7 +5490,8 @@ static void assetcache__begin_reload(AssetCache *cache)
     }
     Asset__Walk walk = assetcache__walk(cache);
     for (Asset__Link *link; (link = assetcache__list_pop(&cache->requests)) != NULL;)
-        assetcache__walk_add(&walk, ASSETCACHE__RECORD(request, link));
+        if (assetcache__can_reload(ASSETCACHE__RECORD(request, link)))
+            assetcache__walk_add(&walk, ASSETCACHE__RECORD(request, link));
     const Asset__Record *last_root = walk.last;
     cache->in_transaction = assetcache__enlist(cache, &walk);
     if (cache->in_transaction) return;
@@ -5556,7 +5590,7 @@ static void assetcache__spread(Asset__Walk *walk, bool up)
 {
     for (Asset__Record *asset = walk->first; asset; asset = asset->next) {
         for (Asset__Edge *edge = asset->edges; edge; edge = edge->next)
-            if (edge->target->job && assetcache__binds(edge) &&
+            if (edge->target->job && assetcache__points(edge) &&
                 assetcache__walk_add(walk, edge->target))
                 edge->target->keeper = asset->keeper;
         for (ASSETCACHE__EACH_LINK(&asset->dependents))
@@ -5565,29 +5599,39 @@ static void assetcache__spread(Asset__Walk *walk, bool up)
     }
 }
 
+/* Another transaction with the same roots would end the same way, so if none of them has a culprit,
+   the first culprit stands for all. (It can be in a cycle that only a root's new version closes.) */
+static void assetcache__share_blame(const AssetCache *cache, const Asset__Walk *walk)
+{
+    size_t blameless = 0;
+    for (const Asset__Record *asset = walk->first; asset; asset = asset->next)
+        blameless += asset->job->root && asset->job->essential && !asset->keeper.bits;
+    if (blameless < cache->roots) return;
+    for (Asset__Record *asset = walk->first; asset; asset = asset->next)
+        if (!asset->keeper.bits) asset->keeper = walk->first->keeper;
+}
+
 /* Rolls back the walk's assets, which are the culprits, and all that must go with them. A culprit
-   keeps its error, and watches what it tried to use. A change below it is held back until it is
-   repaired. Any other change is not to blame, and gets another transaction. */
+   keeps its error, and a change below it is held back until it is repaired; both watch what they
+   tried to use. Any other change is not to blame, and gets another transaction. */
 static void assetcache__roll_back_reload(AssetCache *cache, Asset__Walk *walk)
 {
     assetcache__spread(walk, false);
     assetcache__spread(walk, true);
+    assetcache__share_blame(cache, walk);
     for (Asset__Record *asset = walk->first; asset; asset = asset->next) {
         Asset__Job *job = asset->job;
         const Asset__Record *culprit = assetcache__record(cache, asset->keeper);
-        if (job->essential && culprit == asset) {
-            assetcache__keep_error(cache, job, true);
-            assetcache__keep_files(cache, job);
-            assetcache__drop_edges(cache, &asset->edges, true);
-            assetcache__keep_edges(job, ASSETCACHE__SPARE);
-        } else if (job->essential && culprit) {
-            asset->held_back = true;
-            if (job->root) {
+        if (job->essential && culprit) asset->held_back = culprit != asset;
+        if (job->essential && culprit && (culprit == asset || job->root)) {
+            if (culprit == asset) assetcache__keep_error(cache, job, true);
+            else
                 assetcache__set_error(&cache->memory, &asset->error,
                                       "\"%s\" is held back because %s", asset->path,
                                       culprit->error);
-                assetcache__keep_files(cache, job);
-            }
+            assetcache__keep_files(cache, job);
+            assetcache__drop_edges(cache, &asset->edges, true);
+            assetcache__keep_edges(job, ASSETCACHE__SPARE);
         } else if (job->essential && job->root) assetcache__request_reload(cache, asset);
         assetcache__roll_back(cache, job);
     }
@@ -5638,7 +5682,7 @@ static void assetcache__begin_transaction(AssetCache *cache)
 ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id)
 {
     Asset__Record *asset = assetcache__record(cache, id);
-    if (!asset || asset->flaw || asset->inserted || assetcache__is_stopped(asset)) return false;
+    if (!asset || !assetcache__can_reload(asset)) return false;
     assetcache__request_reload(cache, asset);
     return true;
 }
@@ -5853,8 +5897,10 @@ static bool assetcache__wake_resting(AssetCache *cache)
     for (Asset__Link *link; (link = assetcache__list_pop(&cache->resting)) != NULL;) {
         Asset__Job *job = ASSETCACHE__JOB(link, link);
         /* At the back of the line, so that with little time each gets its turn. */
+        assetcache__lock(&cache->mutex);
         assetcache__heap_add(&cache->finishing, &job->node, -(double)job->priority,
-                             cache->serial + 1);
+                             ++cache->serial);
+        assetcache__unlock(&cache->mutex);
     }
     return any;
 }
@@ -6001,12 +6047,8 @@ ASSETCACHE_API AssetInfo assetcache_info(const AssetCache *cache, AssetId id)
     AssetInfo info;
     memset(&info, 0, sizeof info);
     if (!asset) return info;
-    info.path = asset->path;
-    info.error = asset->error;
     info.type.bits = asset->type;
     info.variant = asset->variant;
-    info.state = asset->view.state;
-    info.version = asset->view.version;
     info.cost = asset->version ? asset->version->cost : 0;
     info.refs = asset->refs;
     info.pending = asset->job || asset->request.next;

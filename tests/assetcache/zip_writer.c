@@ -40,8 +40,8 @@ void zip_put_code(ZipBytes *bytes, uint32_t code, int length)
 static void put_number(ZipBytes *bytes, uint64_t value, int size)
 {
     for (int i = 0; i < size; i++, value >>= 8) {
-        unsigned char byte = (unsigned char)value;
-        zip_put_bytes(bytes, &byte, 1);
+        unsigned char low = (unsigned char)value;
+        zip_put_bytes(bytes, &low, 1);
     }
 }
 

@@ -1,0 +1,138 @@
+/* A private copy of the implementation, whose system calls pass through stand-ins that count them
+   and fail on request. The counts take no lock, so only one thread may use files at a time. */
+#ifndef FAKE_SYSTEM_H
+#define FAKE_SYSTEM_H
+
+#define _XOPEN_SOURCE 700
+#include "check.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef enum Call { CALL_OPEN, CALL_READ, CALL_STAT, CALL_THREAD, CALL_KINDS } Call;
+
+static struct {
+    int calls[CALL_KINDS], fail_at[CALL_KINDS];
+    bool stutter; /* reads are short; every other read and open is interrupted, or finds a lock */
+    bool coarse;  /* a file's times never change */
+} os;
+
+static bool fails(Call call)
+{
+    return ++os.calls[call] == os.fail_at[call];
+}
+
+#ifdef _WIN32
+#include <process.h>
+#include <windows.h>
+
+static bool refused(Call call)
+{
+    if (!fails(call)) return false;
+    SetLastError(call == CALL_OPEN ? ERROR_TOO_MANY_OPEN_FILES : ERROR_IO_DEVICE);
+    return true;
+}
+
+static HANDLE fake_create(LPCWSTR path, DWORD access, DWORD share, DWORD how, DWORD flags)
+{
+    if (refused(CALL_OPEN)) return INVALID_HANDLE_VALUE;
+    if (!os.stutter || os.calls[CALL_OPEN] % 2)
+        return CreateFileW(path, access, share, NULL, how, flags, NULL);
+    SetLastError(ERROR_SHARING_VIOLATION);
+    return INVALID_HANDLE_VALUE;
+}
+
+static BOOL fake_read(HANDLE file, void *out, DWORD size, DWORD *done, OVERLAPPED *at)
+{
+    return !refused(CALL_READ) && ReadFile(file, out, os.stutter && size > 7 ? 7 : size, done, at);
+}
+
+static BOOL fake_times(HANDLE file, FILE_INFO_BY_HANDLE_CLASS kind, FILE_BASIC_INFO *out,
+                       DWORD size)
+{
+    static LARGE_INTEGER first;
+    if (refused(CALL_STAT) || !GetFileInformationByHandleEx(file, kind, out, size)) return FALSE;
+    if (os.coarse && !first.QuadPart) first = out->LastWriteTime;
+    if (os.coarse) out->LastWriteTime = out->ChangeTime = first;
+    return TRUE;
+}
+
+static inline int open_files(void)
+{
+    DWORD count = 0;
+    GetProcessHandleCount(GetCurrentProcess(), &count);
+    return (int)count;
+}
+
+#define CreateFileW(path, access, share, security, how, flags, like) \
+    fake_create(path, access, share, how, flags)
+#define ReadFile fake_read
+#define GetFileInformationByHandleEx fake_times
+#define FindFirstFileW(...) \
+    (refused(CALL_OPEN) ? INVALID_HANDLE_VALUE : FindFirstFileW(__VA_ARGS__))
+#define FindNextFileW(...) (!refused(CALL_READ) && FindNextFileW(__VA_ARGS__))
+#define _beginthreadex(...) (fails(CALL_THREAD) ? 0 : _beginthreadex(__VA_ARGS__))
+
+#else
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool refused(Call call)
+{
+    bool interrupted = os.stutter && call != CALL_STAT && os.calls[call] % 2;
+    if (!fails(call) && !interrupted) return false;
+    errno = interrupted ? EINTR : call == CALL_OPEN ? EMFILE : EIO;
+    return true;
+}
+
+static int fake_open(const char *path, int flags)
+{
+    return refused(CALL_OPEN) ? -1 : open(path, flags);
+}
+
+static inline int open_files(void)
+{
+    int count = 0;
+    for (int file = 0; file < 32; file++) count += fcntl(file, F_GETFD) != -1;
+    return count;
+}
+
+static int coarsen(int result, struct stat *info)
+{
+    static time_t first;
+    if (result != 0 || !os.coarse) return result;
+    if (!first) first = time(NULL);
+    info->st_mtim.tv_sec = info->st_ctim.tv_sec = first;
+    info->st_mtim.tv_nsec = info->st_ctim.tv_nsec = 0;
+    return 0;
+}
+
+/* With glibc the header calls pread64 by its symbol, which no macro reaches. */
+#ifdef __GLIBC__
+ssize_t fake_pread(int file, void *out, size_t size, int64_t offset) __asm__("pread64");
+#else
+#define pread fake_pread
+#endif
+ssize_t fake_pread(int file, void *out, size_t size, int64_t offset)
+{
+    if (refused(CALL_READ) || lseek(file, (off_t)offset, SEEK_SET) < 0) return -1;
+    return read(file, out, os.stutter && size > 7 ? 7 : size);
+}
+
+#define open fake_open
+#define opendir(path) (!os.stutter && refused(CALL_OPEN) ? NULL : opendir(path))
+#define stat(path, info) (refused(CALL_STAT) ? -1 : coarsen(stat(path, info), info))
+#define fstat(file, info) (refused(CALL_STAT) ? -1 : coarsen(fstat(file, info), info))
+#define pthread_create(...) (fails(CALL_THREAD) ? EAGAIN : pthread_create(__VA_ARGS__))
+#endif
+
+#define ASSETCACHE_STATIC
+#define ASSETCACHE_IMPLEMENTATION
+#include "bundle_fixture.h"
+
+#endif
