@@ -105,20 +105,20 @@ OFFSETS AND SAVES
     int main(void)
     {
         static char first[1024], second[1024], file[1024];
-        Arena old, new;
-        arena_init(&old, &(ArenaDesc){.buffer = first, .buffer_size = sizeof first});
-        arena_init(&new, &(ArenaDesc){.buffer = second, .buffer_size = sizeof second});
+        Arena saved, loaded;
+        arena_init(&saved, &(ArenaDesc){.buffer = first, .buffer_size = sizeof first});
+        arena_init(&loaded, &(ArenaDesc){.buffer = second, .buffer_size = sizeof second});
 
-        Node *head = ARENA_NEW(&old, Node), *tail = ARENA_NEW(&old, Node);
-        head->next = arena_offset(&old, tail);
+        Node *head = ARENA_NEW(&saved, Node), *tail = ARENA_NEW(&saved, Node);
+        head->next = arena_offset(&saved, tail);
         tail->value = 7;
-        size_t size = arena_save(&old, arena_offset(&old, head), file, sizeof file);
+        size_t size = arena_save(&saved, arena_offset(&saved, head), file, sizeof file);
 
-        head = ARENA_POINTER(&new, Node, arena_load(&new, file, size));
-        tail = head ? ARENA_POINTER(&new, Node, head->next) : NULL;
+        head = ARENA_POINTER(&loaded, Node, arena_load(&loaded, file, size));
+        tail = head ? ARENA_POINTER(&loaded, Node, head->next) : NULL;
         int value = tail ? tail->value : 0;
-        arena_destroy(&old);
-        arena_destroy(&new);
+        arena_destroy(&saved);
+        arena_destroy(&loaded);
         return value == 7 ? 0 : 1;
     }
     ```
@@ -465,8 +465,9 @@ ARENA_API ArenaOffset arena_load(Arena *arena, const void *in, size_t size);
 
 /* ---- Debugging ------------------------------------------------------------------------------- */
 
+/* A moment in the life of one arena. It is a plain value, so checkpoints nest freely. */
 typedef struct ArenaCheckpoint {
-    const Arena *arena;
+    const void *owner;
     uint64_t serial; /* of the last allocation before it */
     char name[64];
 } ArenaCheckpoint;
@@ -475,7 +476,7 @@ typedef struct ArenaCheckpoint {
    true without desc.debug. O(allocations + freed bytes). */
 ARENA_API bool arena_check(Arena *arena);
 
-/* Names this moment. It is a plain value, so checkpoints nest freely. O(1). */
+/* The present moment, under a name that reports will show. O(1). */
 ARENA_API ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name);
 
 /* Counts what was allocated since the checkpoint and is still live, and logs the first ten, then
@@ -561,7 +562,7 @@ ARENA_API bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *
 ARENA_API bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write,
                                            void *user);
 
-/* ---- Layouts: private, and here so that you can hold them by value --------------------------- */
+/* ---- Private: data structures ---------------------------------------------------------------- */
 
 /* A run of memory. In a chained arena this header starts each block.
 
@@ -629,7 +630,7 @@ struct ArenaRecorder {
     void *allocation;
 };
 
-/* ---- Hot paths ------------------------------------------------------------------------------- */
+/* ---- Private: the inline paths --------------------------------------------------------------- */
 
 #define ARENA__DEFAULT_ALIGN ((size_t)16)
 #define ARENA__SMALL ((size_t)1 << 16)
@@ -656,9 +657,8 @@ static inline void *arena_alloc_at(Arena *arena, size_t size, size_t align, cons
 static inline void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
                                     const char *file, int line)
 {
-    void *data;
     if (size && count > SIZE_MAX / 2 / size) return NULL;
-    data = arena_alloc_at(arena, count * size, align, file, line);
+    void *data = arena_alloc_at(arena, count * size, align, file, line);
     return data ? memset(data, 0, count * size) : NULL;
 }
 
@@ -685,7 +685,9 @@ static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 }
 #endif
 
-#ifdef ARENA_DEBUG
+#endif /* ARENA__DECLARED */
+
+#if defined(ARENA_DEBUG) && !defined(arena_alloc)
 #define arena_alloc(...) arena_alloc_at(__VA_ARGS__, __FILE__, __LINE__)
 #define arena_calloc(...) arena_calloc_at(__VA_ARGS__, __FILE__, __LINE__)
 #define arena_realloc(...) arena_realloc_at(__VA_ARGS__, __FILE__, __LINE__)
@@ -699,8 +701,6 @@ static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 #define arena_scratch_end(...) arena_scratch_end_at(__VA_ARGS__, __FILE__, __LINE__)
 #define arena_frames_next(...) arena_frames_next_at(__VA_ARGS__, __FILE__, __LINE__)
 #endif
-
-#endif /* ARENA__DECLARED */
 
 #if defined(ARENA_IMPLEMENTATION) && !defined(ARENA__IMPLEMENTED)
 #define ARENA__IMPLEMENTED
@@ -945,9 +945,9 @@ static void *arena__backing(ArenaAllocFn *alloc, void *user, void *ptr, size_t s
     return NULL;
 }
 
-static bool arena__continues_character(char byte)
+static bool arena__continues_character(char unit)
 {
-    return (byte & 0xC0) == 0x80;
+    return (unit & 0xC0) == 0x80;
 }
 
 /* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
@@ -955,8 +955,8 @@ static void arena__copy_text(char *to, size_t size, const char *text)
 {
     size_t length = 0;
     for (; text[length] && length < size - 1; length++) {
-        unsigned char byte = (unsigned char)text[length];
-        to[length] = (char)(byte < 0x20 || byte == 0x7F ? '?' : byte);
+        unsigned char unit = (unsigned char)text[length];
+        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
     }
     while (length > 0 && arena__continues_character(text[length])) length--;
     to[length] = 0;
@@ -1065,10 +1065,12 @@ enum { ARENA__LIVE = 1, ARENA__MOVED, ARENA__FREED, ARENA__RESET };
 #define ARENA__IF_DEBUGGING(arena, statement) ((void)0)
 #else
 #define ARENA__DEBUGGING(arena) ((arena)->desc.debug)
+/* NOLINTBEGIN(bugprone-macro-parentheses): a statement cannot have them */
 #define ARENA__IF_DEBUGGING(arena, statement) \
     do {                                      \
         if ((arena)->desc.debug) statement;   \
     } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 /* The bytes that an allocation takes before its data, and from its data on. */
@@ -1109,9 +1111,9 @@ static char *arena__skip(char *at, char *end, uint64_t pattern)
         if (word != pattern) break;
     }
     for (size_t i = 0; at < end; at++, i++) {
-        char byte;
-        arena__peek(&byte, at, 1);
-        if (byte != ((const char *)&pattern)[i]) break;
+        char seen;
+        arena__peek(&seen, at, 1);
+        if (seen != ((const char *)&pattern)[i]) break;
     }
     return at;
 }
@@ -1252,7 +1254,7 @@ static Arena__Walk arena__walk(Arena__WalkMode mode, const Arena__Block *block, 
 static bool arena__next(const Arena *arena, Arena__Walk *walk)
 {
     Arena__Entry *entry = &walk->entry;
-    while (walk->at < walk->end) {
+    while (walk->block && walk->at && walk->at < walk->end) {
         char *other = arena__skip(walk->at, walk->end, arena__dead);
         char *word = other - (uintptr_t)other % ARENA__WORD;
         if (other == walk->end) break;
@@ -1323,8 +1325,8 @@ static bool arena__find_entry(const Arena__Block *block, Arena__Entry *entry)
 
 static void arena__debug_resize(Arena *arena, Arena__Block *block, Arena__Entry *entry, size_t size)
 {
-    char *old_end = arena__entry_end(entry),
-         *kept = entry->data + arena__min(entry->record.size, size);
+    char *old_end = arena__entry_end(entry);
+    char *kept = entry->data + arena__min(entry->record.size, size);
     entry->record.size = size;
     if (arena__entry_end(entry) > old_end) arena__debug_reuse(arena, arena__entry_end(entry));
     else arena__fill_dead(arena__entry_end(entry), old_end);
@@ -1391,10 +1393,10 @@ static void arena__log_leak(const Arena *arena, const Arena__Entry *leak, const 
 {
     char hex[16 * 3 + 1] = "", text[16 + 1] = "";
     for (size_t i = 0; i < arena__min(leak->record.size, 16); i++) {
-        unsigned char byte;
-        arena__peek(&byte, leak->data + i, 1);
-        snprintf(hex + 3 * i, 4, "%02x ", byte);
-        text[i] = (char)(byte >= 0x20 && byte < 0x7F ? byte : '.');
+        unsigned char value;
+        arena__peek(&value, leak->data + i, 1);
+        snprintf(hex + 3 * i, 4, "%02x ", value);
+        text[i] = (char)(value >= 0x20 && value < 0x7F ? value : '.');
     }
     arena__log(arena, leak->record.file, leak->record.line,
                "leak #%llu%s: %llu bytes at 0x%llx: %s|%s|", ARENA__NUMBER(leak->record.serial),
@@ -1404,13 +1406,13 @@ static void arena__log_leak(const Arena *arena, const Arena__Entry *leak, const 
 static size_t arena__report_leaks(Arena *arena, const ArenaCheckpoint *checkpoint)
 {
     char since[ARENA__NAME_SIZE + 32] = "";
-    bool ours = checkpoint->arena == arena;
+    bool ours = checkpoint->owner == arena;
     uint64_t first = ours ? checkpoint->serial : 0, serial = first;
     size_t count = 0, bytes = 0;
     Arena__Entry leak;
     Arena__Total total;
     if (ours) snprintf(since, sizeof since, " since checkpoint \"%.63s\"", checkpoint->name);
-    else if (checkpoint->arena)
+    else if (checkpoint->owner)
         arena__log(arena, NULL, 0, "checkpoint \"%.63s\" is another object's", checkpoint->name);
 
     for (int listed = 0; listed < 10 && arena__oldest_leak(arena, serial, &leak); listed++) {
@@ -1583,14 +1585,14 @@ static size_t arena__new_block_size(const Arena *arena, size_t need)
 
 static Arena__Block *arena__new_block(Arena *arena, size_t need)
 {
-    size_t limit = arena->desc.limit ? arena->desc.limit : ARENA__MAX_SIZE, size;
-    Arena__Block *block;
+    size_t limit = arena->desc.limit ? arena->desc.limit : ARENA__MAX_SIZE;
     if (need > limit - arena->capacity) {
         if (need > limit - arena__chain_size(arena)) return NULL;
         arena__trim_spares(arena, limit - need); /* each of them is too small */
     }
-    size = arena__min(arena__new_block_size(arena, need), limit - arena->capacity);
-    block = (Arena__Block *)arena__backing(arena->desc.alloc, arena->desc.alloc_user, NULL, size);
+    size_t size = arena__min(arena__new_block_size(arena, need), limit - arena->capacity);
+    Arena__Block *block =
+        (Arena__Block *)arena__backing(arena->desc.alloc, arena->desc.alloc_user, NULL, size);
     if (!block) return NULL;
     block->start = block->high = (char *)block + ARENA__HEADER;
     block->end = (char *)block + size;
@@ -1602,10 +1604,9 @@ static Arena__Block *arena__new_block(Arena *arena, size_t need)
 /* Moves a chained arena's cursor to a block with room for size bytes. */
 static bool arena__grow_chain(Arena *arena, size_t size)
 {
-    Arena__Block *block;
     if (arena->region.start) return false;
     arena__pop_empty_block(arena);
-    block = arena__take_spare(arena, ARENA__HEADER + size);
+    Arena__Block *block = arena__take_spare(arena, ARENA__HEADER + size);
     if (!block) block = arena__new_block(arena, ARENA__HEADER + size);
     if (block) arena__push_block(arena, block);
     return block != NULL;
@@ -1653,13 +1654,12 @@ static size_t arena__lead(const Arena *arena, size_t align)
 static char *arena__take(Arena *arena, size_t size, size_t align, const char *file, int line)
 {
     size_t span = arena__span(arena, size);
-    char *data;
     (void)file, (void)line;
     if (ARENA__DEBUGGING(arena)) align = arena__max(align, ARENA__WORD);
     if (!arena__has_room(arena, arena__lead(arena, align) + span) &&
         !arena__grow_chain(arena, arena__front(arena) + align - 1 + span))
         return NULL;
-    data = arena->cursor + arena__lead(arena, align);
+    char *data = arena->cursor + arena__lead(arena, align);
     ARENA__IF_DEBUGGING(arena, arena__debug_alloc(arena, data, size, file, line));
     arena__unpoison(data, size);
     arena->cursor = data + span;
@@ -1669,9 +1669,8 @@ static char *arena__take(Arena *arena, size_t size, size_t align, const char *fi
 
 void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
 {
-    char *data;
     if (!arena__admit(arena, size, &align, file, line)) return NULL;
-    data = arena__take(arena, size, align, file, line);
+    char *data = arena__take(arena, size, align, file, line);
     if (data) arena__trace(arena, 'a', data, size, align, file, line);
     return data;
 }
@@ -1691,10 +1690,9 @@ char *arena_strdup_at(Arena *arena, const char *text, const char *file, int line
 char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *file, int line)
 {
     size_t length = 0;
-    char *copy;
     if (!text) return NULL;
     while (length < max && text[length]) length++;
-    copy = (char *)arena_alloc_at(arena, length + 1, 1, file, line);
+    char *copy = (char *)arena_alloc_at(arena, length + 1, 1, file, line);
     if (!copy) return NULL;
     copy[length] = 0;
     return (char *)memcpy(copy, text, length);
@@ -1702,12 +1700,12 @@ char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *f
 
 char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *format, va_list args)
 {
-    char brief[256], *text;
-    int length;
+    char brief[256];
     va_list again;
     va_copy(again, args);
-    length = vsnprintf(brief, sizeof brief, format, args); /* so most are formatted only once */
-    text = length < 0 ? NULL : (char *)arena_alloc_at(arena, (size_t)length + 1, 1, file, line);
+    int length = vsnprintf(brief, sizeof brief, format, args); /* so most are formatted only once */
+    char *text =
+        length < 0 ? NULL : (char *)arena_alloc_at(arena, (size_t)length + 1, 1, file, line);
     if (text && (size_t)length < sizeof brief) memcpy(text, brief, (size_t)length + 1);
     else if (text) vsnprintf(text, (size_t)length + 1, format, again);
     va_end(again);
@@ -1716,10 +1714,9 @@ char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *for
 
 char *arena_printf_at(Arena *arena, const char *file, int line, const char *format, ...)
 {
-    char *text;
     va_list args;
     va_start(args, format);
-    text = arena_vprintf_at(arena, file, line, format, args);
+    char *text = arena_vprintf_at(arena, file, line, format, args);
     va_end(args);
     return text;
 }
@@ -1735,6 +1732,14 @@ typedef struct Arena__Given {
     Arena__Block *block;
     bool last; /* it ends at the cursor, and no mark lies after its start */
 } Arena__Given;
+
+static Arena__Given arena__given(const char *call, void *ptr, size_t size, const char *file,
+                                 int line)
+{
+    Arena__Entry entry = {{0, 0, 0, size, NULL, NULL, 0, 0}, (char *)ptr, false};
+    Arena__Given given = {call, file, line, entry, NULL, false};
+    return given;
+}
 
 static bool arena__log_foreign(const Arena *arena, const char *call, const void *ptr,
                                const char *file, int line)
@@ -1772,11 +1777,11 @@ static bool arena__debug_verify(Arena *arena, Arena__Given *given)
 #endif
 
 /* Fills in the rest of given, or reports why ptr is no live allocation. */
-static bool arena__accept(Arena *arena, Arena__Given *given, char *ptr, size_t size)
+static bool arena__accept(Arena *arena, Arena__Given *given)
 {
+    char *ptr = given->entry.data;
+    size_t size = given->entry.record.size;
     Arena__Block *block = arena__find_block(arena, ptr, size);
-    given->entry.data = ptr;
-    given->entry.record.size = size;
     ARENA__IF_DEBUGGING(arena, if (!arena__debug_verify(arena, given)) return false);
     /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
     if (!block && (size || ARENA__DEBUGGING(arena)))
@@ -1805,13 +1810,12 @@ static bool arena__resize_in_place(Arena *arena, Arena__Given *given, size_t siz
 void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align,
                        const char *file, int line)
 {
-    Arena__Given given;
-    void *data = ptr;
     if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
     if (!arena__admit(arena, new_size, &align, file, line)) return NULL;
-    given.call = "realloc", given.file = file, given.line = line;
-    if (!arena__accept(arena, &given, (char *)ptr, old_size)) return NULL;
+    Arena__Given given = arena__given("realloc", ptr, old_size, file, line);
+    if (!arena__accept(arena, &given)) return NULL;
 
+    void *data = ptr;
     if (arena__padding((uintptr_t)ptr, align) || !arena__resize_in_place(arena, &given, new_size)) {
         data = arena__take(arena, new_size, align, file, line);
         if (!data) return NULL;
@@ -1826,9 +1830,8 @@ void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size
 
 static void arena__free(Arena *arena, char *ptr, size_t size, size_t align)
 {
-    Arena__Given given;
-    given.call = "free", given.file = NULL, given.line = 0;
-    if (!arena__accept(arena, &given, ptr, size)) return;
+    Arena__Given given = arena__given("free", ptr, size, NULL, 0);
+    if (!arena__accept(arena, &given)) return;
     ARENA__IF_DEBUGGING(arena,
                         arena__close_entry(given.block, &given.entry, ARENA__FREED, NULL, 0));
     arena__poison(ptr, size);
@@ -1926,16 +1929,14 @@ static size_t arena__reserved(const Arena *arena)
 
 bool arena_init(Arena *arena, const ArenaDesc *desc)
 {
-    const char *fault;
-    char *start;
     memset(arena, 0, sizeof *arena);
     if (desc) arena->desc = *desc;
     desc = &arena->desc;
     arena__copy_text(arena->name, sizeof arena->name,
                      desc->name && *desc->name ? desc->name : "arena");
 
-    fault = arena__desc_fault(desc);
-    start = (char *)desc->buffer;
+    const char *fault = arena__desc_fault(desc);
+    char *start = (char *)desc->buffer;
     if (!fault && desc->reserve) {
         start = (char *)arena__pages(ARENA__RESERVE, NULL, arena__reserved(arena));
         if (!start) fault = "desc.reserve is more address space than the system gives";
@@ -2127,17 +2128,15 @@ static const char *arena__save_fault(const char *save, size_t size)
 ArenaOffset arena_load(Arena *arena, const void *in, size_t size)
 {
     const char *save = (const char *)in, *fault = arena__save_fault(save, size);
-    size_t align = ARENA__DEBUGGING(arena) ? ARENA__WORD : 1, used, shift;
-    char *data;
+    size_t align = ARENA__DEBUGGING(arena) ? ARENA__WORD : 1;
     if (!arena__require_contiguous(arena)) return 0;
     if (arena__used(arena)) fault = "the arena is not empty";
     if (fault) return arena__log(arena, NULL, 0, "cannot load: %s", fault);
 
-    used = arena__get32(save + 16);
-    shift = arena__padding((uintptr_t)arena->cursor + arena__lead(arena, align) -
-                               arena__get32(save + 8),
-                           ARENA__SAVE_ALIGN);
-    data = (char *)arena_alloc_at(arena, shift + used, align, NULL, 0);
+    size_t used = arena__get32(save + 16), phase = arena__get32(save + 8);
+    uintptr_t start = (uintptr_t)arena->cursor + arena__lead(arena, align);
+    size_t shift = arena__padding(start - phase, ARENA__SAVE_ALIGN);
+    char *data = (char *)arena_alloc_at(arena, shift + used, align, NULL, 0);
     if (!data) return 0;
     arena->origin = (char *)memcpy(data + shift, save + ARENA__SAVE_HEADER, used);
     return arena__get32(save + 12);
@@ -2169,10 +2168,9 @@ char *(arena_strndup)(Arena *arena, const char *text, size_t max)
 
 char *(arena_printf)(Arena *arena, const char *format, ...)
 {
-    char *text;
     va_list args;
     va_start(args, format);
-    text = arena_vprintf_at(arena, NULL, 0, format, args);
+    char *text = arena_vprintf_at(arena, NULL, 0, format, args);
     va_end(args);
     return text;
 }
@@ -2501,10 +2499,10 @@ static bool arena__flush(Arena__Json *json)
     return !json->failed;
 }
 
-static void arena__put_byte(Arena__Json *json, char byte)
+static void arena__put_byte(Arena__Json *json, char unit)
 {
     if (json->length == sizeof json->buffer) arena__flush(json);
-    json->buffer[json->length++] = byte;
+    json->buffer[json->length++] = unit;
 }
 
 static void arena__put(Arena__Json *json, const char *text)
@@ -2610,9 +2608,8 @@ static bool arena__copy_event(const ArenaRecorder *recorder, uint64_t sequence, 
 static bool arena__copy_owner(Arena__Owner *owner, Arena__Copy *copy)
 {
     uint64_t id = arena__read(&owner->named);
-    bool named;
     if (!id || !arena__pin(&owner->claim, id)) return false;
-    named = arena__read(&owner->named) == id; /* it may have been replaced and be coming back */
+    bool named = arena__read(&owner->named) == id; /* it may be coming back from a replacement */
     if (named) memcpy(copy->event.owner, owner->name, sizeof owner->name);
     copy->event.id = id;
     copy->event.total = arena__read(&owner->total);
@@ -2669,10 +2666,9 @@ bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write, voi
     Arena__Counters *counters = recorder->counters;
     Arena__Json json = {write, user, false, "", 0, ""};
     Arena__Copy copy;
-    uint64_t retries, newest;
     if (!counters) return false;
-    retries = arena__read(&counters->retries); /* first, so that it cannot exceed newest */
-    newest = arena__read(&counters->sequence);
+    uint64_t retries = arena__read(&counters->retries); /* first, so that it cannot exceed newest */
+    uint64_t newest = arena__read(&counters->sequence);
     arena__put_number(
         &json, "{\"version\":1,\"events\":", newest - retries + arena__read(&counters->unstored));
     arena__put_number(&json, ",\"untracked\":", arena__read(&counters->untracked));
@@ -2729,9 +2725,8 @@ bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write, v
 {
     Arena__Json json = {write, user, false, "", 0, ""};
     Arena__Copy copy;
-    uint64_t newest, latest = 0;
     if (!recorder->counters) return false;
-    newest = arena__read(&recorder->counters->sequence);
+    uint64_t newest = arena__read(&recorder->counters->sequence), latest = 0;
 
     arena__begin_list(&json, "{\"traceEvents\":");
     for (uint64_t at = arena__forgotten(recorder, newest) + 1; at <= newest && !json.failed; at++) {

@@ -207,27 +207,27 @@ DEBUGGING
     handle_table_explain says why an id is refused. With desc.debug, and HANDLE_DEBUG to pass the
     call sites, it also says where the id was added and removed. The table remembers at least its
     last 256 removals, and about as many as it has slots. Debugging also fills a removed item with
-    the bytes DE AD BE EF, and lets code note who holds an id: removing an id that is still held
-    logs the chain of its holders. It changes no id, and no save. On a 64-bit machine it takes 96
-    bytes a slot; each hold takes 104, from the alloc hook even if the table has a buffer.
+    0xDEADBEEF, and lets code note who holds an id: removing an id that is still held logs the
+    chain of its holders. It changes no id, and no save. On a 64-bit machine it takes 96 bytes a
+    slot; each hold takes 104, from the alloc hook even if the table has a buffer.
 
 SWITCHES
 
-    HANDLE_IMPLEMENTATION   compiles the implementation, in one file
-    HANDLE_STATIC           makes it private to that file
-    HANDLE_API              goes before each call that is not inline; default: extern
-    HANDLE_ASSERT(x)        guards this header's own invariants; default: assert
-    HANDLE_DEBUG            makes calls pass __FILE__ and __LINE__, in the files that define it
-    HANDLE_NO_DEBUG         compiles debugging out; desc.debug is then ignored
-    HANDLE_NO_OS            changes nothing: this header needs only the C library
+    HANDLE_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
+    HANDLE_STATIC          Makes every function static.
+    HANDLE_API             Replaces extern, for example with __declspec(dllexport).
+    HANDLE_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
+    HANDLE_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    HANDLE_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
+    HANDLE_NO_OS           Changes nothing: this file uses only the C library.
 
-    None changes a struct's layout. In a desc, zero means the default: malloc for alloc, stderr for
-    log. The hooks alloc, log and trace must not call back into the table.
+    None changes a struct's layout, so files built with different switches can share a table.
 
 THREADS
 
     A table and its maps belong to one thread at a time. While none changes them, any number may
-    use the calls that take a const pointer, and iterate.
+    use the calls that take a const pointer, and iterate. Hooks run on the calling thread; alloc,
+    log and trace must not use the table that called them.
 
 LIMITS
 
@@ -258,7 +258,7 @@ MESSAGES
         From handle_table_check: a write ran past the item of slot 7.
     add gives null, though count is below capacity
         The other slots are retired: see stats.retired. Widen generation_bits.
-    a crash in an item, or DE AD BE EF in one
+    a crash in an item, or 0xdeadbeef in one
         A pointer was kept across an add or a removal. Keep the id, and get the item again.
 */
 #ifndef HANDLE__DECLARED
@@ -275,13 +275,13 @@ MESSAGES
 
 #define HANDLE_MAX_COLUMNS 16
 #define HANDLE_MAX_JOIN 8
+#define HANDLE_NO_INDEX SIZE_MAX
 
 #if defined(__GNUC__)
 #define HANDLE__UNUSED __attribute__((unused))
 #else
 #define HANDLE__UNUSED
 #endif
-#define HANDLE__INLINE static inline HANDLE__UNUSED
 
 #ifndef HANDLE_API
 #ifdef HANDLE_STATIC
@@ -326,6 +326,7 @@ typedef struct HandleColumn {
     size_t align; /* of the array, which is aligned to 64 in any case */
 } HandleColumn;
 
+/* Zero means the default. */
 typedef struct HandleTableDesc {
     const char *name;
     size_t item_size;  /* one item per id, kept beside its generation; may be 0 */
@@ -337,10 +338,10 @@ typedef struct HandleTableDesc {
     unsigned tag_bits, tag; /* tables with different tags refuse each other's ids */
     void *buffer;           /* the caller's memory, at any address; the table never grows */
     size_t buffer_size;
-    bool debug; /* remembers call sites and holders, and fills removed items */
-    HandleAllocFn *alloc;
+    bool debug;           /* remembers call sites and holders, and fills removed items */
+    HandleAllocFn *alloc; /* default: malloc */
     void *alloc_user;
-    HandleLogFn *log;
+    HandleLogFn *log; /* default: stderr */
     void *log_user;
     HandleTraceFn *trace;
     void *trace_user;
@@ -419,19 +420,19 @@ HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc);
 
 /* Issues an id for a copy of item, which may be one of the table's own; NULL gives a zeroed item.
    Cells are zeroed. Null if the table is full or memory runs out. O(1), unless the table grows. */
-HANDLE__INLINE HandleId handle_table_add(HandleTable *table, const void *item);
+static inline HandleId handle_table_add(HandleTable *table, const void *item);
 
 /* The id's item, or NULL unless the id is live. Any 64 bits are safe to pass. Silent, O(1). */
-HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id);
-HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id);
+static inline void *handle_table_get(const HandleTable *table, HandleId id);
+static inline bool handle_table_valid(const HandleTable *table, HandleId id);
 
 /* Makes id stale, and removes its row and its components. False unless it is live; that is logged
    unless it is null, so ask handle_table_valid first where a stale id is no bug. O(1 + maps). */
-HANDLE__INLINE bool handle_table_remove(HandleTable *table, HandleId id);
+static inline bool handle_table_remove(HandleTable *table, HandleId id);
 
 /* The same, but id stays live until the flush. Never allocates, and never fails for a live id;
    asking twice removes once. O(1). */
-HANDLE__INLINE bool handle_table_remove_later(HandleTable *table, HandleId id);
+static inline bool handle_table_remove_later(HandleTable *table, HandleId id);
 
 /* Whether id is live and waits to be removed. O(1). */
 HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id);
@@ -443,38 +444,38 @@ HANDLE_API size_t handle_table_flush(HandleTable *table);
 /* Gives a live object a new id, and makes the old one stale. Its item, row and components stay
    where they are, and it stays pending if it was. Fails as remove does; on the slot's last
    generation it returns null too, and the old id stays live. O(1 + maps). */
-HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id);
+static inline HandleId handle_table_reissue(HandleTable *table, HandleId id);
 
 /* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With on_remove or
    debug, it takes one pass over the slots used since the last clear. */
-HANDLE__INLINE void handle_table_clear(HandleTable *table);
+static inline void handle_table_clear(HandleTable *table);
 
 /* Live ids, pending ones included. Both are O(1). */
-HANDLE__INLINE size_t handle_table_count(const HandleTable *table);
+static inline size_t handle_table_count(const HandleTable *table);
 HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table);
 
 /* Each live item once, in slot order, then NULL; iter->id is its id. Removing any id meanwhile is
    safe; one added meanwhile may or may not be visited. O(slots used since the last clear). */
-HANDLE__INLINE HandleTableIter handle_table_iter(const HandleTable *table);
-HANDLE__INLINE void *handle_table_next(HandleTableIter *iter);
+static inline HandleTableIter handle_table_iter(const HandleTable *table);
+static inline void *handle_table_next(HandleTableIter *iter);
 
 /* A live id's slot, for side arrays: below the table's capacity, and no other live id's.
-   SIZE_MAX unless the id is live. O(1). */
-HANDLE__INLINE size_t handle_table_index(const HandleTable *table, HandleId id);
+   HANDLE_NO_INDEX unless the id is live. O(1). */
+static inline size_t handle_table_index(const HandleTable *table, HandleId id);
 
 /* An id from its bits, as kept in a uint32_t, a file or a script. handle_id(0) is null. */
-HANDLE__INLINE HandleId handle_id(uint64_t bits);
+static inline HandleId handle_id(uint64_t bits);
 
 /* ---- Columns --------------------------------------------------------------------------------- */
 
 /* A column's array of handle_table_count rows. NULL for no such column, or no memory yet. */
-HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column);
+static inline void *handle_table_column(const HandleTable *table, int column);
 
 /* The id's cell in a column. NULL unless the id is live and the column exists. O(1). */
-HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, int column);
+static inline void *handle_table_cell(const HandleTable *table, HandleId id, int column);
 
 /* The id that owns a row. Null past the last row, and in a table with no columns. O(1). */
-HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row);
+static inline HandleId handle_table_id_at(const HandleTable *table, size_t row);
 
 /* ---- Components ------------------------------------------------------------------------------ */
 
@@ -488,10 +489,10 @@ HANDLE_API void handle_map_destroy(HandleMap *map);
 /* Gives a live id a copy of item (NULL: zeroes), in place of any that it has, and returns the copy.
    item may be one of the map's own. NULL if memory runs out, or as handle_table_remove fails.
    O(1), unless the map grows. */
-HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *item);
+static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item);
 
 /* The id's item, or NULL if it has none or is not live. Silent, O(1). */
-HANDLE__INLINE void *handle_map_get(const HandleMap *map, HandleId id);
+static inline void *handle_map_get(const HandleMap *map, HandleId id);
 
 /* Takes away the id's item; the last row fills the gap. False, silently, if it has none. O(1). */
 HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id);
@@ -501,16 +502,16 @@ HANDLE_API void handle_map_clear(HandleMap *map);
 
 /* The packed array of handle_map_count items, and the id that owns a row (null past the last).
    All four are O(1). */
-HANDLE__INLINE void *handle_map_items(const HandleMap *map);
-HANDLE__INLINE HandleId handle_map_id_at(const HandleMap *map, size_t row);
-HANDLE__INLINE size_t handle_map_count(const HandleMap *map);
+static inline void *handle_map_items(const HandleMap *map);
+static inline HandleId handle_map_id_at(const HandleMap *map, size_t row);
+static inline size_t handle_map_count(const HandleMap *map);
 HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map);
 
 /* Visits each id that has an item in all of 1 to HANDLE_MAX_JOIN maps of one table; other maps are
    logged, and give nothing. Adding, and removing the current id or its items, are safe meanwhile.
    Remove any other with remove_later, or an id may be visited twice. O(the smallest map). */
-HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
-HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
+static inline HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
+static inline bool handle_join_next(HandleJoinIter *iter);
 
 /* ---- Typed ids ------------------------------------------------------------------------------- */
 
@@ -526,25 +527,25 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
    and fails if the table's items are not the size of Item, or its ids do not fit Id. The call site
    that HANDLE_DEBUG gives them is this macro's; use the table's calls where you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                             \
-    HANDLE__INLINE Id prefix##_add(HandleTable *table, const Item *item) \
-    {                                                                    \
-        Id id = {0};                                                     \
-        if (handle__has_types(table, sizeof id.bits, sizeof(Item)))      \
-            id.bits = (Id##__Bits)handle_table_add(table, item).bits;    \
-        return id;                                                       \
-    }                                                                    \
-    HANDLE__INLINE Item *prefix##_get(const HandleTable *table, Id id)   \
-    {                                                                    \
-        return (Item *)handle_table_get(table, handle_id(id.bits));      \
-    }                                                                    \
-    HANDLE__INLINE bool prefix##_remove(HandleTable *table, Id id)       \
-    {                                                                    \
-        return handle_table_remove(table, handle_id(id.bits));           \
-    }                                                                    \
-    HANDLE__INLINE bool prefix##_remove_later(HandleTable *table, Id id) \
-    {                                                                    \
-        return handle_table_remove_later(table, handle_id(id.bits));     \
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                           \
+    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item) \
+    {                                                                                  \
+        Id id = {0};                                                                   \
+        if (handle__has_types(table, sizeof id.bits, sizeof(Item)))                    \
+            id.bits = (Id##__Bits)handle_table_add(table, item).bits;                  \
+        return id;                                                                     \
+    }                                                                                  \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)   \
+    {                                                                                  \
+        return (Item *)handle_table_get(table, handle_id(id.bits));                    \
+    }                                                                                  \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)       \
+    {                                                                                  \
+        return handle_table_remove(table, handle_id(id.bits));                         \
+    }                                                                                  \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id) \
+    {                                                                                  \
+        return handle_table_remove_later(table, handle_id(id.bits));                   \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -557,9 +558,9 @@ HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t 
 /* Replaces the table's contents with a save of exactly size bytes. False, with the table as it was,
    if memory runs out, or if the save is truncated, damaged, too big or from another kind of table;
    the log then says which. See SAVES. O(slots). */
-HANDLE__INLINE bool handle_table_load(HandleTable *table, const void *in, size_t size);
+static inline bool handle_table_load(HandleTable *table, const void *in, size_t size);
 
-/* ---- Finding bugs ---------------------------------------------------------------------------- */
+/* ---- Debugging ------------------------------------------------------------------------------- */
 
 /* Why an id is refused, if it is. O(1). */
 HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId id);
@@ -572,7 +573,7 @@ HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId i
 /* With debug, notes that a live id is held. A hold keeps nothing alive, and ends by itself when
    either id goes stale. False if memory runs out, or as remove fails. O(1) on average.
    Without debug, this and release do nothing and return true. */
-HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
+static inline bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
 
 /* Ends one hold of that holder. False, and logged, if both live and there is none. O(its holds). */
 HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHolder holder);
@@ -586,10 +587,10 @@ HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId
 HANDLE_API bool handle_table_check(const HandleTable *table);
 
 /* The calls above with their call site, which HANDLE_DEBUG passes. file must outlive the table. */
-HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
-                                            int line);
-HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+static inline HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
                                            int line);
+static inline bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+                                          int line);
 HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
                                              int line);
 HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
@@ -602,7 +603,7 @@ HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHold
 HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
                                    int line);
 
-/* ---- Private: the structs -------------------------------------------------------------------- */
+/* ---- Private: data structures ---------------------------------------------------------------- */
 
 #define HANDLE__NONE 0xFFFFFFFFu /* no slot, no row */
 
@@ -698,7 +699,7 @@ HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file
 HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size);
 HANDLE_API void handle__refuse_join(const HandleMap *first);
 
-/* ---- Inline paths ---------------------------------------------------------------------------- */
+/* ---- Private: the inline paths --------------------------------------------------------------- */
 
 #if defined(__GNUC__)
 #define HANDLE__UNLIKELY(x) __builtin_expect(!!(x), 0)
@@ -720,28 +721,28 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
 #endif
 #define HANDLE__SMALL 64u
 
-HANDLE__INLINE HandleId handle_id(uint64_t bits)
+static inline HandleId handle_id(uint64_t bits)
 {
     HandleId id = {bits};
     return id;
 }
 
-HANDLE__INLINE char *handle__item(const HandleTable *table, uint32_t index)
+static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
     return table->items + (size_t)index * table->stride;
 }
 
-HANDLE__INLINE uint64_t *handle__key(const HandleTable *table, uint32_t index)
+static inline uint64_t *handle__key(const HandleTable *table, uint32_t index)
 {
     return (uint64_t *)(void *)handle__item(table, index) - 1;
 }
 
-HANDLE__INLINE uint32_t handle__index(const HandleTable *table, uint64_t key)
+static inline uint32_t handle__index(const HandleTable *table, uint64_t key)
 {
     return (uint32_t)key & table->index_mask;
 }
 
-HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
+static inline void *handle_table_get(const HandleTable *table, HandleId id)
 {
     /* Fields that are read before the branch can stay in registers through the caller's loop. */
     char *item = table->items;
@@ -755,13 +756,13 @@ HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
     return item;
 }
 
-HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
+static inline bool handle_table_valid(const HandleTable *table, HandleId id)
 {
     return handle_table_get(table, id) != NULL;
 }
 
 /* The size of the variable at item, if the compiler knows it and it is small; otherwise 0. */
-HANDLE__INLINE size_t handle__known_size(const void *item)
+static inline size_t handle__known_size(const void *item)
 {
     size_t size = HANDLE__SIZE_AT(item);
     return item && size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
@@ -769,18 +770,19 @@ HANDLE__INLINE size_t handle__known_size(const void *item)
 
 /* Such a variable is copied by words: that needs no call, and no wide load that would have to wait
    for the narrow stores which have just built it. */
-HANDLE__INLINE void *handle__copy(void *to, const void *item, size_t size)
+static inline void *handle__copy(void *to, const void *item, size_t size)
 {
     size_t known = handle__known_size(item), word = known % 8 ? 4 : 8;
-    if (!known || known != size) return item ? memmove(to, item, size) : memset(to, 0, size);
+    if (!item) return memset(to, 0, size);
+    if (!known || known != size) return memmove(to, item, size);
     HANDLE__UNROLL
     for (size_t at = 0; at < known; at += word)
         memmove((char *)to + at, (const char *)item + at, word);
     return to;
 }
 
-HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
-                                            int line)
+static inline HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
+                                           int line)
 {
     uint32_t index = table->next_free;
     size_t known = handle__known_size(item);
@@ -800,7 +802,7 @@ HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item
 }
 
 /* Kills the key of a slot, and puts the slot first in the free list. next_free is another slot. */
-HANDLE__INLINE void handle__push_free(HandleTable *table, uint32_t index, uint64_t bits)
+static inline void handle__push_free(HandleTable *table, uint32_t index, uint64_t bits)
 {
     uint64_t *key = handle__key(table, index), dead = bits - index + table->next_free;
     HANDLE__PREFETCH((char *)key + table->item_size); /* the next add writes as far as there */
@@ -808,8 +810,8 @@ HANDLE__INLINE void handle__push_free(HandleTable *table, uint32_t index, uint64
     *key = dead;
 }
 
-HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
-                                           int line)
+static inline bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+                                          int line)
 {
     uint32_t index = handle__index(table, id.bits);
     if (HANDLE__UNLIKELY(!handle_table_valid(table, id) || id.bits >= table->remove_below ||
@@ -820,23 +822,23 @@ HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, cons
     return true;
 }
 
-HANDLE__INLINE size_t handle_table_count(const HandleTable *table)
+static inline size_t handle_table_count(const HandleTable *table)
 {
     return table->count;
 }
 
-HANDLE__INLINE size_t handle_table_index(const HandleTable *table, HandleId id)
+static inline size_t handle_table_index(const HandleTable *table, HandleId id)
 {
-    return handle_table_valid(table, id) ? handle__index(table, id.bits) : SIZE_MAX;
+    return handle_table_valid(table, id) ? handle__index(table, id.bits) : HANDLE_NO_INDEX;
 }
 
-HANDLE__INLINE HandleTableIter handle_table_iter(const HandleTable *table)
+static inline HandleTableIter handle_table_iter(const HandleTable *table)
 {
     HandleTableIter iter = {{0}, table, table->worn_out};
     return iter;
 }
 
-HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
+static inline void *handle_table_next(HandleTableIter *iter)
 {
     const HandleTable *table = iter->table;
     while (iter->next < table->used) {
@@ -848,75 +850,75 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
     return NULL;
 }
 
-HANDLE__INLINE uint32_t *handle__rows(const HandleTable *table)
+static inline uint32_t *handle__rows(const HandleTable *table)
 {
     return (uint32_t *)(void *)table->arrays[HANDLE__ROWS];
 }
 
-HANDLE__INLINE HandleId *handle__ids(const HandleTable *table)
+static inline HandleId *handle__ids(const HandleTable *table)
 {
     return (HandleId *)(void *)table->arrays[HANDLE__IDS];
 }
 
-HANDLE__INLINE char *handle__cell(const HandleTable *table, uint32_t row, uint32_t column)
+static inline char *handle__cell(const HandleTable *table, uint32_t row, uint32_t column)
 {
     uint32_t array = HANDLE__COLUMNS + column;
     return table->arrays[array] + (size_t)row * table->sizes[array];
 }
 
-HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column)
+static inline void *handle_table_column(const HandleTable *table, int column)
 {
     if (column < 0 || column >= HANDLE_MAX_COLUMNS) return NULL;
     return table->sizes[HANDLE__COLUMNS + column] ? table->arrays[HANDLE__COLUMNS + column] : NULL;
 }
 
-HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, int column)
+static inline void *handle_table_cell(const HandleTable *table, HandleId id, int column)
 {
     if (!handle_table_column(table, column) || !handle_table_valid(table, id)) return NULL;
     return handle__cell(table, handle__rows(table)[handle__index(table, id.bits)],
                         (uint32_t)column);
 }
 
-HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row)
+static inline HandleId handle_table_id_at(const HandleTable *table, size_t row)
 {
     return table->column_count && row < table->count ? handle__ids(table)[row] : handle_id(0);
 }
 
 /* The row of whichever id lives in this one's slot, or NONE. */
-HANDLE__INLINE uint32_t handle__map_row(const HandleMap *map, HandleId id)
+static inline uint32_t handle__map_row(const HandleMap *map, HandleId id)
 {
     uint32_t index = (uint32_t)id.bits & map->index_mask;
     return index < map->slots ? map->rows[index] : HANDLE__NONE;
 }
 
-HANDLE__INLINE char *handle__map_item(const HandleMap *map, size_t row)
+static inline char *handle__map_item(const HandleMap *map, size_t row)
 {
     return map->items + row * map->item_size;
 }
 
-HANDLE__INLINE void *handle_map_get(const HandleMap *map, HandleId id)
+static inline void *handle_map_get(const HandleMap *map, HandleId id)
 {
     uint32_t row = handle__map_row(map, id);
     if (row == HANDLE__NONE || map->ids[row].bits != id.bits) return NULL;
     return handle__map_item(map, row);
 }
 
-HANDLE__INLINE void *handle_map_items(const HandleMap *map)
+static inline void *handle_map_items(const HandleMap *map)
 {
     return map->items;
 }
 
-HANDLE__INLINE HandleId handle_map_id_at(const HandleMap *map, size_t row)
+static inline HandleId handle_map_id_at(const HandleMap *map, size_t row)
 {
     return row < map->count ? map->ids[row] : handle_id(0);
 }
 
-HANDLE__INLINE size_t handle_map_count(const HandleMap *map)
+static inline size_t handle_map_count(const HandleMap *map)
 {
     return map->count;
 }
 
-HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
+static inline HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
 {
     HandleJoinIter iter = {{0}, {NULL}, {NULL}, NULL, count, 0};
     bool joinable = count >= 1 && count <= HANDLE_MAX_JOIN;
@@ -932,7 +934,7 @@ HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t co
 
 /* Backwards, so that a removal fills its gap with a row that was visited. Maps hold only live ids,
    so one's id needs no comparing with another's. */
-HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
+static inline bool handle_join_next(HandleJoinIter *iter)
 {
     while (iter->row > 0) {
         size_t i = 0, row = --iter->row;
@@ -953,56 +955,62 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
     return false;
 }
 
-HANDLE__INLINE bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size)
+static inline bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size)
 {
     size_t bits = (size_t)table->index_bits + table->generation_bits + table->tag_bits;
     return (item_size == table->item_size && bits <= id_size * 8) ||
            handle__refuse_types(table, id_size, item_size);
 }
 
-/* ---- Call sites ------------------------------------------------------------------------------ */
+/* ---- Private: calls without a site ----------------------------------------------------------- */
 
-HANDLE__INLINE HandleId handle_table_add(HandleTable *table, const void *item)
+static inline HandleId handle_table_add(HandleTable *table, const void *item)
 {
     return handle_table_add_at(table, item, NULL, 0);
 }
 
-HANDLE__INLINE bool handle_table_remove(HandleTable *table, HandleId id)
+static inline bool handle_table_remove(HandleTable *table, HandleId id)
 {
     return handle_table_remove_at(table, id, NULL, 0);
 }
 
-HANDLE__INLINE bool handle_table_remove_later(HandleTable *table, HandleId id)
+static inline bool handle_table_remove_later(HandleTable *table, HandleId id)
 {
     return handle_table_remove_later_at(table, id, NULL, 0);
 }
 
-HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id)
+static inline HandleId handle_table_reissue(HandleTable *table, HandleId id)
 {
     return handle_table_reissue_at(table, id, NULL, 0);
 }
 
-HANDLE__INLINE void handle_table_clear(HandleTable *table)
+static inline void handle_table_clear(HandleTable *table)
 {
     handle_table_clear_at(table, NULL, 0);
 }
 
-HANDLE__INLINE bool handle_table_load(HandleTable *table, const void *in, size_t size)
+static inline bool handle_table_load(HandleTable *table, const void *in, size_t size)
 {
     return handle_table_load_at(table, in, size, NULL, 0);
 }
 
-HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder)
+static inline bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder)
 {
     return handle_table_hold_at(table, id, holder, NULL, 0);
 }
 
-HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *item)
+static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item)
 {
     return handle_map_add_at(map, id, item, NULL, 0);
 }
 
-#ifdef HANDLE_DEBUG
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HANDLE__DECLARED */
+
+#if defined(HANDLE_DEBUG) && !defined(handle_table_add)
 #define handle_table_add(...) handle_table_add_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_remove(...) handle_table_remove_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_remove_later(...) handle_table_remove_later_at(__VA_ARGS__, __FILE__, __LINE__)
@@ -1012,11 +1020,6 @@ HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *ite
 #define handle_table_hold(...) handle_table_hold_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_map_add(...) handle_map_add_at(__VA_ARGS__, __FILE__, __LINE__)
 #endif
-
-#ifdef __cplusplus
-}
-#endif
-#endif /* HANDLE__DECLARED */
 
 #if defined(HANDLE_IMPLEMENTATION) && !defined(HANDLE__IMPLEMENTED)
 #define HANDLE__IMPLEMENTED
@@ -1185,9 +1188,9 @@ static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, 
                                 size_t align)
 {
     if (size > HANDLE__MAX_SIZE)
-        return handle__log(owner, handle__nowhere, "%ssize is above 1 GiB", prefix);
+        return handle__log(owner, handle__nowhere, "desc.%ssize is above 1 GiB", prefix);
     if (align > HANDLE__MAX_SIZE || (align & (align - 1)))
-        return handle__log(owner, handle__nowhere, "%salign is no power of two up to 1 GiB",
+        return handle__log(owner, handle__nowhere, "desc.%salign is no power of two up to 1 GiB",
                            prefix);
     return true;
 }
@@ -1697,12 +1700,13 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
     if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
 
     if (!desc->table || !desc->table->stride)
-        return handle__log(owner, handle__nowhere, "table is NULL, or not set up");
+        return handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
     if (!handle__check_shape(owner, "item_", desc->item_size, desc->item_align)) return false;
     if (desc->item_align && desc->item_size % desc->item_align)
-        return handle__log(owner, handle__nowhere, "item_size is no multiple of item_align");
+        return handle__log(owner, handle__nowhere, "desc.item_size is no multiple of item_align");
     if (desc->capacity > desc->table->max_capacity)
-        return handle__log(owner, handle__nowhere, "capacity is more than the table can have ids");
+        return handle__log(owner, handle__nowhere,
+                           "desc.capacity is more than the table can have ids");
     map->index_mask = desc->table->index_mask;
     map->item_size = (uint32_t)desc->item_size;
     map->packed.align = handle__larger(desc->item_align, HANDLE__ARRAY_ALIGN);
@@ -1734,18 +1738,18 @@ HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
     return true;
 }
 
-static void handle__map_detach(HandleMap *map)
+static void handle__map_detach(HandleTable *table, HandleMap *map)
 {
-    HandleMap **link = &map->table->maps;
+    HandleMap **link = &table->maps;
     while (*link != map) link = &(*link)->next;
     *link = map->next;
-    handle__choose_paths(map->table);
+    handle__choose_paths(table);
     map->table = NULL;
 }
 
 HANDLE_API void handle_map_destroy(HandleMap *map)
 {
-    if (map->table) handle__map_detach(map);
+    if (map->table) handle__map_detach(map->table, map);
     handle__free(&map->owner, map->sparse);
     handle__free(&map->owner, map->packed);
     handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
@@ -1979,13 +1983,13 @@ HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, con
 
 static void handle__debug_removal(HandleTable *table, HandleId id, Handle__Site site)
 {
-    static const unsigned char fill[4] = {0xDE, 0xAD, 0xBE, 0xEF};
+    const uint32_t dead = 0xDEADBEEF;
     unsigned char *item = (unsigned char *)handle_table_get(table, id);
     if (handle__record(table, id)->removed.file) site = handle__record(table, id)->removed;
     handle__report_holds(table, id, true, site);
     handle__end_holds(table, id);
     handle__record_death(table, id, "removed", site);
-    for (uint32_t i = 0; i < table->item_size; i++) item[i] = fill[i % 4];
+    for (uint32_t i = 0; i < table->item_size; i++) item[i] = ((const unsigned char *)&dead)[i % 4];
 }
 
 /* Takes a live slot's id out of everything, then frees the slot or retires it. */
@@ -2114,7 +2118,7 @@ HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int 
 
 static bool handle__bad_desc(const HandleTable *table, const char *why)
 {
-    return handle__log(&table->owner, handle__nowhere, "%s", why);
+    return handle__log(&table->owner, handle__nowhere, "desc.%s", why);
 }
 
 static bool handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
@@ -2264,7 +2268,7 @@ HANDLE_API void handle_table_destroy(HandleTable *table)
     if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
     handle_table_clear_at(table, NULL, 0);
     if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
-    while (table->maps) handle__map_detach(table->maps);
+    while (table->maps) handle__map_detach(table, table->maps);
     if (table->own_block) handle__free(&table->owner, table->block);
     memset(table, 0, sizeof *table);
 }
@@ -2493,7 +2497,7 @@ static uint32_t handle__saved_life(const unsigned char *in, uint32_t index)
 static bool handle__vet_bytes(const Handle__Owner *owner, const unsigned char *in, size_t size,
                               Handle__Site site)
 {
-    if (!in || (size >= 4 && handle__word(in, HANDLE__AT_MAGIC) != HANDLE__MAGIC))
+    if (size >= 4 && handle__word(in, HANDLE__AT_MAGIC) != HANDLE__MAGIC)
         return handle__log(owner, site, "cannot load: this is no saved table");
     if (size >= 8 && handle__word(in, HANDLE__AT_FORMAT) != HANDLE__FORMAT)
         return handle__log(owner, site,
@@ -2658,6 +2662,7 @@ HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t 
 {
     Handle__Site site = {file, line};
     const unsigned char *bytes = (const unsigned char *)in;
+    if (!bytes) return handle__log(&table->owner, site, "cannot load: this is no saved table");
     if (!handle__outside_callback(table, "load", site) || !handle__may_issue(table, "load", site) ||
         !handle__vet_bytes(&table->owner, bytes, size, site) ||
         !handle__vet_kind(table, bytes, site))

@@ -259,6 +259,7 @@ typedef void PoolLockFn(void *user, bool take);
 typedef struct Pool Pool;
 typedef struct PoolIter PoolIter;
 
+/* Zero means the default. */
 typedef struct PoolDesc {
     const char *name;
     size_t item_size;
@@ -425,7 +426,7 @@ POOL_API bool pool_check(Pool *pool);
 POOL_API bool pool_heap_check(PoolHeap *heap);
 
 /* The present moment, under a name that reports will show. O(1). */
-POOL_API PoolCheckpoint pool_checkpoint(Pool *pool, const char *name);
+POOL_API PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name);
 POOL_API PoolCheckpoint pool_heap_checkpoint(PoolHeap *heap, const char *name);
 
 /* Logs what was allocated since a checkpoint and is still live, and returns how many there are. A
@@ -1346,6 +1347,7 @@ static void pool__write_record(char *start, Pool__Record *record)
 static bool pool__read_record(const char *start, Pool__Record *record)
 {
     Pool__Record found;
+    POOL_ASSERT(start);
     pool__copy(&found, start, sizeof found);
     if (found.seal != pool__seal(&found)) return false;
     *record = found;
@@ -2109,7 +2111,7 @@ static void pool__walk_items(const void *object, Pool__Leaks *leaks)
         pool__note_leak(leaks, item - pool->front);
 }
 
-POOL_API PoolCheckpoint pool_checkpoint(Pool *pool, const char *name)
+POOL_API PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name)
 {
     return pool__checkpoint(&pool->core, name);
 }

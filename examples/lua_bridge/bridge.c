@@ -6,6 +6,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define OBJECT_TYPE "object"    /* in the registry: the metatable */
 #define PROXIES "objects by id" /* and the weak table from id to userdata */
@@ -92,10 +93,11 @@ static Object *check_object(lua_State *lua)
     const HandleTable *objects = &bridge_of(lua)->objects;
     HandleId id = check_proxy(lua)->id;
     char why[512];
-    if (!handle_table_valid(objects, id))
-        luaL_error(lua, "the object is destroyed: %s",
-                   handle_table_explain(objects, id, why, sizeof why));
-    return handle_table_get(objects, id);
+    Object *object = handle_table_get(objects, id);
+    if (object) return object;
+    luaL_error(lua, "the object is destroyed: %s",
+               handle_table_explain(objects, id, why, sizeof why));
+    abort(); /* luaL_error never returns, but is not declared so */
 }
 
 static int object_gc(lua_State *lua)

@@ -181,7 +181,8 @@ TEST_ON_DEBUG(a_leak_has_its_site_serial_size_and_dump)
     enemy(arena, 1);
     stage = arena_checkpoint(arena, "stage 2");
     CHECK_EQ(arena_report_leaks(arena, stage), 0);
-    memcpy(data = enemy(arena, 24), "Hi\0\x7f ~\x1f", 7);
+    static const char odd[] = {'H', 'i', 0, 0x7f, ' ', '~', 0x1f};
+    memcpy(data = enemy(arena, 24), odd, sizeof odd);
     CHECK_EQ(arena_report_leaks(arena, stage), 1);
     snprintf(
         wanted, sizeof wanted,

@@ -60,10 +60,10 @@ TEST(a_moving_resize_reads_only_the_old_bytes)
 
 TEST_ON_EACH(a_stricter_alignment_moves_the_block)
 {
-    char *data = filled(arena, 1, 256, 0), *moved;
     (void)rig;
-    data = filled(arena, 40, 1, 3);
-    moved = (char *)arena_realloc(arena, data, 40, 20, 256);
+    filled(arena, 1, 256, 0);
+    char *data = filled(arena, 40, 1, 3);
+    char *moved = (char *)arena_realloc(arena, data, 40, 20, 256);
     CHECK(is_aligned(moved, 256) && is_filled(moved, 3, 20));
 }
 

@@ -11,8 +11,8 @@ $(BUILD)/arena: CPPFLAGS += -DHAVE_BUMPALO
 
 $(BUILD)/libarena_bumpalo.a: arena_bumpalo.rs
 	@mkdir -p $(@D)
-	rustc --edition 2021 -C opt-level=3 --cap-lints allow --crate-type rlib \
+	MAKEFLAGS= rustc --edition 2021 -C opt-level=3 --cap-lints allow --crate-type rlib \
 	    --crate-name bumpalo -o $(BUILD)/libbumpalo.rlib $(BUMPALO)/src/lib.rs
-	rustc --edition 2021 -C opt-level=3 -C panic=abort -C codegen-units=1 --crate-type staticlib \
+	MAKEFLAGS= rustc --edition 2021 -C opt-level=3 -C panic=abort -C codegen-units=1 --crate-type staticlib \
 	    --extern bumpalo=$(BUILD)/libbumpalo.rlib -o $@ $<
 endif

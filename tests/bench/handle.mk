@@ -7,8 +7,8 @@ $(BUILD)/handle: CPPFLAGS += -DHAVE_SLOTMAP
 
 $(BUILD)/libhandle_slotmap.a: handle_slotmap.rs
 	@mkdir -p $(@D)
-	rustc --edition 2018 -C opt-level=3 --cap-lints allow --cfg 'feature="std"' --crate-type rlib \
+	MAKEFLAGS= rustc --edition 2018 -C opt-level=3 --cap-lints allow --cfg 'feature="std"' --crate-type rlib \
 	    --crate-name slotmap -o $(BUILD)/libslotmap.rlib $(SLOTMAP)/src/lib.rs
-	rustc --edition 2021 -C opt-level=3 -C panic=abort -C codegen-units=1 --crate-type staticlib \
+	MAKEFLAGS= rustc --edition 2021 -C opt-level=3 -C panic=abort -C codegen-units=1 --crate-type staticlib \
 	    --extern slotmap=$(BUILD)/libslotmap.rlib -o $@ $<
 endif

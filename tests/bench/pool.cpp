@@ -91,7 +91,7 @@ struct Colony {
     plf::colony<Item> colony;
     explicit Colony(size_t capacity) { colony.reserve(capacity); }
     plf::colony<Item>::iterator make(uint64_t value) { return colony.emplace(value); }
-    void drop(plf::colony<Item>::iterator item) { colony.erase(item); }
+    void drop(const plf::colony<Item>::iterator &item) { colony.erase(item); }
 };
 #endif
 
@@ -105,7 +105,7 @@ struct Population {
     }
     ~Population()
     {
-        for (auto item : items) store.drop(item);
+        for (auto &item : items) store.drop(item);
     }
 };
 
@@ -196,7 +196,18 @@ void compare_iteration(size_t size, const std::string &work)
         }
         return sum;
     };
-    std::vector<bench::Contender> all = {{"pool.h", walk_pool}};
+    // The floor: the same memory traffic, with nothing left to find.
+    Population<Ours<false>> listed(2 * live);
+    thin_out(listed);
+    std::sort(listed.items.begin(), listed.items.end());
+    auto walk_list = [&] {
+        uint64_t sum = 0;
+        for (size_t pass = 0; pass < passes; pass++)
+            for (Item *item : listed.items) sum += item->value++;
+        return sum;
+    };
+    std::vector<bench::Contender> all = {{"pool.h", walk_pool},
+                                         {"sorted array of the live pointers", walk_list}};
 #ifdef HAVE_COLONY
     Population<Colony> colony(2 * live);
     thin_out(colony);

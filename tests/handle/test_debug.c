@@ -108,7 +108,8 @@ TEST(a_removed_item_is_filled)
     HandleId id = add_value(table, 1);
     void *item = handle_table_get(table, id);
     CHECK(handle_table_remove(table, id));
-    CHECK(memcmp(item, "\xDE\xAD\xBE\xEF\xDE\xAD\xBE\xEF", 8) == 0);
+    const uint32_t dead[2] = {0xDEADBEEF, 0xDEADBEEF};
+    CHECK(memcmp(item, dead, 8) == 0);
     rig_close(&rig);
 }
 

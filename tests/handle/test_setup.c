@@ -32,7 +32,7 @@ TEST(a_desc_that_contradicts_itself_is_refused_by_the_name_of_its_field)
 {
     static char buffer[1024];
     CHECK_REFUSED((desc->name = NULL, desc->item_align = 24),
-                  "table \"table\": item_align is no power of two");
+                  "table \"table\": desc.item_align is no power of two");
     CHECK_REFUSED(desc->columns[15].align = 3, "columns[15].align is no power of two");
     CHECK_REFUSED(desc->tag = 16, "tag does not fit tag_bits");
     CHECK_REFUSED((desc->index_bits = 20, desc->tag = 1), "tag does not fit tag_bits");
@@ -59,8 +59,9 @@ TEST(each_limit_can_be_reached_and_not_passed)
                   "max_capacity is more");
     CHECK_REFUSED(desc->index_bits = 33, "index_bits is above 32");
     CHECK_ACCEPTED(desc->max_capacity = 1 << 25);
-    CHECK_REFUSED(desc->capacity = (1 << 25) + 1, ": capacity is more than index_bits can number");
-    CHECK_REFUSED(desc->capacity = SIZE_MAX, ": capacity is more");
+    CHECK_REFUSED(desc->capacity = (1 << 25) + 1,
+                  "desc.capacity is more than index_bits can number");
+    CHECK_REFUSED(desc->capacity = SIZE_MAX, "desc.capacity is more");
     CHECK_ACCEPTED((desc->tag_bits = 32, desc->tag = UINT32_MAX, desc->generation_bits = 7));
     CHECK_REFUSED((desc->tag_bits = 32, desc->generation_bits = 8), "above 64 in all");
     CHECK_REFUSED(desc->generation_bits = UINT32_MAX, "above 64 in all");
@@ -94,7 +95,7 @@ TEST(a_bad_map_desc_is_refused_by_the_name_of_its_field)
     desc.log = test_log;
     desc.log_user = &rig.log;
     CHECK(!handle_map_init(&map, NULL) && !handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "map \"map\": table is NULL, or not set up");
+    CHECK_LOGGED(&rig, "map \"map\": desc.table is NULL, or not set up");
     desc.table = &rig.table;
     CHECK(!handle_map_init(&map, &desc));
     CHECK_LOGGED(&rig, "not set up");

@@ -137,7 +137,7 @@ static void check_every_call_refuses(Rig *rig, HandleMap *map, HandleId id)
     CHECK(!handle_table_valid(table, id) && !handle_table_get(table, id));
     CHECK(!handle_table_cell(table, id, 0) && !handle_table_pending(table, id));
     CHECK(!handle_map_get(map, id) && !handle_map_remove(map, id));
-    CHECK_EQ(handle_table_index(table, id), SIZE_MAX);
+    CHECK_EQ(handle_table_index(table, id), HANDLE_NO_INDEX);
     CHECK(handle_table_status(table, id) != HANDLE_STATUS_LIVE);
     CHECK_EQ(rig->log.lines, 0);
 
