@@ -1,197 +1,206 @@
 /* assetcache.h 1.0.0: shared, reference-counted assets: mounts, loading, reloading, unloading.
-   SPDX-License-Identifier: MIT-0
+SPDX-License-Identifier: MIT-0
 
 USE
 
-In one C or C++ file, define ASSETCACHE_IMPLEMENTATION before including this one. Link with
--pthread where the system needs it. You write a loader for each type of asset; the cache finds the
-files, runs the loaders on worker threads, shares the results and unloads what nobody needs.
+    Copy this file into your project and include it where you need it. In one C99 or C++11 file,
+    define ASSETCACHE_IMPLEMENTATION first. Link with -pthread where the system needs it. You write
+    a loader for each type of asset; the cache finds the files, runs the loaders on worker threads,
+    shares the results and unloads what nobody needs.
 
 EXAMPLE
 
-```c
-#define ASSETCACHE_IMPLEMENTATION
-#include "assetcache.h"
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
 
-static bool load_text(AssetLoad *load) // runs on a worker
-{
-    load->cost = load->size + 1;
-    load->data = malloc(load->cost);
-    if (!load->data) return assetload_fail(load, "out of memory");
-    memcpy(load->data, load->bytes, load->cost);
-    return true;
-}
+    static bool load_text(AssetLoad *load) // runs on a worker
+    {
+        load->cost = load->size + 1;
+        load->data = malloc(load->cost);
+        if (!load->data) return assetload_fail(load, "out of memory");
+        memcpy(load->data, load->bytes, load->cost);
+        return true;
+    }
 
-static void unload_text(void *data, void *user) { (void)user, free(data); }
+    static void unload_text(void *data, void *user) { (void)user, free(data); }
 
-int main(void)
-{
-    FILE *file = fopen("hello.txt", "w");
-    if (!file || fputs("Hello", file) < 0 || fclose(file) != 0) return 1;
+    int main(void)
+    {
+        FILE *file = fopen("hello.txt", "w");
+        if (!file || fputs("Hello", file) < 0 || fclose(file) != 0) return 1;
 
-    AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-    if (!cache) return 1;
-    AssetType text = assetcache_register(
-        cache, &(AssetTypeDesc){.name = "text", .load = load_text, .unload = unload_text});
-    AssetRef hello = assetcache_acquire(cache, text, "hello.txt");
-    while (assetcache_state(cache, hello.id) == ASSET_LOADING)
-        assetcache_update(cache, 1.0 / 60); // once per frame
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
+        if (!cache) return 1;
+        AssetType text = assetcache_register(
+            cache, &(AssetTypeDesc){.name = "text", .load = load_text, .unload = unload_text});
+        AssetRef hello = assetcache_acquire(cache, text, "hello.txt");
+        while (assetcache_state(cache, hello.id) == ASSET_LOADING)
+            assetcache_update(cache, 1.0 / 60); // once per frame
 
-    const char *words = assetcache_get(cache, hello.id);
-    puts(words ? words : assetcache_error(cache, hello.id));
-    assetcache_release(cache, hello);
-    assetcache_destroy(cache);
-    return words ? 0 : 1;
-}
-```
+        const char *words = assetcache_get(cache, hello.id);
+        puts(words ? words : assetcache_error(cache, hello.id));
+        assetcache_release(cache, hello);
+        assetcache_destroy(cache);
+        return words ? 0 : 1;
+    }
+    ```
 
 IDS AND REFS
 
-An id names an asset and holds nothing: it is the weak reference. Once the asset is unloaded its id
-is stale for good: the state is NONE and get gives NULL. Ids are for one cache and one run, and are
-never saved. A ref is one holder's claim. Each acquire gives a ref of its own, so a double release
-is refused instead of taking someone else's count, a release cancels only that holder's callback,
-and the cache can say who holds what.
+    An id names an asset and holds nothing: it is the weak reference. Once the asset is unloaded its
+    id is stale for good: the state is NONE and get gives NULL. Ids are for one cache and one run,
+    and are never saved. A ref is one holder's claim. Each acquire gives a ref of its own, so a
+    double release is refused instead of taking someone else's count, a release cancels only that
+    holder's callback, and the cache can say who holds what.
 
-    ref --.                              .--> data (yours)
-    ref --+--> asset: type, variant, path --> files that it was read from
-    id - -'      ^                       '--> assets that it depends on
-                 '-- assets that depend on it
+        ref --.                              .--> data (yours)
+        ref --+--> asset: type, variant, path --> files that it was read from
+        id - -'      ^                       '--> assets that it depends on
+                     '-- assets that depend on it
 
-    acquire -> LOADING -> READY -> last release -> (delay, or an acquire revives it) -> NONE
-                  |-> FAILED      stays watched; loads again when its file or dependency recovers
-                  '-> CANCELLED   last ref released while loading; a new acquire restarts it
+        acquire -> LOADING -> READY -> last release -> (delay, or an acquire revives it) -> NONE
+                      |-> FAILED     stays watched; loads again when its file or dependency recovers
+                      '-> CANCELLED  last ref released while loading; a new acquire restarts it
 
-Keep the id, and call get each frame: a reload changes the pointer. Time is the sum of the dt given
-to update, so tests and replays are exact.
+    Keep the id, and call get each frame: a reload changes the pointer. Time is the sum of the dt
+    given to update, so tests and replays are exact.
 
 KEYS
 
-The key is type, variant and path. \ and /, . and .., doubled separators, ASCII letter case, a
-leading / and an absolute path under a mounted folder all name one asset, on every system. Two files
-of one mount that differ only in case fail, both named, unless case_sensitive is set; then names
-must match exactly, on every system. No path leaves the mounts (judged on its text; links are
-followed). A bad path gives a ref to a FAILED asset that says why.
+    The key is type, variant and path. \ and /, . and .., doubled separators, ASCII letter case, a
+    leading / and an absolute path under a mounted folder all name one asset, on every system. Two
+    files of one mount that differ only in case fail, both named, unless case_sensitive is set; then
+    names must match exactly, on every system. No path leaves the mounts (judged on its text; links
+    are followed). A bad path gives a ref to a FAILED asset that says why.
 
-A variant is any number, such as a level of detail or packed settings; the loader sees it.
+    A variant is any number, such as a level of detail or packed settings; the loader sees it.
 
-Where the type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The label starts at the
-first # of the file's name, and its case counts. The part depends on the whole, which is read and
-parsed once; finish picks the part out of assetload_get(load, load->whole). For other types, # is
-an ordinary character.
+    Where the type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The label starts at
+    the first # of the file's name, and its case counts. The part depends on the whole, which is
+    read and parsed once; finish picks the part out of assetload_get(load, load->whole). For other
+    types, # is an ordinary character.
 
 DEPENDENCIES
 
-A loader names what it needs with assetload_depend, and links to it in finish. An asset is ready
-when its load, its dependencies and its finish are done. A failed dependency fails it, with the
-chain of paths in the error, unless the edge is ASSET_OPTIONAL. Dependents unload before their
-dependencies. In a cycle all loads come before any finish, and the members become ready together,
-fail together, and unload together once nothing outside holds them. No walk of the graph recurses,
-and none visits the whole cache for a local change.
+    A loader names what it needs with assetload_depend, and links to it in finish. An asset is ready
+    when its load, its dependencies and its finish are done. A failed dependency fails it, with the
+    chain of paths in the error, unless the edge is ASSET_OPTIONAL. Dependents unload before their
+    dependencies. In a cycle all loads come before any finish, and the members become ready
+    together, fail together, and unload together once nothing outside holds them. No walk of the
+    graph recurses, and none visits the whole cache for a local change.
 
-```c
-#define ASSETCACHE_IMPLEMENTATION
-#include "assetcache.h"
-#include <stdio.h>
-#include <stdlib.h>
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+    #include <stdlib.h>
 
-typedef struct Page { AssetId next_id; struct Page *next; } Page; // its file names the next page
+    typedef struct Page { AssetId next_id; struct Page *next; } Page; // its file names the next
 
-static bool load_page(AssetLoad *load)
-{
-    Page *page = load->data = calloc(1, sizeof *page);
-    if (!page) return assetload_fail(load, "out of memory");
-    if (load->size > 0) page->next_id = assetload_depend(load, load->type, load->bytes);
-    return true;
-}
+    static bool load_page(AssetLoad *load)
+    {
+        Page *page = load->data = calloc(1, sizeof *page);
+        if (!page) return assetload_fail(load, "out of memory");
+        if (load->size > 0) page->next_id = assetload_depend(load, load->type, load->bytes);
+        return true;
+    }
 
-static bool finish_page(AssetLoad *load) // on the owner's thread, once the next page is ready
-{
-    Page *page = load->data;
-    page->next = assetload_get(load, page->next_id);
-    return true;
-}
+    static bool finish_page(AssetLoad *load) // on the owner's thread, once the next page is ready
+    {
+        Page *page = load->data;
+        page->next = assetload_get(load, page->next_id);
+        return true;
+    }
 
-static void unload_page(void *data, void *user) { (void)user, free(data); }
+    static void unload_page(void *data, void *user) { (void)user, free(data); }
 
-int main(void)
-{
-    FILE *file = fopen("ring.txt", "w"); // a cycle of one
-    if (!file || fputs("ring.txt", file) < 0 || fclose(file) != 0) return 1;
+    int main(void)
+    {
+        FILE *file = fopen("ring.txt", "w"); // a cycle of one
+        if (!file || fputs("ring.txt", file) < 0 || fclose(file) != 0) return 1;
 
-    AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-    if (!cache) return 1;
-    AssetTypeDesc pages = {.load = load_page, .finish = finish_page, .unload = unload_page};
-    AssetRef ring = assetcache_acquire(cache, assetcache_register(cache, &pages), "ring.txt");
-    if (assetcache_wait(cache, ring.id) != ASSET_READY) return 1;
-    Page *page = assetcache_get(cache, ring.id);
-    bool closed = page->next == page;
-    assetcache_release(cache, ring);
-    assetcache_destroy(cache);
-    return closed ? 0 : 1;
-}
-```
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
+        if (!cache) return 1;
+        AssetTypeDesc pages = {.load = load_page, .finish = finish_page, .unload = unload_page};
+        AssetRef ring = assetcache_acquire(cache, assetcache_register(cache, &pages), "ring.txt");
+        if (assetcache_wait(cache, ring.id) != ASSET_READY) return 1;
+        Page *page = assetcache_get(cache, ring.id);
+        bool closed = page->next == page;
+        assetcache_release(cache, ring);
+        assetcache_destroy(cache);
+        return closed ? 0 : 1;
+    }
+    ```
 
 RELOADING
 
-A reload keeps the id. It is one transaction with the dependents, which load again so that none
-keeps a pointer into freed data: all swap in one update, or none does. An ASSET_BY_ID edge stops
-that cascade. After a failed reload the asset is still READY, with its old data and an error, which
-is logged once. A change that a broken dependent held back is tried again when that is repaired or
-unloaded.
+    A reload keeps the id. It is one transaction with the dependents, which load again so that none
+    keeps a pointer into freed data: all swap in one update, or none does. An ASSET_BY_ID edge stops
+    that cascade. After a failed reload the asset is still READY, with its old data and an error,
+    which is logged once. A change that a broken dependent held back is tried again when that is
+    repaired or unloaded.
 
-With hot_reload, the workers look at every file that a loader read or missed, and reload once a
-change has stayed the same for two looks. That covers overwriting, delete-and-create, rename-over,
-older timestamps and saves within one tick of the file system's clock. Watching does no I/O on the
-owner's thread, unless that is the only one. A bundle is not watched: mount it again.
+    With hot_reload, the workers look at every file that a loader read or missed, and reload once a
+    change has stayed the same for two looks. That covers overwriting, delete-and-create,
+    rename-over, older timestamps and saves within one tick of the file system's clock. Watching
+    does no I/O on the owner's thread, unless that is the only one. A bundle is not watched: mount
+    it again.
 
 MOUNTS
 
-A mount is a folder, a ZIP file (a bundle), a ZIP in memory, or a source of your own. The last one
-that has a file wins. A change of mounts that touches no loaded asset takes effect at once.
-Otherwise it reloads what it shadows or uncovers in one transaction, during which other loads wait.
-If that fails, the old mounts stay, assetcache_mount_error says why, and no mix of versions is ever
-seen. An asset whose file an unmount takes away becomes FAILED, with its dependents, and does not
-stop the rest. A bundle's entry with the same size and CRC as the one it replaces is no change.
+    A mount is a folder, a ZIP file (a bundle), a ZIP in memory, or a source of your own. The last
+    one that has a file wins. A change of mounts that touches no loaded asset takes effect at once.
+    Otherwise it reloads what it shadows or uncovers in one transaction, during which other loads
+    wait. If that fails, the old mounts stay, assetcache_mount_error says why, and no mix of
+    versions is ever seen. An asset whose file an unmount takes away becomes FAILED, with its
+    dependents, and does not stop the rest. A bundle's entry with the same size and CRC as the one
+    it replaces is no change.
 
-Bundles hold stored or deflated entries; ZIP64, comments and data before the archive are fine. Every
-whole read checks its CRC. An entry that is encrypted, damaged or compressed otherwise fails alone,
-with its cause, and one whose name leaves the mount is ignored. Workers read a bundle at the same
-time. Its file is open only while it is read and for close_delay after, whatever is loaded from it.
+    Bundles hold stored or deflated entries; ZIP64, comments and data before the archive are fine.
+    Every whole read checks its CRC. An entry that is encrypted, damaged or compressed otherwise
+    fails alone, with its cause, and one whose name leaves the mount is ignored. Workers read a
+    bundle at the same time. Its file is open only while it is read and for close_delay after,
+    whatever is loaded from it.
 
 STREAMING
 
-What nobody holds stays for unload_delay, in case it is wanted again. While the costs add up to more
-than memory_budget it goes sooner, oldest first; with an infinite delay, only then. What is held is
-never evicted: the cache logs once when that alone is over the budget. finish_time, max_unloads and
-max_unload_bytes bound an update, which still does one step of each; a cycle unloads in one step.
-keep_updates postpones unload, for a render thread or a GPU that still reads the data.
+    What nobody holds stays for unload_delay, in case it is wanted again. While the costs add up to
+    more than memory_budget it goes sooner, oldest first; with an infinite delay, only then. What is
+    held is never evicted: the cache logs once when that alone is over the budget. finish_time,
+    max_unloads and max_unload_bytes bound an update, which still does one step of each; a cycle
+    unloads in one step. keep_updates postpones unload, for a render thread or a GPU that still
+    reads the data.
 
 SWITCHES
 
-    ASSETCACHE_IMPLEMENTATION  compiles the implementation here
-    ASSETCACHE_STATIC          makes it private to this file
-    ASSETCACHE_API             what public functions are declared with
-    ASSETCACHE_ASSERT(x)       checks the header's own invariants; default: assert
-    ASSETCACHE_DEBUG           calls pass __FILE__ and __LINE__, for reports
-    ASSETCACHE_NO_DEBUG        desc.debug is ignored
-    ASSETCACHE_NO_OS           no threads or files: mount memory or sources, and use one thread
+    ASSETCACHE_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
+    ASSETCACHE_STATIC          Makes every function static.
+    ASSETCACHE_API             Replaces extern, for example with __declspec(dllexport).
+    ASSETCACHE_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
+    ASSETCACHE_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    ASSETCACHE_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
+    ASSETCACHE_NO_OS           Uses only the C library: no threads or files. Mount ZIPs in memory,
+                               or sources of your own.
+
+    None changes a struct's layout, so files built with different switches can share a cache.
 
 THREADS
 
-The cache has one owner thread, and workers hand results to it one way. Data is swapped or freed
-only inside update, wait and purge. Between those calls any thread may use get, state and version on
-a held asset, with no lock, even while the owner acquires and releases. Any thread may call
-assetcache_work. Every other assetcache_ call is the owner's.
+    The cache has one owner thread, and workers hand results to it one way. Data is swapped or freed
+    only inside update, wait and purge. Between those calls any thread may use get, state and
+    version on a held asset, with no lock, even while the owner acquires and releases. Any thread
+    may call assetcache_work. Every other assetcache_ call is the owner's.
 
-load and a source's find and read run on workers, several at once, and use only assetload_ calls,
-which may lock briefly. The cache serialises its own calls to alloc and trace, from whichever thread
-(an allocator that other code shares must lock itself), and calls log on the owner's. Inside finish,
-unload, discard and done, acquiring and releasing work; update, wait, purge and destroy are refused.
-No other hook may call the cache, except that schedule may call assetcache_work.
+    load and a source's find and read run on workers, several at once, and use only assetload_
+    calls, which may lock briefly. The cache serialises its own calls to alloc and trace, from
+    whichever thread (an allocator that other code shares must lock itself), and calls log on the
+    owner's. Inside finish, unload, discard and done, acquiring and releasing work; update, wait,
+    purge and destroy are refused. No other hook may call the cache, except that schedule may call
+    assetcache_work.
 
 LIMITS
 
@@ -206,18 +215,25 @@ LIMITS
 
 MESSAGES
 
+    A failure or a misuse is logged as one line. Running out of memory in a call is silent.
+
     "a.obj" failed: needs "a.mtl", which needs "b.png": no such file
-                                     no mount has b.png; paths are relative to the asset's folder
-    ... differ only in case          rename one of the two files, or set case_sensitive
-    ... is held back because ...     the file is fine, but a dependent could not load again
-    double release of a ref          the ref was copied: give each holder its own, with retain
-    still held at destroy            a missing release; ASSETCACHE_DEBUG shows the acquire
+        No mount has b.png. A loader's paths are relative to its asset's folder.
+    "b.png" failed: "B.png" and "b.png" differ only in case
+        Rename one of the two files, or set case_sensitive.
+    "b.png" is held back because "a.mtl" failed: ...
+        The file is fine, but a dependent could not load again.
+    double release of a ref to "a.obj"
+        The ref was copied. Give each holder its own, with assetcache_retain.
+    "a.obj" is still held at destroy by a ref
+        A release is missing. With ASSETCACHE_DEBUG, the line says where it was acquired.
     update is refused inside a callback
-                                     acquire instead, and use a dependency or done to go on
-    held assets cost ... over the budget
-                                     release more, or raise the budget
-    a crash after a reload           a pointer from get was kept across an update, or one from
-                                     assetload_get across an ASSET_BY_ID edge
+        Acquire instead, and go on from a dependency's finish or a request's done.
+    held assets cost 900 bytes, over the budget of 800
+        Release more, or raise the budget.
+    a crash after a reload
+        A pointer from get was kept across an update, or one from assetload_get across an
+        ASSET_BY_ID edge.
 */
 
 #ifndef ASSETCACHE__DECLARED
@@ -463,7 +479,7 @@ static inline AssetState assetcache_state(const AssetCache *cache, AssetId id);
 /* 0 at first, and one more each time that data is swapped in. */
 static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id);
 
-/* Why the asset's last load or reload failed, or NULL. Lasts until the next update, wait or purge. */
+/* Why the asset's last load or reload failed, or NULL. Lasts until an update, wait or purge. */
 ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id);
 
 /* Once per frame, with the seconds since the last: finishes loads, swaps reloads in, calls done
@@ -475,7 +491,7 @@ ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt);
 ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id);
 
 /* Asks for a reload, which the next update or wait starts; this also retries a FAILED asset. False
-   if there is nothing to read: a stale id, a bad path, a cancelled asset, or inserted data in use. */
+   if there is nothing to read: a stale id, a bad path, a cancelled asset, or inserted data. */
 ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id);
 
 /* Unloads all that nobody holds, now (keep_updates still applies), and closes idle bundles. */
@@ -515,7 +531,7 @@ ASSETCACHE_API void *assetload_scratch(AssetLoad *load, size_t size, size_t alig
 ASSETCACHE_API bool assetload_cancelled(AssetLoad *load);
 
 /* Inside finish. A dependency's data, the new one during a reload; or the placeholder of an
-   optional one that failed. A null id gives NULL; any other that is no dependency fails the load. */
+   optional one that failed. A null id gives NULL. Any other id fails the load. */
 ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id);
 
 /* `return assetload_again(load);` has finish called again in the next update. */
@@ -625,15 +641,7 @@ ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, 
 ASSETCACHE_API bool assetcache_release_at(AssetCache *cache, AssetRef ref, const char *file,
                                           int line);
 
-#ifdef ASSETCACHE_DEBUG
-#define assetcache_acquire(...) assetcache_acquire_at(__VA_ARGS__, __FILE__, __LINE__)
-#define assetcache_request(...) assetcache_request_at(__VA_ARGS__, __FILE__, __LINE__)
-#define assetcache_retain(...) assetcache_retain_at(__VA_ARGS__, __FILE__, __LINE__)
-#define assetcache_insert(...) assetcache_insert_at(__VA_ARGS__, __FILE__, __LINE__)
-#define assetcache_release(...) assetcache_release_at(__VA_ARGS__, __FILE__, __LINE__)
-#endif
-
-/* ---- Inline lookup --------------------------------------------------------------------------- */
+/* ---- Private: the inline paths --------------------------------------------------------------- */
 
 /* Assets and refs live in slabs. Nothing in a slab ever moves, not even its directory, which is
    what lets other threads look up an id while it grows.
@@ -700,6 +708,14 @@ static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id)
 #endif
 #endif /* ASSETCACHE__DECLARED */
 
+#if defined(ASSETCACHE_DEBUG) && !defined(assetcache_acquire)
+#define assetcache_acquire(...) assetcache_acquire_at(__VA_ARGS__, __FILE__, __LINE__)
+#define assetcache_request(...) assetcache_request_at(__VA_ARGS__, __FILE__, __LINE__)
+#define assetcache_retain(...) assetcache_retain_at(__VA_ARGS__, __FILE__, __LINE__)
+#define assetcache_insert(...) assetcache_insert_at(__VA_ARGS__, __FILE__, __LINE__)
+#define assetcache_release(...) assetcache_release_at(__VA_ARGS__, __FILE__, __LINE__)
+#endif
+
 #if defined(ASSETCACHE_IMPLEMENTATION) && !defined(ASSETCACHE__IMPLEMENTED)
 #define ASSETCACHE__IMPLEMENTED
 
@@ -707,8 +723,8 @@ static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id)
 
        bytes    System, CRC-32, Inflate, ZIP format, Memory, Containers, Paths
        files    Sources, Folders, Bundles, User sources, Mount sets
-       assets   The cache, Keys, Loaders, Workers, Jobs, Refs, Unloading, Finishing, Transactions,
-                Watching, Updating, Set-up, Reports
+       assets   The cache, Keys, Loaders, Workers, Jobs, Unloading, Refs, Finishing, Transactions,
+                Watching, Updating, Reports, Set-up
 
    A first load, a retry, a reload and a change of mounts all run as jobs, through the same steps.
    They differ only in when the result is installed: see Transactions. */
@@ -1163,7 +1179,8 @@ static void assetcache__os_describe(const struct stat *info, Asset__Stat *out)
 /* O_NONBLOCK, so that a pipe with an asset's name cannot hang a worker. */
 static const char *assetcache__os_open(const char *path, Asset__Handle *file, Asset__Stat *out)
 {
-    do *file = open(path, O_RDONLY | O_NONBLOCK | ASSETCACHE__OPEN_FLAGS);
+    int flags = O_RDONLY | O_NONBLOCK;
+    do *file = open(path, flags | ASSETCACHE__OPEN_FLAGS);
     while (*file < 0 && errno == EINTR);
     if (*file < 0) return assetcache__os_error();
 
@@ -1185,6 +1202,7 @@ static const char *assetcache__os_open(const char *path, Asset__Handle *file, As
 static const char *assetcache__os_stat(const char *path, Asset__Stat *out)
 {
     struct stat info;
+    memset(out, 0, sizeof *out);
     if (stat(path, &info) == 0) {
         assetcache__os_describe(&info, out);
         return NULL;
@@ -1252,21 +1270,20 @@ typedef struct Asset__CrcTable {
 } Asset__CrcTable;
 
 /* The definition, a bit at a time. */
-static uint32_t assetcache__crc_step(uint32_t crc, uint32_t byte)
+static uint32_t assetcache__crc_step(uint32_t crc, uint32_t next)
 {
-    crc ^= byte;
+    crc ^= next;
     for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (crc & 1 ? 0xEDB88320u : 0);
     return crc;
 }
 
 static void assetcache__crc_init(Asset__CrcTable *table)
 {
-    for (uint32_t byte = 0; byte < 256; byte++)
-        table->after[0][byte] = assetcache__crc_step(0, byte);
+    for (uint32_t b = 0; b < 256; b++) table->after[0][b] = assetcache__crc_step(0, b);
     for (int n = 1; n < 16; n++) {
-        for (int byte = 0; byte < 256; byte++) {
-            uint32_t crc = table->after[n - 1][byte];
-            table->after[n][byte] = (crc >> 8) ^ table->after[0][crc & 255];
+        for (int b = 0; b < 256; b++) {
+            uint32_t crc = table->after[n - 1][b];
+            table->after[n][b] = (crc >> 8) ^ table->after[0][crc & 255];
         }
     }
 }
@@ -1428,6 +1445,7 @@ static bool assetcache__codes_init(Asset__Codes *codes, const uint32_t *alphabet
 /* Lengths and distances are ranges laid end to end, which double in width every few symbols. */
 static void assetcache__ranges_init(uint32_t *symbols, uint32_t count, uint32_t base, uint32_t few)
 {
+    ASSETCACHE_ASSERT(few > 0);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t extra = i < few ? 0 : i / few - 1;
         symbols[i] = base << 16 | ASSETCACHE__MATCH | extra;
@@ -1440,7 +1458,7 @@ static void assetcache__zip_tables_init(Asset__ZipTables *tables)
     uint32_t *alphabet = tables->alphabet;
     assetcache__crc_init(&tables->crc);
     memset(alphabet, 0, sizeof tables->alphabet); /* the last two of each alphabet mean nothing */
-    for (uint32_t byte = 0; byte < 256; byte++) alphabet[byte] = byte << 16 | ASSETCACHE__LITERAL;
+    for (uint32_t i = 0; i < 256; i++) alphabet[i] = i << 16 | ASSETCACHE__LITERAL;
     alphabet[256] = ASSETCACHE__END_OF_BLOCK;
     assetcache__ranges_init(alphabet + 257, 28, 3, 4);
     assetcache__ranges_init(alphabet + 285, 1, 258, 1);
@@ -1612,10 +1630,10 @@ static const char *assetcache__inflate_coded(Asset__Inflater *z, const Asset__Co
         assetcache__refill(z, &in);
         symbol = assetcache__peek_symbol(&in, &codes->literals);
         if (symbol & ASSETCACHE__LITERAL) {
-            unsigned char byte = assetcache__take_literal(&in, symbol);
+            unsigned char literal = assetcache__take_literal(&in, symbol);
             if (out == limit) out = assetcache__make_room(z, out);
             if (!out) break;
-            *out++ = byte;
+            *out++ = literal;
             symbol = assetcache__peek_symbol(&in, &codes->literals); /* the bits last for two */
             if ((symbol & ASSETCACHE__LITERAL) && out < limit)
                 *out++ = assetcache__take_literal(&in, symbol);
@@ -1940,6 +1958,7 @@ static const char *assetcache__zip_open(Asset__Inflater *z, const Asset__ZipEntr
     uint64_t rest = z->input->size - entry->offset, size = entry->packed_size + 256;
     if (size > ASSETCACHE__CHUNK) size = ASSETCACHE__CHUNK;
     if (size > rest || z->input->memory) size = rest;
+    ASSETCACHE_ASSERT((size_t)size >= ASSETCACHE__ZIP_HEADER);
     const unsigned char *p =
         assetcache__view(z->input, entry->offset, (size_t)size, z->scratch->buffer);
     if (!p) return ASSETCACHE__UNREADABLE;
@@ -3261,6 +3280,7 @@ static void assetcache__mounts_open(const Asset__Mounts *set, uint64_t floor, As
         reader->mount = set->items[i];
         if (reader->mount->open(reader->mount, reader)) return;
     }
+    ASSETCACHE_ASSERT(!reader->opened);
     reader->mount = NULL;
     reader->error = assetcache__missing;
 }
@@ -3619,6 +3639,7 @@ static Asset__Walk assetcache__walk(AssetCache *cache)
 /* False if it was added before. */
 static bool assetcache__walk_add(Asset__Walk *walk, Asset__Record *asset)
 {
+    ASSETCACHE_ASSERT(asset);
     if (asset->visit == walk->visit) return false;
     asset->visit = walk->visit;
     asset->keeper.bits = 0;
@@ -4253,7 +4274,7 @@ static void assetcache__send(AssetCache *cache, Asset__Job *job)
         cache->desc.schedule(cache->desc.schedule_user, number);
 }
 
-/* Takes a SENT job back. If a worker has it, it is cancelled instead, and comes back when it ends. */
+/* Takes a SENT job back. If a worker has it, it is cancelled instead, and comes back later. */
 static bool assetcache__recall(AssetCache *cache, Asset__Job *job)
 {
     assetcache__lock(&cache->mutex);
@@ -4461,8 +4482,7 @@ static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
     if (fraction > progress->fraction) progress->fraction = fraction;
     if (job->essential && job->phase != ASSETCACHE__DONE) cache->unfinished--;
     assetcache__unlink(&job->member);
-    Asset__Record *asset = job->asset;
-    asset->job = NULL;
+    job->asset->job = NULL;
     if (job->phase != ASSETCACHE__SENT || assetcache__recall(cache, job)) {
         assetcache__drop_edges(cache, &job->edges, false);
         assetcache__job_reset(cache, job);
@@ -5195,6 +5215,7 @@ static void assetcache__find_group(AssetCache *cache, Asset__Job *start)
 {
     uint64_t first_visit = cache->ticks + 1;
     Asset__Job *job = NULL, *stack = NULL, *below = start, *blocker = NULL;
+    ASSETCACHE_ASSERT(start && start->visit < first_visit);
     while (!blocker) {
         if (below && below->visit >= first_visit) {
             if (below->visit < job->low) job->low = below->visit;
@@ -5496,6 +5517,7 @@ static void assetcache__begin_reload(AssetCache *cache)
     cache->in_transaction = assetcache__enlist(cache, &walk);
     if (cache->in_transaction) return;
 
+    ASSETCACHE_ASSERT(last_root);
     assetcache__log(&cache->desc, "cannot reload \"%s\": out of memory", walk.first->path);
     for (Asset__Record *asset = walk.first; asset != last_root->next; asset = asset->next) {
         if (asset->job) continue;
@@ -5600,7 +5622,7 @@ static void assetcache__spread(Asset__Walk *walk, bool up)
 }
 
 /* Another transaction with the same roots would end the same way, so if none of them has a culprit,
-   the first culprit stands for all. (It can be in a cycle that only a root's new version closes.) */
+   the first culprit stands for all. (It can be in a cycle that only a root's new data closes.) */
 static void assetcache__share_blame(const AssetCache *cache, const Asset__Walk *walk)
 {
     size_t blameless = 0;
@@ -5784,8 +5806,8 @@ ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path)
 
 /* ---- Watching -------------------------------------------------------------------------------- */
 
-/* The watched files form a ring. Each patrol takes some from its front to a worker, and puts them at
-   its back; a pass over them all starts once the last has ended and the interval is up. */
+/* The watched files form a ring. Each patrol takes some from its front to a worker, and puts them
+   at its back; a pass over them all starts once the last has ended and the interval is up. */
 
 static void assetcache__send_patrol(AssetCache *cache)
 {
@@ -5812,7 +5834,7 @@ static void assetcache__send_patrol(AssetCache *cache)
     if (patrol->count > 0) assetcache__send(cache, &patrol->job);
 }
 
-/* A change counts once it looks the same twice running, so that a save in progress is left alone. */
+/* A change counts once it looks the same twice running, so a save in progress is left alone. */
 static void assetcache__judge(AssetCache *cache, const Asset__Look *look)
 {
     Asset__File *file = look->file;
@@ -6374,7 +6396,7 @@ ASSETCACHE_API AssetCache *assetcache_create(const AssetCacheDesc *desc)
     if (desc) given = *desc;
     const char *error = assetcache__check_desc(&given);
     if (error) {
-        assetcache__log(&given, "cannot create a cache: %s", error);
+        assetcache__log(&given, "cannot create a cache: desc.%s", error);
         return NULL;
     }
     assetcache__apply_defaults(&given);
@@ -6403,11 +6425,13 @@ ASSETCACHE_API AssetCache *assetcache_create(const AssetCacheDesc *desc)
 static const char *assetcache__check_type(const AssetCache *cache, const AssetTypeDesc *desc)
 {
     if (cache->stats.types == 255) return "there are 255 types already";
-    if (desc->lane < 0 || desc->lane >= ASSETCACHE_MAX_LANES) return "lane must be from 0 to 7";
-    if (desc->streamed && !desc->load) return "streamed is set without load";
-    if (desc->whole_type.bits && !desc->sub_assets) return "whole_type is set without sub_assets";
+    if (desc->lane < 0 || desc->lane >= ASSETCACHE_MAX_LANES)
+        return "desc.lane must be from 0 to 7";
+    if (desc->streamed && !desc->load) return "desc.streamed is set without load";
+    if (desc->whole_type.bits && !desc->sub_assets)
+        return "desc.whole_type is set without sub_assets";
     if (desc->whole_type.bits && !assetcache__type(cache, desc->whole_type))
-        return "whole_type is not registered";
+        return "desc.whole_type is not registered";
     return NULL;
 }
 

@@ -33,7 +33,7 @@ TEST(null_descs_give_a_working_cache_and_type)
 TEST(a_cache_desc_that_contradicts_itself_is_refused_with_the_field_named)
 {
     AssetCacheDesc *desc = &world.desc;
-    REFUSED_CACHE(desc->workers = 65, "workers is above 64");
+    REFUSED_CACHE(desc->workers = 65, "desc.workers is above 64");
     REFUSED_CACHE(desc->lane_workers[7] = 65, "lane_workers must be");
     REFUSED_CACHE(desc->lane_workers[1] = -1, "lane_workers must be");
     REFUSED_CACHE(desc->lane_workers[0] = 1, "lane_workers[0]");
@@ -47,12 +47,12 @@ TEST(a_cache_desc_that_contradicts_itself_is_refused_with_the_field_named)
     REFUSED_CACHE(desc->root = "no-such-folder", "cannot mount \"no-such-folder\"");
 }
 
-#define REFUSED_TYPE(change, cause)                            \
-    do {                                                       \
-        AssetTypeDesc desc = world.node_desc;                  \
-        change;                                                \
-        CHECK(!assetcache_register(world.cache, &desc).bits);  \
-        CHECK_LOGGED("cannot register type \"node\": " cause); \
+#define REFUSED_TYPE(change, cause)                                 \
+    do {                                                            \
+        AssetTypeDesc desc = world.node_desc;                       \
+        change;                                                     \
+        CHECK(!assetcache_register(world.cache, &desc).bits);       \
+        CHECK_LOGGED("cannot register type \"node\": desc." cause); \
     } while (0)
 
 TEST(a_type_desc_that_contradicts_itself_is_refused_with_the_field_named)
