@@ -4,7 +4,8 @@ SPDX-License-Identifier: MIT-0
 USE
 
     Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define ARENA_IMPLEMENTATION first.
+    define ARENA_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and
+    then set its fields.
 
 EXAMPLE
 
@@ -53,7 +54,9 @@ ARENAS
     - Only arena_trim gives memory back. Call it after each reset, with more than a usual frame
       needs: one huge frame then does not hold its peak for ever, and usual ones never allocate.
 
-    arena_allocator plugs an arena into desc.alloc of arena.h, pool.h, handle.h or assetcache.h.
+    arena_allocator plugs an arena into desc.alloc of the other headers. What draws on an arena may
+    grow at any time, so do not rewind the arena while that lives. An arena gives nothing back, so
+    an asset cache, which allocates and frees for each load, is better on a heap.
 
 SCRATCH AND FRAME ARENAS
 
@@ -239,6 +242,7 @@ LIMITS
     name of an arena, checkpoint or owner  63 bytes; the rest is cut
     path in a log line                     its last 255 bytes
     frames in an ArenaFrames               8
+    rewinds kept, to tell a dead mark by   the latest, and the 7 lowest that none has passed since
     records, and owners holding memory     as the desc says, up to 2^30 each
     call stack of a record                 64 entries
 
@@ -359,7 +363,8 @@ typedef struct ArenaMark {
    if the desc contradicts itself or the address space cannot be reserved. Allocates nothing. */
 ARENA_API bool arena_init(Arena *arena, const ArenaDesc *desc);
 
-/* Gives back all memory and leaves the arena zeroed, so a second call is harmless. O(blocks). */
+/* Gives back all memory and leaves the arena zeroed, which makes it an empty chained one. So a
+   second call is harmless. What is still allocated is no leak, and is not reported. O(blocks). */
 ARENA_API void arena_destroy(Arena *arena);
 
 /* Uninitialised memory. NULL if there is no room, the size overflows or the alignment is no power
@@ -394,8 +399,8 @@ ARENA_API char *arena_vprintf(Arena *arena, const char *format, va_list args) AR
 ARENA_API ArenaMark arena_mark(Arena *arena);
 
 /* Frees everything allocated since mark, and keeps the memory for reuse. Later marks die with it.
-   A mark from another arena, from before a reset, past the cursor, or killed by the latest rewind
-   is reported and ignored. O(blocks passed). */
+   A mark from another arena, from before a reset, past the cursor, or that a rewind has passed
+   (see LIMITS) is reported and ignored. O(blocks passed). */
 ARENA_API void arena_rewind(Arena *arena, ArenaMark mark);
 
 /* Frees everything and kills every mark, and keeps the memory for reuse. O(blocks). */
@@ -460,7 +465,7 @@ ARENA_API size_t arena_save(const Arena *arena, ArenaOffset root, void *out, siz
 
 /* Copies a save into an empty fixed or virtual arena, as one allocation, and returns its root.
    Keeping the alignment takes up to 63 more bytes. 0 if there is no room; also reported if the
-   arena is unfit, or the save is cut short or of another version. */
+   arena is unfit, or the save is of another version or not of exactly size bytes. */
 ARENA_API ArenaOffset arena_load(Arena *arena, const void *in, size_t size);
 
 /* ---- Debugging ------------------------------------------------------------------------------- */
@@ -592,6 +597,14 @@ typedef struct Arena__Entry {
     bool blamed; /* damage after the record has been reported */
 } Arena__Entry;
 
+/* A rewind or reset: it killed each mark of an earlier epoch with a higher position. One that goes
+   as low later kills all those too, and takes its place. So the cuts rise in both fields. */
+#define ARENA__CUTS 8
+typedef struct Arena__Cut {
+    uint64_t epoch;
+    size_t position;
+} Arena__Cut;
+
 /* A position is a count of bytes in use, so it names a place in any kind of arena.
    start <= cursor <= end of the current block, and floor <= the cursor's position. */
 struct Arena {
@@ -602,10 +615,11 @@ struct Arena {
     Arena__Block *spare;
     Arena__Block region; /* all of a fixed or virtual arena; empty in a chained one */
     size_t capacity;
-    size_t peak;    /* brought up to date whenever the cursor moves back */
-    size_t floor;   /* the newest mark's position: nothing below it gives up or gains room */
-    size_t rewound; /* the position of the latest rewind */
+    size_t peak;  /* brought up to date whenever the cursor moves back */
+    size_t floor; /* the newest mark's position: nothing below it gives up or gains room */
     uint64_t epoch, reset_epoch; /* rewinds and resets: so far, and up to the latest reset */
+    Arena__Cut cuts[ARENA__CUTS];
+    size_t cut_count;
     uint64_t serial, break_serial;
     Arena__Entry reused; /* the last freed allocation whose record was overwritten */
     ArenaDesc desc;
@@ -1857,6 +1871,16 @@ static void arena__cut_block(Arena *arena, char *to, const char *file, int line)
     arena->cursor = to;
 }
 
+/* With no room left it replaces the newest, since lower cuts kill more marks. */
+static void arena__note_cut(Arena *arena, size_t position)
+{
+    size_t at = arena->cut_count;
+    while (at > 0 && (at == ARENA__CUTS || arena->cuts[at - 1].position >= position)) at--;
+    arena->cuts[at].epoch = ++arena->epoch;
+    arena->cuts[at].position = position;
+    arena->cut_count = at + 1;
+}
+
 /* Moves the cursor back to a position. The first block stays, to keep the next call inline. */
 static void arena__cut(Arena *arena, size_t position, const char *file, int line)
 {
@@ -1869,8 +1893,8 @@ static void arena__cut(Arena *arena, size_t position, const char *file, int line
     if (block->start)
         arena__cut_block(arena, block->start + (position - block->position), file, line);
     if (arena->origin > arena->cursor) arena->origin = arena->region.start; /* a load is undone */
-    arena->floor = arena->rewound = position;
-    arena->epoch++;
+    arena->floor = position;
+    arena__note_cut(arena, position);
     arena__trace(arena, 'r', NULL, position, 0, file, line);
 }
 
@@ -1886,7 +1910,8 @@ static const char *arena__mark_fault(const Arena *arena, ArenaMark mark)
     if (mark.arena != arena) return "of another arena";
     if (mark.epoch < arena->reset_epoch) return "from before a reset";
     if (mark.position > arena__used(arena)) return "past the cursor";
-    if (mark.epoch < arena->epoch && mark.position > arena->rewound) return "that a rewind passed";
+    for (size_t i = arena->cut_count; i-- > 0 && arena->cuts[i].epoch > mark.epoch;)
+        if (arena->cuts[i].position < mark.position) return "that a rewind passed";
     return NULL;
 }
 
@@ -2119,6 +2144,7 @@ static const char *arena__save_fault(const char *save, size_t size)
     if (!save || size < ARENA__SAVE_HEADER || memcmp(save, "ARNA", 4) != 0) return "not a save";
     if (arena__get32(save + 4) != ARENA__SAVE_VERSION) return "the save is of another version";
     if (arena__get32(save + 16) > size - ARENA__SAVE_HEADER) return "the save is cut short";
+    if (arena__get32(save + 16) < size - ARENA__SAVE_HEADER) return "the save has bytes added";
     if (arena__get32(save + 8) >= ARENA__SAVE_ALIGN ||
         arena__get32(save + 12) - 1 > arena__get32(save + 16))
         return "the save's header is damaged";

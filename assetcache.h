@@ -4,9 +4,11 @@ SPDX-License-Identifier: MIT-0
 USE
 
     Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define ASSETCACHE_IMPLEMENTATION first. Link with -pthread where the system needs it. You write
-    a loader for each type of asset; the cache finds the files, runs the loaders on worker threads,
-    shares the results and unloads what nobody needs.
+    define ASSETCACHE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`,
+    and then set its fields. Link with -pthread where the system needs it.
+
+    You write a loader for each type of asset. The cache finds the files, runs the loaders on worker
+    threads, shares the results and unloads what nobody needs.
 
 EXAMPLE
 
@@ -63,7 +65,7 @@ IDS AND REFS
                      '-- assets that depend on it
 
         acquire -> LOADING -> READY -> last release -> (delay, or an acquire revives it) -> NONE
-                      |-> FAILED     stays watched; loads again when its file or dependency recovers
+                      |-> FAILED     loads again on a reload, or with hot_reload once it is repaired
                       '-> CANCELLED  last ref released while loading; a new acquire restarts it
 
     Keep the id, and call get each frame: a reload changes the pointer. Time is the sum of the dt
@@ -218,7 +220,8 @@ MESSAGES
     A failure or a misuse is logged as one line. Running out of memory in a call is silent.
 
     "a.obj" failed: needs "a.mtl", which needs "b.png": no such file
-        No mount has b.png. A loader's paths are relative to its asset's folder.
+        No mount has b.png. Paths start inside a mount: under the root "data", ask for "a.obj", not
+        "data/a.obj". A loader's paths start in its asset's folder.
     "b.png" failed: "B.png" and "b.png" differ only in case
         Rename one of the two files, or set case_sensitive.
     "b.png" is held back because "a.mtl" failed: ...
@@ -309,7 +312,7 @@ typedef struct AssetLoad {
     size_t size;        /* 0 for a sub-asset or a streamed type */
     void *user;         /* the type's */
     void *data;         /* set by load or finish: the asset */
-    size_t cost;        /* set by load or finish: its size in bytes, for the budget */
+    size_t cost;        /* set by load or finish: its bytes, which are all that the budget sees */
     uint64_t file_size; /* of a streamed file too */
     uint64_t variant;
     AssetType type;
@@ -317,6 +320,7 @@ typedef struct AssetLoad {
     AssetId whole;     /* what a sub-asset is part of */
 } AssetLoad;
 
+/* unload and discard get load->data as it was left, even if that is NULL. */
 typedef struct AssetTypeDesc {
     const char *name;
     bool (*load)(AssetLoad *load);   /* worker: parse; on failure it frees what it made */
@@ -332,7 +336,7 @@ typedef struct AssetTypeDesc {
 } AssetTypeDesc;
 
 typedef struct AssetCacheDesc {
-    const char *root;     /* a folder or ZIP to mount */
+    const char *root;     /* a folder or ZIP to mount; NULL: nothing is mounted */
     int workers;          /* for lane 0; 0: the default of 2 to 4, by the number of processors;
                          negative: none in any lane, and loads run inside update and wait */
     double unload_delay;  /* seconds; 0: the default of 3; negative: the next update */
@@ -364,7 +368,7 @@ typedef struct AssetCacheDesc {
     double (*clock)(void *user); /* seconds, from any thread; default: the system's */
     void *clock_user;
 
-    AssetAllocFn *alloc;
+    AssetAllocFn *alloc; /* workers call it too: one that other code uses must have a lock */
     void *alloc_user;
     AssetLogFn *log; /* default: stderr */
     void *log_user;
@@ -399,7 +403,7 @@ typedef struct AssetMountDesc {
     void *user;
 } AssetMountDesc;
 
-/* Flags for assetload_depend_as. */
+/* Flags for assetload_depend_with. */
 enum {
     ASSET_OPTIONAL = 1, /* if it fails, finish gets its placeholder, and runs again on recovery */
     ASSET_BY_ID = 2     /* the dependent keeps only the id, and so need not reload with it */
@@ -412,9 +416,9 @@ typedef struct AssetProgress {
 
 typedef struct AssetCacheStats {
     size_t count, refs, types, open_bundles;
-    size_t used, peak, capacity; /* the cost of all READY assets, its peak, and the budget */
-    size_t retired;              /* the cost of data that waits for its unload */
-    bool over_budget;            /* with nothing left to evict */
+    size_t used, peak, budget; /* the cost of all READY assets, its peak, and its limit */
+    size_t unloading;          /* the cost of data that waits for its unload */
+    bool over_budget;          /* with nothing left to evict */
 } AssetCacheStats;
 
 typedef struct AssetTypeStats {
@@ -434,11 +438,11 @@ typedef struct AssetInfo {
 } AssetInfo;
 
 /* The strings in these two last until the next update, wait, purge, release or mount. */
-typedef struct AssetHolder {
+typedef struct AssetHolderInfo {
     AssetId dependent;       /* the asset that holds it; null for a ref */
     const char *name, *file; /* the request's holder or the dependent's path; file may be NULL */
     int line;
-} AssetHolder;
+} AssetHolderInfo;
 
 typedef struct AssetMountInfo {
     const char *path;
@@ -479,7 +483,9 @@ static inline AssetState assetcache_state(const AssetCache *cache, AssetId id);
 /* 0 at first, and one more each time that data is swapped in. */
 static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id);
 
-/* Why the asset's last load or reload failed, or NULL. Lasts until an update, wait or purge. */
+/* Why the asset's last load or reload failed, or NULL. Lasts until an update, wait or purge. After
+   a failed reload the error is on the asset at fault, and its dependents have none: to show every
+   one, walk them with assetcache_iter. */
 ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id);
 
 /* Once per frame, with the seconds since the last: finishes loads, swaps reloads in, calls done
@@ -507,8 +513,8 @@ ASSETCACHE_API size_t assetcache_count(const AssetCache *cache);
    Makes this asset need another, and returns its id. If memory runs out or the type is bad, the id
    is null and the load fails, whatever it returns. */
 ASSETCACHE_API AssetId assetload_depend(AssetLoad *load, AssetType type, const char *path);
-ASSETCACHE_API AssetId assetload_depend_as(AssetLoad *load, AssetType type, const char *path,
-                                           uint64_t variant, unsigned flags);
+ASSETCACHE_API AssetId assetload_depend_with(AssetLoad *load, AssetType type, const char *path,
+                                             uint64_t variant, unsigned flags);
 
 /* Another file, then a 0 byte, valid until finish returns; size may be NULL. The file is watched,
    even if missing. NULL on failure, whose cause becomes the error if load then returns false. */
@@ -571,6 +577,7 @@ ASSETCACHE_API AssetId assetcache_shown(const AssetCache *cache, AssetRef ref);
    False for a ref that is not held. */
 ASSETCACHE_API bool assetcache_set_priority(AssetCache *cache, AssetRef ref, int priority);
 
+/* For a loading screen. Loads count as done in update and wait. O(1). */
 ASSETCACHE_API AssetProgress assetcache_progress(const AssetCache *cache);
 
 /* Runs one waiting load of a lane (negative: of any) on the calling thread; false if there is
@@ -598,7 +605,8 @@ ASSETCACHE_API AssetState assetcache_wait_mounts(AssetCache *cache);
 
 /* Calls fn with the path of each file in or below a folder (NULL: the root) of any mount: once
    each, spelled as stored, in the order of strcmp. fn may acquire. False, with no call of fn, for
-   a bad path, an unreadable folder or lack of memory. Reads the folders on this thread. */
+   a bad path, an unreadable folder or lack of memory; a folder that no mount has is just empty.
+   Reads the folders on this thread. */
 ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
                                     void *user);
 
@@ -617,15 +625,16 @@ ASSETCACHE_API AssetId assetcache_next(AssetCacheIter *iter);
 /* Each of these three returns how many there are, and fills in the first `capacity`.
    holders: the asset's refs, then its dependents. chain: the asset, a dependent of it, and so on up
    to one that has a ref; none if no ref keeps it. mounts: those in effect, bottom first. */
-ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHolder *out,
+ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHolderInfo *out,
                                          size_t capacity);
 ASSETCACHE_API size_t assetcache_chain(AssetCache *cache, AssetId id, AssetId *out,
                                        size_t capacity);
 ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo *out,
                                         size_t capacity);
 
-/* Logs why the asset is loaded: its chain, and the refs at the end of that. */
-ASSETCACHE_API void assetcache_report(AssetCache *cache, AssetId id);
+/* Logs why the asset is loaded: its chain, and the refs at the end of that. Returns how many
+   holders it has. */
+ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id);
 
 /* The calls that ASSETCACHE_DEBUG maps to. file is not copied. */
 ASSETCACHE_API AssetRef assetcache_acquire_at(AssetCache *cache, AssetType type, const char *path,
@@ -659,6 +668,7 @@ typedef struct Asset__Slot {
 typedef struct Asset__Slab {
     char **pages[256];
     size_t stride;
+    uint64_t first_id; /* of slot 0; differs between caches, so each refuses the other's ids */
     uint32_t count, first_free;
 } Asset__Slab;
 
@@ -2299,6 +2309,13 @@ static void assetcache__index_remove(Asset__Index *index, uint32_t hash, uint32_
 /* The slab is pictured above, at Asset__Slot. */
 #define ASSETCACHE__SLOTS ((uint32_t)1 << 24)
 
+/* The first generation is one of 2^28, picked by the slab's address. */
+static void assetcache__slab_init(Asset__Slab *slab, size_t stride)
+{
+    slab->stride = stride;
+    slab->first_id = (1 + (assetcache__mix(0, (uintptr_t)slab) >> 36)) * ASSETCACHE__SLOTS;
+}
+
 static bool assetcache__slab_grow(Asset__Memory *memory, Asset__Slab *slab)
 {
     if (slab->count == ASSETCACHE__SLOTS) return false;
@@ -2308,7 +2325,7 @@ static bool assetcache__slab_grow(Asset__Memory *memory, Asset__Slab *slab)
     if (!chunk) return false;
     for (uint32_t i = 0; i < 256; i++) {
         Asset__Slot *slot = (Asset__Slot *)(void *)(chunk + i * slab->stride);
-        slot->id = ASSETCACHE__SLOTS + slab->count + i;
+        slot->id = slab->first_id + slab->count + i;
         slot->next_free = i < 255 ? slab->count + i + 2 : 0;
     }
     (*page)[slab->count >> 8 & 255] = chunk;
@@ -3974,6 +3991,8 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 
     Asset__File *file = assetcache__note_file(job, &reader);
     if (!file) assetcache__fail(job, assetcache__no_memory);
+    else if (job->mounts->count == 0)
+        assetcache__explain(job, path, "no such file, as nothing is mounted");
     else if (reader.error) assetcache__explain(job, path, reader.error);
     else if (file->stamp != assetcache__reader_stamp(&reader))
         assetcache__explain(job, path, "it changed between two reads");
@@ -4039,8 +4058,8 @@ static AssetId assetcache__add_edge(Asset__Job *job, const Asset__Key *key, unsi
     return assetcache__id(target);
 }
 
-ASSETCACHE_API AssetId assetload_depend_as(AssetLoad *load, AssetType type, const char *path,
-                                           uint64_t variant, unsigned flags)
+ASSETCACHE_API AssetId assetload_depend_with(AssetLoad *load, AssetType type, const char *path,
+                                             uint64_t variant, unsigned flags)
 {
     Asset__Job *job = assetcache__job_of(load);
     assetcache__lock(&job->cache->mutex);
@@ -4060,7 +4079,7 @@ ASSETCACHE_API AssetId assetload_depend_as(AssetLoad *load, AssetType type, cons
 
 ASSETCACHE_API AssetId assetload_depend(AssetLoad *load, AssetType type, const char *path)
 {
-    return assetload_depend_as(load, type, path, 0, 0);
+    return assetload_depend_with(load, type, path, 0, 0);
 }
 
 /* Why the asset will have no data once its job, if any, is installed; or NULL. */
@@ -4108,7 +4127,7 @@ static bool assetcache__prepare(Asset__Job *job)
     load->bytes = "";
     if (load->label) {
         const char *slash = strrchr(load->path, '/'), *name = slash ? slash + 1 : load->path;
-        load->whole = assetload_depend_as(load, type->whole_type, name, load->variant, 0);
+        load->whole = assetload_depend_with(load, type->whole_type, name, load->variant, 0);
         return !job->failed;
     }
     char nothing;
@@ -4310,7 +4329,7 @@ static void assetcache__bury(AssetCache *cache, Asset__Version **version)
 {
     if (!*version) return;
     (*version)->buried = cache->frame;
-    cache->stats.retired += (*version)->cost;
+    cache->stats.unloading += (*version)->cost;
     assetcache__heap_add(&cache->graveyard, &(*version)->node, cache->batch,
                          ~(*version)->node.order);
     *version = NULL;
@@ -4745,7 +4764,7 @@ static bool assetcache__empty_graveyard(AssetCache *cache, Asset__Allowance *all
         if (!assetcache__allows(allowance, version)) return false;
         assetcache__spend(allowance, version);
         assetcache__heap_remove(&cache->graveyard, &version->node);
-        cache->stats.retired -= version->cost;
+        cache->stats.unloading -= version->cost;
         version->type->stats.unloads++;
 
         const AssetTypeDesc *type = &version->type->desc;
@@ -5019,12 +5038,12 @@ static bool assetcache__refuse_release(AssetCache *cache, AssetRef handle, const
     if (cache->stopping) return false; /* destroy has taken back the refs that were left */
     const Asset__Ref *ref = (Asset__Ref *)(void *)assetcache__slot_at(&cache->refs, handle.ticket);
     const Asset__Record *asset = assetcache__record(cache, handle.id);
-    bool issued = ref && handle.ticket >= ASSETCACHE__SLOTS && handle.ticket < ref->slot.id;
+    bool issued = ref && handle.ticket >= cache->refs.first_id && handle.ticket < ref->slot.id;
     bool recent = issued && !ref->slot.used && ref->slot.id - handle.ticket == ASSETCACHE__SLOTS;
     Asset__Site here, acquired, released;
     assetcache__log(
         &cache->desc, "%s%s%s%s%s%s%s",
-        issued ? "double release of a ref" : "release of a ref that was never given",
+        issued ? "double release of a ref" : "release of a ref that this cache never gave",
         asset ? " to \"" : "", asset ? asset->path : "", asset ? "\"" : "",
         assetcache__site(here, " at", file, line),
         recent ? assetcache__site(acquired, ", acquired at", ref->file, ref->line) : "",
@@ -6105,7 +6124,7 @@ ASSETCACHE_API AssetId assetcache_next(AssetCacheIter *iter)
     return assetcache__id(assetcache__next_record(iter->cache, &iter->index, iter->end));
 }
 
-ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHolder *out,
+ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHolderInfo *out,
                                          size_t capacity)
 {
     const Asset__Record *asset = assetcache__record(cache, id);
@@ -6113,13 +6132,13 @@ ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHol
     if (!asset) return 0;
     for (ASSETCACHE__EACH_LINK(&asset->holders)) {
         const Asset__Ref *ref = ASSETCACHE__REF(link, link);
-        AssetHolder holder = {{0}, ref->holder, ref->file, ref->line};
+        AssetHolderInfo holder = {{0}, ref->holder, ref->file, ref->line};
         if (count++ < capacity) out[count - 1] = holder;
     }
     Asset__Walk seen = assetcache__walk(cache);
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
         Asset__Record *owner = ASSETCACHE__EDGE(link)->owner;
-        AssetHolder holder = {assetcache__id(owner), owner->path, NULL, 0};
+        AssetHolderInfo holder = {assetcache__id(owner), owner->path, NULL, 0};
         if (assetcache__walk_add(&seen, owner) && count++ < capacity) out[count - 1] = holder;
     }
     return count;
@@ -6164,17 +6183,18 @@ static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const 
                     assetcache__site(site, " from", ref->file, ref->line));
 }
 
-ASSETCACHE_API void assetcache_report(AssetCache *cache, AssetId id)
+ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id)
 {
     Asset__Record *start = assetcache__record(cache, id);
     const Asset__Record *top = start ? assetcache__nearest_ref(cache, start) : NULL;
     if (!start) assetcache__log(&cache->desc, "the id is stale or null");
     else if (!top) assetcache__log(&cache->desc, "no ref keeps \"%s\"", start->path);
-    if (!top) return;
+    if (!top) return assetcache_holders(cache, id, NULL, 0);
     for (ASSETCACHE__EACH_LINK(&top->holders))
         assetcache__log_ref(cache, ASSETCACHE__REF(link, link), "held");
     for (; top->via; top = top->via->target)
         assetcache__log(&cache->desc, "\"%s\" needs \"%s\"", top->path, top->via->target->path);
+    return assetcache_holders(cache, id, NULL, 0);
 }
 
 /* Those that a failed change would return to. */
@@ -6291,9 +6311,9 @@ static void assetcache__init(AssetCache *cache)
                             &cache->idle,    &cache->unwanted, &cache->requests,    &cache->changes,
                             &cache->members, &cache->watched,  &cache->storage.idle};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) assetcache__list_init(lists[i]);
-    cache->assets.stride = sizeof(Asset__Record);
-    cache->refs.stride = sizeof(Asset__Ref);
-    cache->stats.capacity = desc->memory_budget;
+    assetcache__slab_init(&cache->assets, sizeof(Asset__Record));
+    assetcache__slab_init(&cache->refs, sizeof(Asset__Ref));
+    cache->stats.budget = desc->memory_budget;
 
     cache->memory.alloc = desc->alloc;
     cache->memory.alloc_user = desc->alloc_user;

@@ -4,7 +4,8 @@ SPDX-License-Identifier: MIT-0
 USE
 
     Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define HANDLE_IMPLEMENTATION first.
+    define HANDLE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and
+    then set its fields.
 
     A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
     pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some
@@ -251,7 +252,7 @@ MESSAGES
     id 0xcdcdcdcd was never issued by this table
         It was never set, or cut to 32 bits, or comes from a table with the same tag.
     id 0x2000000 (slot 0, generation 1) is removed while held by "hud"
-        The holder did not release it first. The removal goes ahead.
+        The holder did not unhold it first. The removal goes ahead.
     cannot load: item_size is 24 in the save, 32 here
         The item's struct has changed. Load into a table of the old kind, and convert.
     damaged: something overwrote the key of slot 8
@@ -301,7 +302,7 @@ typedef struct HandleTable HandleTable;
 typedef struct HandleMap HandleMap;
 
 typedef struct HandleId {
-    uint64_t bits; /* 0 is null */
+    uint64_t bits; /* 0 is null; two ids are the same if their bits are */
 } HandleId;
 
 /* ptr NULL allocates, new_size 0 frees, both is a no-op; anything else resizes. align 0 suits any
@@ -418,8 +419,9 @@ HANDLE_API void handle_table_destroy(HandleTable *table);
 /* The buffer_size that holds desc->capacity ids at any address. 0 for a bad or oversized desc. */
 HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc);
 
-/* Issues an id for a copy of item, which may be one of the table's own; NULL gives a zeroed item.
-   Cells are zeroed. Null if the table is full or memory runs out. O(1), unless the table grows. */
+/* Issues an id for a copy of item: item_size bytes, which may be one of the table's own items, or
+   NULL for zeroes. Cells are zeroed. Null if the table is full or memory runs out. O(1), unless the
+   table grows. */
 static inline HandleId handle_table_add(HandleTable *table, const void *item);
 
 /* The id's item, or NULL unless the id is live. Any 64 bits are safe to pass. Silent, O(1). */
@@ -572,11 +574,11 @@ HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId i
 
 /* With debug, notes that a live id is held. A hold keeps nothing alive, and ends by itself when
    either id goes stale. False if memory runs out, or as remove fails. O(1) on average.
-   Without debug, this and release do nothing and return true. */
+   Without debug, this and unhold do nothing and return true. */
 static inline bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
 
 /* Ends one hold of that holder. False, and logged, if both live and there is none. O(its holds). */
-HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHolder holder);
+HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolder holder);
 
 /* Logs a chain of holders for each of the id's first ten holds, and returns how many it has.
    Without debug it logs that it cannot tell, and returns SIZE_MAX. O(holds on those chains). */
@@ -1447,12 +1449,16 @@ static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *tab
 
 HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size)
 {
+    if (item_size != table->item_size)
+        return handle__log(&table->owner, handle__nowhere,
+                           "cannot add: the item's type has %" PRIu64
+                           " bytes, but desc.item_size is %" PRIu32,
+                           (uint64_t)item_size, table->item_size);
     return handle__log(&table->owner, handle__nowhere,
-                       "cannot add: the types have %" PRIu64 "-bit ids and %" PRIu64 "-byte items, "
-                       "the table %" PRIu32 "-bit ids and %" PRIu32 "-byte items",
-                       (uint64_t)id_size * 8, (uint64_t)item_size,
-                       table->index_bits + table->generation_bits + table->tag_bits,
-                       table->item_size);
+                       "cannot add: the id's type has %" PRIu64 " bits, but ids need %" PRIu32
+                       ": set desc.index_bits and generation_bits",
+                       (uint64_t)id_size * 8,
+                       table->index_bits + table->generation_bits + table->tag_bits);
 }
 
 /* ---- Holders --------------------------------------------------------------------------------- */
@@ -1564,7 +1570,7 @@ static void handle__append_holder(Handle__Text *text, const Handle__Hold *hold)
     handle__append_site(text, " since", hold->site);
 }
 
-HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHolder holder)
+HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolder holder)
 {
     if (!HANDLE__DEBUGGING(table)) return true;
     Handle__Hold hold = handle__make_hold(holder, handle__nowhere);
@@ -1579,7 +1585,7 @@ HANDLE_API bool handle_table_release(HandleTable *table, HandleId id, HandleHold
     handle__append_id(&text, table, id);
     handle__append(&text, " is not held by ");
     handle__append_holder(&text, &hold);
-    return handle__log(&table->owner, handle__nowhere, "cannot release: %s", text.chars);
+    return handle__log(&table->owner, handle__nowhere, "cannot unhold: %s", text.chars);
 }
 
 /* The newest hold on a hold's holder, if there is one. */
@@ -2128,6 +2134,7 @@ static bool handle__read_id_layout(HandleTable *table, const HandleTableDesc *de
     unsigned generation = desc->generation_bits;
     if (index > 32) return handle__bad_desc(table, "index_bits is above 32");
     if (tag > 32) return handle__bad_desc(table, "tag_bits is above 32");
+    if (desc->tag && !tag) return handle__bad_desc(table, "tag needs tag_bits, with index_bits");
     if ((uint64_t)desc->tag >> tag) return handle__bad_desc(table, "tag does not fit tag_bits");
     if (generation == 0 && index + tag > 45)
         return handle__bad_desc(table, "generation_bits is needed: the default would be under 8");

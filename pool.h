@@ -4,7 +4,8 @@ SPDX-License-Identifier: MIT-0
 USE
 
     Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define POOL_IMPLEMENTATION first.
+    define POOL_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and then
+    set its fields.
 
 EXAMPLE
 
@@ -51,13 +52,14 @@ POOLS AND HEAPS
 THE POOL
 
     A pool is a set of chunks. A bit for each slot says whether it is live, so an item costs half a
-    byte beyond its size rounded up to item_align. Nothing is kept inside a free slot, so a write
-    after free cannot damage the pool.
+    byte beyond its size rounded up to item_align. (Set that for small items: by default it is 16.)
+    Nothing is kept inside a free slot, so a write after free cannot damage the pool.
 
         chunk  [ head | bits ][ item ][      ][ item ][ item ][      ] ...
 
     The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
-    choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that.
+    choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that. With a
+    buffer a pool has `capacity` items, or else all that fit, up to max_capacity.
 
     ```c
     #define POOL_IMPLEMENTATION
@@ -70,7 +72,7 @@ THE POOL
         static char memory[4096];
         Enemy fresh = {100, 30};
         PoolDesc desc = {.name = "enemies", .item_size = sizeof fresh, .item_template = &fresh,
-                         .capacity = 200, .max_capacity = 200};
+                         .capacity = 200};
         if (pool_buffer_size(&desc) > sizeof memory) return 1;
         desc.buffer = memory; // so this pool never allocates
         desc.buffer_size = sizeof memory;
@@ -79,7 +81,7 @@ THE POOL
         if (!pool_init(&enemies, &desc)) return 1;
         Enemy *enemy = pool_alloc(&enemies);        // a copy of fresh
         size_t index = pool_index(&enemies, enemy); // below 200, for use in a side table
-        bool same = pool_get(&enemies, index) == enemy && enemy->health == 100;
+        bool same = pool_item(&enemies, index) == enemy && enemy->health == 100;
         pool_destroy(&enemies);
         return same ? 0 : 1;
     }
@@ -326,7 +328,7 @@ POOL_API bool pool_valid(const Pool *pool, const void *item);
 POOL_API size_t pool_index(const Pool *pool, const void *item);
 
 /* The live item with this index, or else NULL. O(1). */
-POOL_API void *pool_get(const Pool *pool, size_t index);
+POOL_API void *pool_item(const Pool *pool, size_t index);
 
 /* Gives back chunks that hold no item, as long as room for `keep` items remains. A pool in a buffer
    stays as it is. O(capacity / 64). */
@@ -372,8 +374,8 @@ typedef struct PoolHeapStats {
    contradicts itself, which is logged; the heap is then zeroed. O(buffer_size / 256). */
 POOL_API bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc);
 
-/* Gives back all memory, live blocks too, and zeroes the heap. With desc.debug, what is still live
-   is reported as leaked. O(areas). */
+/* Gives back all memory, live blocks too, and zeroes the heap, which makes it an empty growing one.
+   With desc.debug, what is still live is reported as leaked. O(areas). */
 POOL_API void pool_heap_destroy(PoolHeap *heap);
 
 /* A new, uninitialised block; a size of 0 gives one too. align is a power of two, or 0 for 16. NULL
@@ -390,7 +392,8 @@ POOL_API void *pool_heap_realloc(PoolHeap *heap, void *ptr, size_t size, size_t 
 static inline bool pool_heap_free(PoolHeap *heap, void *ptr);
 
 /* The heap as the alloc hook of any of these headers, or of another library; user is the PoolHeap.
-   It ignores old_size. */
+   It ignores old_size, and has no call site to report. An asset cache calls it from its workers,
+   so give that a heap of its own, or one with desc.lock. */
 POOL_API PoolAllocFn pool_heap_allocator;
 
 /* Whether this is the address of a live block. Any pointer may be asked about. O(1). */
@@ -429,9 +432,9 @@ POOL_API bool pool_heap_check(PoolHeap *heap);
 POOL_API PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name);
 POOL_API PoolCheckpoint pool_heap_checkpoint(PoolHeap *heap, const char *name);
 
-/* Logs what was allocated since a checkpoint and is still live, and returns how many there are. A
-   zeroed checkpoint is the start. Without desc.debug, or with another object's checkpoint, it logs
-   that, and counts all that is live. O(live), for each 64 call sites. */
+/* Logs what was allocated or resized since a checkpoint and is still live, and returns how many
+   there are. A zeroed checkpoint is the start. Without desc.debug, or with another object's
+   checkpoint, it logs that, and counts all that is live. O(live), for each 64 call sites. */
 POOL_API size_t pool_report_leaks(Pool *pool, PoolCheckpoint since);
 POOL_API size_t pool_heap_report_leaks(PoolHeap *heap, PoolCheckpoint since);
 
@@ -677,7 +680,7 @@ static inline Pool__Span *pool__likely_span(const Pool__Map *map, uintptr_t addr
 
 static inline Pool__Group *pool__groups(const Pool__Span *chunk)
 {
-    return (Pool__Group *)((Pool__Chunk *)chunk + 1);
+    return (Pool__Group *)(uintptr_t)((const Pool__Chunk *)chunk + 1);
 }
 
 static inline char *pool__pop_ready(Pool *pool)
@@ -749,7 +752,7 @@ static inline void *pool_next(PoolIter *iter)
 
 static inline uint32_t *pool__tags(const Pool__Span *area)
 {
-    return (uint32_t *)((Pool__Area *)area + 1);
+    return (uint32_t *)(uintptr_t)((const Pool__Area *)area + 1);
 }
 
 /* The slab that an address is in, if any. */
@@ -759,7 +762,7 @@ static inline Pool__Slab *pool__slab_at(const Pool__Span *area, uintptr_t addres
     if (POOL__RARELY(page >= area->count)) return NULL;
     uint32_t tag = pool__tags(area)[page];
     if (POOL__RARELY(tag % POOL__KINDS != POOL__SLAB)) return NULL;
-    return (Pool__Slab *)(area->start + (page - tag / POOL__KINDS) * POOL__PAGE);
+    return (Pool__Slab *)(void *)(area->start + (page - tag / POOL__KINDS) * POOL__PAGE);
 }
 
 static inline size_t pool__slab_slot(const Pool__Slab *slab, uintptr_t address)
@@ -1896,7 +1899,7 @@ POOL_API size_t pool_index(const Pool *pool, const void *item)
     return (size_t)((Pool__Chunk *)chunk)->base + slot;
 }
 
-POOL_API void *pool_get(const Pool *pool, size_t index)
+POOL_API void *pool_item(const Pool *pool, size_t index)
 {
     const Pool__Chunk *chunk = pool__chunk(pool, pool__chunk_number(pool, index));
     if (!chunk) return NULL;
@@ -1976,10 +1979,10 @@ POOL_API size_t pool_buffer_size(const PoolDesc *desc)
 static bool pool__init_in_buffer(Pool *pool, const PoolDesc *desc)
 {
     /* Finds the most slots that fit, one bit at a time. */
-    size_t slots = 0;
+    size_t slots = 0, most = desc->capacity ? desc->capacity : pool->max_capacity;
     for (size_t bit = POOL__MAX_SIZE; bit; bit /= 2) {
         size_t bytes = pool__buffer_bytes(pool, desc, slots + bit);
-        if (bytes && bytes <= desc->buffer_size && slots + bit <= pool->max_capacity) slots += bit;
+        if (bytes && bytes <= desc->buffer_size && slots + bit <= most) slots += bit;
     }
     if (slots < pool__max(desc->capacity, 1))
         return pool__log(&pool->core, pool__nowhere,

@@ -100,8 +100,8 @@ static const char *parse_materials(AssetLoad *load, void *asset, Text *text)
     for (size_t i = 0; i < library->mtl.count; i++) {
         const char *path = library->mtl.materials[i].texture;
         if (!path) continue;
-        library->textures[i] = assetload_depend_as(load, types->texture, locate(load, path), 0,
-                                                   ASSET_OPTIONAL | ASSET_BY_ID);
+        library->textures[i] = assetload_depend_with(load, types->texture, locate(load, path), 0,
+                                                     ASSET_OPTIONAL | ASSET_BY_ID);
     }
     return NULL;
 }
@@ -125,7 +125,8 @@ static const char *parse_model(AssetLoad *load, void *asset, Text *text)
     if (!model->libraries || !model->surfaces) return "out of memory";
     for (size_t i = 0; i < model->obj.library_count; i++) {
         const char *path = locate(load, model->obj.libraries[i]);
-        model->libraries[i] = assetload_depend_as(load, types->materials, path, 0, ASSET_OPTIONAL);
+        model->libraries[i] =
+            assetload_depend_with(load, types->materials, path, 0, ASSET_OPTIONAL);
     }
     return NULL;
 }

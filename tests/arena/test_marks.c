@@ -72,6 +72,26 @@ TEST_ON_EACH(a_mark_that_a_rewind_passed_is_reported_and_ignored)
     CHECK(used(arena) >= 500 && is_filled(data, 2, 500));
 }
 
+TEST_ON_EACH(a_mark_stays_dead_through_later_and_higher_rewinds)
+{
+    ArenaMark living[20], dead[20];
+    for (int i = 0; i < 20; i++) {
+        living[i] = arena_mark(arena);
+        filled(arena, 10, 1, 1);
+        dead[i] = arena_mark(arena);
+        arena_rewind(arena, living[i]);
+        filled(arena, 200, 1, 2);
+    }
+    size_t before = used(arena);
+    for (int i = 0; i < 20; i = i == 6 ? 19 : i + 1) { /* the lowest seven, and the latest */
+        arena_rewind(arena, dead[i]);
+        rig_expect(rig, "that a rewind passed");
+        CHECK_EQ(used(arena), before);
+    }
+    for (int i = 19; i >= 0; i--) arena_rewind(arena, living[i]);
+    CHECK(used(arena) == 0 && rig->log.lines == 0);
+}
+
 TEST_ON_EACH(a_reset_keeps_its_memory_and_a_like_frame_allocates_nothing)
 {
     size_t calls = 0, held = 0;
@@ -178,6 +198,7 @@ int main(int argc, char **argv)
     RUN(a_mark_of_another_arena_is_reported_and_ignored);
     RUN(a_mark_from_before_a_reset_is_reported_and_ignored);
     RUN(a_mark_that_a_rewind_passed_is_reported_and_ignored);
+    RUN(a_mark_stays_dead_through_later_and_higher_rewinds);
     RUN(a_reset_keeps_its_memory_and_a_like_frame_allocates_nothing);
     RUN(scratch_never_collides_with_the_result_at_any_depth);
     RUN(scratch_arenas_share_a_buffer_and_are_numbered);

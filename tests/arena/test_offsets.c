@@ -148,6 +148,7 @@ TEST(a_bad_save_or_an_unfit_arena_is_refused_with_its_cause)
     refuses_change(&rig, 12, 0, "the save's header is damaged");
     refuses_change(&rig, 12, 10, "the save's header is damaged");
     refuses_change(&rig, 19, 127, "the save is cut short");
+    refuses_change(&rig, 16, 7, "the save has bytes added");
     CHECK(!arena_load(arena, fixture, sizeof fixture) && rig.log.lines == 0); /* no room */
     filled(arena, 1, 1, 1);
     CHECK(!arena_load(arena, fixture, sizeof fixture) && used(arena) == 1);

@@ -47,22 +47,22 @@ TEST(a_cache_desc_that_contradicts_itself_is_refused_with_the_field_named)
     REFUSED_CACHE(desc->root = "no-such-folder", "cannot mount \"no-such-folder\"");
 }
 
-#define REFUSED_TYPE(change, cause)                                 \
-    do {                                                            \
-        AssetTypeDesc desc = world.node_desc;                       \
-        change;                                                     \
-        CHECK(!assetcache_register(world.cache, &desc).bits);       \
-        CHECK_LOGGED("cannot register type \"node\": desc." cause); \
+#define REFUSED_TYPE(change, cause)                            \
+    do {                                                       \
+        AssetTypeDesc desc = world.node_desc;                  \
+        change;                                                \
+        CHECK(!assetcache_register(world.cache, &desc).bits);  \
+        CHECK_LOGGED("cannot register type \"node\": " cause); \
     } while (0)
 
 TEST(a_type_desc_that_contradicts_itself_is_refused_with_the_field_named)
 {
     world_start(-1);
-    REFUSED_TYPE(desc.lane = -1, "lane");
-    REFUSED_TYPE(desc.lane = ASSETCACHE_MAX_LANES, "lane");
-    REFUSED_TYPE((desc.streamed = true, desc.load = NULL), "streamed");
-    REFUSED_TYPE(desc.whole_type = world.type, "whole_type is set without sub_assets");
-    REFUSED_TYPE((desc.sub_assets = true, desc.whole_type.bits = 2), "whole_type is not");
+    REFUSED_TYPE(desc.lane = -1, "desc.lane");
+    REFUSED_TYPE(desc.lane = ASSETCACHE_MAX_LANES, "desc.lane");
+    REFUSED_TYPE((desc.streamed = true, desc.load = NULL), "desc.streamed");
+    REFUSED_TYPE(desc.whole_type = world.type, "desc.whole_type is set without sub_assets");
+    REFUSED_TYPE((desc.sub_assets = true, desc.whole_type.bits = 2), "desc.whole_type is not");
     world_end();
 }
 

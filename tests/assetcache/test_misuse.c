@@ -40,6 +40,36 @@ TEST(with_debug_a_double_release_names_all_three_lines)
     world_end();
 }
 
+TEST(the_ids_and_refs_of_another_cache_are_refused)
+{
+    int data = 7;
+    world_start(-1);
+    world_put("a", "");
+    AssetRef ours = world_ready("a");
+    AssetCache *other = assetcache_create(NULL);
+    CHECK(other);
+    AssetRef theirs = assetcache_insert(other, assetcache_register(other, NULL), "a", &data, 0);
+    CHECK(!assetcache_get(world.cache, theirs.id) && !assetcache_get(other, ours.id));
+    CHECK(!assetcache_release(world.cache, theirs));
+    CHECK_LOGGED("release of a ref that this cache never gave");
+    CHECK(assetcache_release(other, theirs));
+    assetcache_destroy(other);
+    world_release(ours);
+    world_end();
+}
+
+TEST(a_load_with_nothing_mounted_says_so)
+{
+    world_describe(-1);
+    AssetCache *cache = assetcache_create(&world.desc);
+    CHECK(cache);
+    AssetRef ref = assetcache_acquire(cache, assetcache_register(cache, &world.node_desc), "a");
+    CHECK_EQ(assetcache_wait(cache, ref.id), ASSET_FAILED);
+    CHECK_LOGGED("\"a\" failed: no such file, as nothing is mounted");
+    CHECK(assetcache_release(cache, ref));
+    assetcache_destroy(cache);
+}
+
 TEST(a_null_ref_is_released_in_silence_and_a_made_up_one_is_refused)
 {
     AssetRef null = {{0}, 0};
@@ -51,7 +81,7 @@ TEST(a_null_ref_is_released_in_silence_and_a_made_up_one_is_refused)
         {ref.id, 0}, {ref.id, ref.ticket + 1}, {ref.id, UINT64_MAX}, {{0}, ref.ticket}};
     for (size_t i = 0; i < COUNT_OF(forged); i++) {
         CHECK(!assetcache_release(world.cache, forged[i]));
-        CHECK_LOGGED("release of a ref that was never given");
+        CHECK_LOGGED("release of a ref that this cache never gave");
         CHECK_EQ(assetcache_ref_state(world.cache, forged[i]), ASSET_NONE);
     }
     world_release(ref);
@@ -251,6 +281,8 @@ int main(int argc, char **argv)
     check_begin(argc, argv);
     RUN(a_double_release_is_refused_and_takes_nobody_elses_count);
     RUN(with_debug_a_double_release_names_all_three_lines);
+    RUN(the_ids_and_refs_of_another_cache_are_refused);
+    RUN(a_load_with_nothing_mounted_says_so);
     RUN(a_null_ref_is_released_in_silence_and_a_made_up_one_is_refused);
     RUN(destroy_names_each_ref_that_is_still_held_and_where_it_came_from);
     RUN(a_type_that_is_not_registered_gives_null_and_is_named);

@@ -89,7 +89,7 @@ static bool on_load(AssetLoad *load)
     CHECK(load->size == 0 && load->file_size == 4 && *(const char *)load->bytes == 0);
     CHECK(assetload_read_part(load, NULL, 2, part, 1) && *part == 'x');
     CHECK(assetload_read(load, "b", &size) && size == 4);
-    assetload_depend_as(load, load->type, "missing", 0, ASSET_OPTIONAL | ASSET_BY_ID);
+    assetload_depend_with(load, load->type, "missing", 0, ASSET_OPTIONAL | ASSET_BY_ID);
     return assetload_depend(load, load->type, "b").bits != 0;
 }
 
@@ -261,17 +261,17 @@ TEST(the_calls_for_seeing_what_happens_work_as_released)
           !info.pending);
     AssetCacheStats all = assetcache_stats(cache);
     CHECK(all.count == 1 && all.refs == 1 && all.types == 1 && all.open_bundles == 0);
-    CHECK(all.used == 10 && all.peak == 10 && all.capacity == 1000 && !all.retired &&
+    CHECK(all.used == 10 && all.peak == 10 && all.budget == 1000 && !all.unloading &&
           !all.over_budget);
     AssetTypeStats stats = assetcache_type_stats(cache, type);
     CHECK(stats.name && stats.count == 1 && stats.bytes == 10 && stats.peak == 10 && !stats.hits);
     CHECK(stats.misses == 1 && stats.loads == 1 && !stats.unloads && !stats.failures);
     CHECK(stats.load_time == 0);
-    AssetHolder holder;
+    AssetHolderInfo holder;
     CHECK(assetcache_holders(cache, id, &holder, 1) == 1 && !holder.dependent.bits);
     CHECK(holder.name && holder.file && holder.line == 7);
     CHECK(assetcache_chain(cache, id, &chain, 1) == 1 && chain.bits == id.bits);
-    assetcache_report(cache, id);
+    assetcache_report_holders(cache, id);
     CHECK_HAS(logged.text, "game.c(7)");
     CHECK(assetcache_release(cache, ref));
     end();

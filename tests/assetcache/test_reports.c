@@ -47,7 +47,7 @@ TEST(the_holders_are_the_refs_with_their_sites_and_then_each_dependent_once)
     AssetRef mat = world_ready("mat"), named = hold("png", "the menu");
     int line = __LINE__ + 1;
     AssetRef sited = assetcache_acquire(world.cache, world.type, "png");
-    AssetHolder holders[4];
+    AssetHolderInfo holders[4];
     memset(holders, 0, sizeof holders);
     CHECK(assetcache_holders(world.cache, named.id, holders, 1) == 3 && !holders[1].name);
     CHECK(assetcache_holders(world.cache, named.id, holders, 2) == 3 && !holders[2].name);
@@ -68,7 +68,7 @@ TEST(the_holders_are_the_refs_with_their_sites_and_then_each_dependent_once)
 
 TEST(a_long_holder_is_cut_between_characters)
 {
-    AssetHolder holder;
+    AssetHolderInfo holder;
     world_start(-1);
     AssetRef ref = hold("a", "0123456789012345678901234567890123456789012345\xC3\xA9");
     assetcache_holders(world.cache, ref.id, &holder, 1);
@@ -87,17 +87,17 @@ TEST(the_chain_is_the_shortest_way_up_to_a_ref)
     AssetId chain[3] = {{0}, {0}, {0}}, png = world_id("png");
     CHECK_EQ(assetcache_chain(world.cache, png, chain, 2), 3);
     CHECK(chain[0].bits == png.bits && chain[1].bits == world_id("mat").bits && !chain[2].bits);
-    assetcache_report(world.cache, png);
+    CHECK_EQ(assetcache_report_holders(world.cache, png), 1);
     CHECK_STR(world.log.text, "assetcache: \"level\" is held by \"the game\"\n"
                               "assetcache: \"level\" needs \"mat\"\n"
                               "assetcache: \"mat\" needs \"png\"\n");
     test_log_clear(&world.log);
     world_release(level);
     CHECK_EQ(assetcache_chain(world.cache, png, chain, 3), 0);
-    assetcache_report(world.cache, png);
+    CHECK_EQ(assetcache_report_holders(world.cache, png), 1);
     CHECK_LOGGED("no ref keeps \"png\"");
     assetcache_purge(world.cache);
-    assetcache_report(world.cache, png);
+    CHECK_EQ(assetcache_report_holders(world.cache, png), 0);
     CHECK_LOGGED("stale");
     world_end();
 }

@@ -101,7 +101,7 @@ TEST(the_budget_evicts_the_oldest_first_and_before_the_newcomer_is_finished)
     world_update(0);
     CHECK_EVENTS("load:big unload:b unload:c finish:big ");
     AssetCacheStats stats = assetcache_stats(world.cache);
-    CHECK(stats.used == 25 && stats.peak == 30 && stats.capacity == 30 && !stats.over_budget);
+    CHECK(stats.used == 25 && stats.peak == 30 && stats.budget == 30 && !stats.over_budget);
     world_release(big);
     world_end();
 }
@@ -176,9 +176,9 @@ TEST(replaced_and_unloaded_data_is_kept_for_more_updates)
         assetcache_purge(world.cache);
         world_update(0);
         CHECK(world_node("a") != old && !old->dead);
-        CHECK_EQ(assetcache_stats(world.cache).retired, 10);
+        CHECK_EQ(assetcache_stats(world.cache).unloading, 10);
         world_update(0);
-        CHECK(old->dead && assetcache_stats(world.cache).retired == 0);
+        CHECK(old->dead && assetcache_stats(world.cache).unloading == 0);
     }
     load_and_release("b", "");
     assetcache_purge(world.cache);

@@ -120,7 +120,7 @@ static bool obey(AssetLoad *load, Node *node, const char *word)
         node->ids[node->count++] = assetload_depend(load, load->type, value);
     } else if (after(word, "opt:") || after(word, "id:")) {
         node->by_id[node->count] = word[0] == 'i';
-        node->ids[node->count++] = assetload_depend_as(
+        node->ids[node->count++] = assetload_depend_with(
             load, load->type, value, 0, word[0] == 'i' ? ASSET_BY_ID : ASSET_OPTIONAL);
     } else if (after(word, "read:") || after(word, "try:")) {
         const char *text = (const char *)assetload_read(load, value, NULL);

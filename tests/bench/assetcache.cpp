@@ -153,7 +153,7 @@ void race_idle_updates(size_t count)
     auto updates = [](Cache &ours) {
         return [&ours] {
             for (size_t i = 0; i < calls; i++) assetcache_update(ours.cache, 1.0 / 60);
-            return assetcache_stats(ours.cache).retired;
+            return assetcache_stats(ours.cache).unloading;
         };
     };
     // The target is a tie, which the method puts at within 1.3x.

@@ -41,15 +41,15 @@ TEST(a_release_ends_one_hold_and_one_too_many_is_reported)
     CHECK(handle_table_hold(table, id, named(name)) && handle_table_hold(table, id, named(name)));
     CHECK(handle_table_hold(table, id, holder_id(table, parent)));
     name[0] = 'm';
-    CHECK(!handle_table_release(table, id, named(name)));
-    CHECK_LOGGED(&rig, "cannot release: id 0x10000 (slot 0, generation 1) is not held by \"mud\"");
-    CHECK(!handle_table_release(table, id, holder_id(table, stranger)));
+    CHECK(!handle_table_unhold(table, id, named(name)));
+    CHECK_LOGGED(&rig, "cannot unhold: id 0x10000 (slot 0, generation 1) is not held by \"mud\"");
+    CHECK(!handle_table_unhold(table, id, holder_id(table, stranger)));
     CHECK_LOGGED(&rig, "is not held by table \"things\" id 0x10002");
 
-    CHECK(handle_table_release(table, id, named("hud")) &&
-          handle_table_release(table, id, named("hud")));
-    CHECK(handle_table_release(table, id, holder_id(table, parent)));
-    CHECK(!handle_table_release(table, id, named("hud")));
+    CHECK(handle_table_unhold(table, id, named("hud")) &&
+          handle_table_unhold(table, id, named("hud")));
+    CHECK(handle_table_unhold(table, id, holder_id(table, parent)));
+    CHECK(!handle_table_unhold(table, id, named("hud")));
     CHECK_LOGGED(&rig, "is not held by \"hud\"");
     CHECK(handle_table_remove(table, id));
     rig_close(&rig);
@@ -63,7 +63,7 @@ TEST(a_hold_ends_when_either_id_goes_stale)
     CHECK(handle_table_hold(table, id, holder_id(table, holder)) &&
           handle_table_remove(table, holder));
     CHECK_EQ(handle_table_report_holders(table, id), 0);
-    CHECK(handle_table_release(table, id, holder_id(table, holder)));
+    CHECK(handle_table_unhold(table, id, holder_id(table, holder)));
     CHECK(!handle_table_hold(table, id, holder_id(table, holder)));
     CHECK_LOGGED(&rig, "cannot take as a holder: id 0x10001 (slot 1, generation 1) is stale");
     CHECK(!handle_table_hold(table, id, holder_id(NULL, id)));
@@ -71,7 +71,7 @@ TEST(a_hold_ends_when_either_id_goes_stale)
 
     CHECK(handle_table_hold(table, id, named("hud")));
     CHECK_EQ(handle_table_report_holders(table, handle_table_reissue(table, id)), 0);
-    CHECK(handle_table_release(table, id, named("hud")));
+    CHECK(handle_table_unhold(table, id, named("hud")));
     rig_close(&rig);
 }
 
@@ -159,7 +159,7 @@ TEST(without_debug_holds_are_free_and_a_report_cannot_pass_for_none)
     HandleTable *table = rig_open(&rig);
     HandleId id = add_value(table, 0);
     CHECK(handle_table_hold(table, id, named("hud")) &&
-          handle_table_release(table, id, named("other")));
+          handle_table_unhold(table, id, named("other")));
     CHECK_EQ(rig.memory.calls, 1);
     CHECK_EQ(handle_table_report_holders(table, id), SIZE_MAX);
     CHECK_LOGGED(&rig, "cannot report holders: that needs desc.debug");

@@ -186,10 +186,9 @@ TEST(typed_calls_refuse_a_table_of_other_items_or_wider_ids)
     HandleTable *table = rig_open(&rig);
     uint64_t value = 9;
     CHECK_EQ(count_add(table, &value).bits, 0);
-    CHECK_LOGGED(
-        &rig, "the types have 32-bit ids and 8-byte items, the table 33-bit ids and 8-byte items");
+    CHECK_LOGGED(&rig, "the id's type has 32 bits, but ids need 33");
     CHECK_EQ(letter_add(table, NULL).bits, 0);
-    CHECK_LOGGED(&rig, "64-bit ids and 1-byte items");
+    CHECK_LOGGED(&rig, "has 1 bytes, but desc.item_size is 8");
     CHECK_EQ(*total_get(table, total_add(table, &value)), 9);
     rig_close(&rig);
 

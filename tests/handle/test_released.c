@@ -68,6 +68,7 @@ TEST(the_table_works_as_released)
     HandleId a = handle_table_add(&table, &ten), b = handle_table_add_at(&table, NULL, "f.c", 1);
     CHECK(handle_table_valid(&table, a) &&
           *(int *)handle_table_get(&table, handle_id(a.bits)) == 10);
+    CHECK(handle_table_index(&table, handle_id(0)) == HANDLE_NO_INDEX);
     CHECK(handle_table_count(&table) == 2 && handle_table_index(&table, b) == 1 && events == 2);
     CHECK(handle_table_cell(&table, a, 15) == handle_table_column(&table, 15));
     HandleTableIter iter = handle_table_iter(&table);
@@ -108,7 +109,7 @@ TEST(explanations_and_holders_work_as_released)
     holder.id = handle_table_reissue(&table, old);
     CHECK(handle_table_hold(&table, id, holder) &&
           handle_table_hold_at(&table, id, holder, "f.c", 1));
-    CHECK(handle_table_release(&table, id, holder) && handle_table_report_holders(&table, id) == 1);
+    CHECK(handle_table_unhold(&table, id, holder) && handle_table_report_holders(&table, id) == 1);
 
     HandleStatus status = handle_table_status(&table, id);
     CHECK(status == HANDLE_STATUS_LIVE && handle_table_status(&table, old) == HANDLE_STATUS_STALE);

@@ -35,7 +35,7 @@ TEST(a_desc_that_contradicts_itself_is_refused_by_the_name_of_its_field)
                   "table \"table\": desc.item_align is no power of two");
     CHECK_REFUSED(desc->columns[15].align = 3, "columns[15].align is no power of two");
     CHECK_REFUSED(desc->tag = 16, "tag does not fit tag_bits");
-    CHECK_REFUSED((desc->index_bits = 20, desc->tag = 1), "tag does not fit tag_bits");
+    CHECK_REFUSED((desc->index_bits = 20, desc->tag = 1), "tag needs tag_bits");
     CHECK_REFUSED((desc->generation_bits = 1, desc->wrap = true), "wrap needs generation_bits");
     CHECK_REFUSED((desc->capacity = 5, desc->max_capacity = 4), "capacity is above max_capacity");
     CHECK_REFUSED(desc->buffer_size = 1024, "buffer is NULL");

@@ -20,7 +20,7 @@ TEST(items_stay_put_and_keep_their_contents_while_the_pool_grows)
     for (size_t i = 0; i < COUNT; i++) {
         CHECK_EQ(*items[i], i);
         CHECK_EQ(pool_index(&pool, items[i]), i);
-        CHECK(pool_get(&pool, i) == items[i]);
+        CHECK(pool_item(&pool, i) == items[i]);
     }
     CHECK(pool_stats(&pool).capacity <= COUNT + COUNT / 16);
     PoolIter iter = pool_iter(&pool);
@@ -155,7 +155,7 @@ TEST(an_index_that_is_not_live_gives_nothing)
     start(96, 10, 0);
     void *item = pool_alloc(&pool);
     static const size_t indices[] = {1, 9, 10, 63, 64, 100000, SIZE_MAX - 1, POOL_NO_INDEX};
-    for (size_t i = 0; i < COUNT_OF(indices); i++) CHECK(!pool_get(&pool, indices[i]));
+    for (size_t i = 0; i < COUNT_OF(indices); i++) CHECK(!pool_item(&pool, indices[i]));
     CHECK_EQ(pool_index(&pool, NULL), POOL_NO_INDEX);
     CHECK_EQ(pool_index(&pool, (char *)item + 1), POOL_NO_INDEX);
     finish_pool(&pool);
@@ -181,7 +181,7 @@ TEST(the_asked_buffer_size_holds_exactly_that_many_items_at_any_address)
     }
 }
 
-TEST(a_buffer_holds_what_fits_up_to_max_capacity)
+TEST(a_buffer_holds_the_capacity_or_else_what_fits_up_to_max_capacity)
 {
     static char memory[10000];
     PoolDesc desc = pool_desc(96, false);
@@ -195,6 +195,10 @@ TEST(a_buffer_holds_what_fits_up_to_max_capacity)
     pool_trim(&pool, 0);
     CHECK_EQ(pool_stats(&pool).capacity, 7);
     finish_pool(&pool);
+    desc.capacity = 3;
+    CHECK(pool_init(&pool, &desc));
+    CHECK_EQ(pool_stats(&pool).capacity, 3);
+    finish_pool(&pool);
 }
 
 TEST(a_zeroed_or_destroyed_pool_is_empty_and_harmless)
@@ -206,7 +210,7 @@ TEST(a_zeroed_or_destroyed_pool_is_empty_and_harmless)
     pool_reset(&pool);
     pool_trim(&pool, 0);
     PoolIter iter = pool_iter(&pool);
-    CHECK(!pool_next(&iter) && !pool_valid(&pool, item) && !pool_get(&pool, 0));
+    CHECK(!pool_next(&iter) && !pool_valid(&pool, item) && !pool_item(&pool, 0));
     CHECK(pool_free(&pool, NULL) && pool_count(&pool) == 0 && pool_stats(&pool).bytes == 0);
     finish_pool(&pool);
 }
@@ -224,7 +228,7 @@ int main(int argc, char **argv)
     RUN(a_trim_gives_back_empty_chunks_beyond_what_it_must_keep);
     RUN(an_index_that_is_not_live_gives_nothing);
     RUN(the_asked_buffer_size_holds_exactly_that_many_items_at_any_address);
-    RUN(a_buffer_holds_what_fits_up_to_max_capacity);
+    RUN(a_buffer_holds_the_capacity_or_else_what_fits_up_to_max_capacity);
     RUN(a_zeroed_or_destroyed_pool_is_empty_and_harmless);
     return check_end();
 }

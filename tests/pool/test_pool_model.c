@@ -32,9 +32,9 @@ static void allocate(Pool *pool, const PoolDesc *desc)
 static void release(Pool *pool, const PoolDesc *desc, Item *item)
 {
     CHECK(all_bytes_are(item->ptr, desc->item_size, item->fill));
-    CHECK(pool_get(pool, item->index) == item->ptr);
+    CHECK(pool_item(pool, item->index) == item->ptr);
     CHECK(pool_free(pool, item->ptr));
-    CHECK(!pool_valid(pool, item->ptr) && !pool_get(pool, item->index));
+    CHECK(!pool_valid(pool, item->ptr) && !pool_item(pool, item->index));
     if (!random_below(8)) {
         CHECK(!pool_free(pool, item->ptr));
         CHECK_LOG_HAS("double free");

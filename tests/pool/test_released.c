@@ -62,7 +62,7 @@ TEST(the_pool_of_1_0_0_works)
     pool_break_on(&pool, 100);
     void *first = pool_alloc(&pool), *second = pool_calloc(&pool);
     CHECK(pool_alloc_at(&pool, "a.c", 1) && pool_calloc_at(&pool, "a.c", 2) && inits == 2);
-    CHECK(pool_valid(&pool, first) && pool_get(&pool, pool_index(&pool, first)) == first);
+    CHECK(pool_valid(&pool, first) && pool_item(&pool, pool_index(&pool, first)) == first);
     CHECK(pool_free(&pool, first) && pool_free_at(&pool, second, "a.c", 3));
     CHECK(pool_index(&pool, first) == POOL_NO_INDEX && pool_count(&pool) == 2);
     PoolIter iter = pool_iter(&pool);
