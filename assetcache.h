@@ -740,6 +740,7 @@ static inline uint32_t assetcache_version(const AssetCache *cache, AssetId id)
    They differ only in when the result is installed: see Transactions. */
 
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -2683,6 +2684,8 @@ typedef struct Asset__Lookup {
     Asset__Reader *reader;
     Asset__Storage *storage;
     size_t root_size, steps;
+    bool misled;                       /* a name that was listed is gone */
+    bool thorough;                     /* a young listing is made again, even if it has the name */
     char disk[ASSETCACHE__DISK_PATH];  /* the path being tried */
     char found[ASSETCACHE__DISK_PATH]; /* the first that matched */
 } Asset__Lookup;
@@ -2738,11 +2741,13 @@ static Asset__Name *assetcache__folder_find(Asset__Lookup *lookup, Asset__Name *
     uint32_t hash = *probe;
     Asset__Name *name =
         listing ? assetcache__names_find(&listing->names, text, size, exact, hash, probe) : NULL;
-    if (name && listing->checked >= lookup->reader->since) return name;
+    bool thorough = lookup->thorough || !name;
+    if (!thorough && listing->checked >= lookup->reader->since) return name;
 
     const char *error =
-        assetcache__listing_refresh(lookup->storage->memory, folder, lookup->disk, !name);
-    if (error && error != assetcache__missing) lookup->reader->error = error;
+        assetcache__listing_refresh(lookup->storage->memory, folder, lookup->disk, thorough);
+    if (error == assetcache__missing) lookup->misled = true;
+    else if (error) lookup->reader->error = error;
     if (error) return NULL;
     listing = (Asset__Listing *)folder->item;
     listing->checked = lookup->reader->now;
@@ -2771,6 +2776,33 @@ static void assetcache__folder_search(Asset__Lookup *lookup, Asset__Name *folder
     }
 }
 
+static bool assetcache__folder_try(Asset__Folder *folder, Asset__Lookup *lookup)
+{
+    Asset__Reader *reader = lookup->reader;
+    lookup->steps = 0;
+    lookup->found[0] = 0;
+    memcpy(lookup->disk, folder->mount.disk, lookup->root_size + 1);
+    assetcache__lock(&folder->mutex);
+    assetcache__folder_search(lookup, &folder->root, 0);
+    assetcache__unlock(&folder->mutex);
+    if (reader->error || !lookup->found[0]) return reader->error != NULL;
+
+    const char *error = NULL;
+    if (!reader->probe) error = assetcache__os_open(lookup->found, &reader->handle, &reader->stat);
+    reader->opened = !reader->probe && !error;
+    if (!reader->opened) { /* a file that cannot be opened still has a stamp to watch */
+        const char *unseen = assetcache__os_stat(lookup->found, &reader->stat);
+        if (!error) error = unseen;
+    }
+    if (error == assetcache__missing) {
+        lookup->misled = true;
+        return false;
+    }
+    reader->error = error || reader->stat.file ? error : "it is a folder or a device, not a file";
+    return true;
+}
+
+/* A name that is gone may be back in another case, too soon for its folder's stamp to show it. */
 static bool assetcache__folder_open(Asset__Mount *mount, Asset__Reader *reader)
 {
     Asset__Folder *folder = (Asset__Folder *)(void *)mount;
@@ -2778,24 +2810,10 @@ static bool assetcache__folder_open(Asset__Mount *mount, Asset__Reader *reader)
     lookup.reader = reader;
     lookup.storage = mount->storage;
     lookup.root_size = strlen(mount->disk);
-    lookup.steps = 0;
-    lookup.found[0] = 0;
-    memcpy(lookup.disk, mount->disk, lookup.root_size + 1);
-    assetcache__lock(&folder->mutex);
-    assetcache__folder_search(&lookup, &folder->root, 0);
-    assetcache__unlock(&folder->mutex);
-    if (reader->error || !lookup.found[0]) return reader->error != NULL;
-
-    const char *error = NULL;
-    if (!reader->probe) error = assetcache__os_open(lookup.found, &reader->handle, &reader->stat);
-    reader->opened = !reader->probe && !error;
-    if (!reader->opened) { /* a file that cannot be opened still has a stamp to watch */
-        const char *unseen = assetcache__os_stat(lookup.found, &reader->stat);
-        if (!error) error = unseen;
-    }
-    if (error == assetcache__missing) return false;
-    reader->error = error || reader->stat.file ? error : "it is a folder or a device, not a file";
-    return true;
+    lookup.misled = lookup.thorough = false;
+    if (assetcache__folder_try(folder, &lookup)) return true;
+    lookup.thorough = true;
+    return lookup.misled && assetcache__folder_try(folder, &lookup);
 }
 
 static const char *assetcache__folder_read(Asset__Reader *reader, uint64_t offset, void *out,
@@ -6256,12 +6274,6 @@ ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, Asset
 
 /* ---- Set-up ---------------------------------------------------------------------------------- */
 
-/* A NaN is the one number that is neither of these. */
-static bool assetcache__is_number(double value)
-{
-    return value < 0 || value >= 0;
-}
-
 static const char *assetcache__check_desc(const AssetCacheDesc *desc)
 {
     bool threads = desc->workers > 0;
@@ -6275,8 +6287,8 @@ static const char *assetcache__check_desc(const AssetCacheDesc *desc)
     if (threads && desc->workers < 0) return "lane_workers is set, but workers is negative";
     if (threads && desc->schedule) return "workers or lane_workers is set with schedule";
     if (threads && !ASSETCACHE__THREADS) return "workers needs threads, which this build lacks";
-    if (!assetcache__is_number(desc->unload_delay)) return "unload_delay is not a number";
-    if (!assetcache__is_number(desc->close_delay)) return "close_delay is not a number";
+    if (!(desc->unload_delay >= -HUGE_VAL)) return "unload_delay is not a number";
+    if (!(desc->close_delay >= -HUGE_VAL)) return "close_delay is not a number";
     if (!(desc->finish_time >= 0)) return "finish_time is negative or not a number";
     if (!(desc->watch_interval >= 0)) return "watch_interval is negative or not a number";
     if (desc->capacity > ASSETCACHE__SLOTS) return "capacity is above 16,777,216";

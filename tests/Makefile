@@ -60,7 +60,7 @@ bench fuzz:
 	@$(MAKE) --no-print-directory -C $@
 
 platforms:
-	@BUILD='$(BUILD)/on' PEERS='$(PEERS)' sh portability/platforms.sh $(PLATFORMS)
+	+@BUILD='$(BUILD)/on' PEERS='$(PEERS)' sh portability/platforms.sh $(PLATFORMS)
 
 # Needs gcc and python3.
 coverage:

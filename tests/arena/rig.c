@@ -19,7 +19,7 @@ Arena *rig_open(Rig *rig, Kind kind, bool debug, size_t size)
 {
     ArenaDesc desc = rig_desc(rig, debug);
     rig->kind = kind;
-    if (kind == FIXED) {
+    if (kind == FIXED_SIZE) {
         rig->memory = (char *)malloc(size + 63);
         CHECK(rig->memory);
         desc.buffer = rig->memory + (0 - (uintptr_t)rig->memory) % 64;

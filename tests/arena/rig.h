@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef enum Kind { FIXED, CHAINED, VIRTUAL } Kind;
+typedef enum Kind { FIXED_SIZE, CHAINED, VIRTUAL } Kind;
 
 #ifdef __EMSCRIPTEN__
 #define KINDS 2

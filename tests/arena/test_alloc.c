@@ -25,7 +25,7 @@ TEST(padding_comes_from_the_real_address)
         ArenaDesc desc = rig_desc(&rig, debug);
         desc.buffer = memory + (0 - (uintptr_t)memory) % 64 + 1;
         desc.buffer_size = 1024;
-        rig.kind = FIXED;
+        rig.kind = FIXED_SIZE;
         CHECK(arena_init(&rig.arena, &desc));
         CHECK(is_aligned(arena_alloc(&rig.arena, 8, 8), 8));
         CHECK(is_aligned(arena_alloc(&rig.arena, 8, 16), 16));
@@ -37,7 +37,7 @@ TEST(padding_comes_from_the_real_address)
 TEST(padding_past_the_end_fails_without_moving_the_cursor)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 100);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 100);
     char *first = filled(arena, 97, 1, 1);
     CHECK(!arena_alloc(arena, 1, 64));
     CHECK(!arena_alloc(arena, 0, 64));
@@ -168,7 +168,7 @@ TEST_ON_EACH(printf_gives_a_string_of_any_length)
 TEST(a_full_arena_refuses_every_kind_of_copy)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 4);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 4);
     CHECK(!arena_strdup(arena, "four") && !arena_strndup(arena, "fourth", 4));
     CHECK(!arena_printf(arena, "%d", 1234) && !arena_printf(arena, "%300d", 1));
     CHECK(!arena_memdup(arena, "four", 5, 1) && !arena_calloc(arena, 5, 1, 1));

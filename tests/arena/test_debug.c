@@ -146,7 +146,7 @@ TEST_ON_DEBUG(freed_memory_is_checked_in_spare_blocks_and_before_it_is_given_bac
     poke(data + 199999, 0);
     CHECK(!arena_check(arena));
     rig_expect(rig, "write after reset of #2");
-    if (rig->kind == FIXED) arena_destroy(arena);
+    if (rig->kind == FIXED_SIZE) arena_destroy(arena);
     else arena_trim(arena, 70000);
     rig_expect(rig, "written at offset 199999\n");
     CHECK(arena_check(arena));
@@ -246,7 +246,7 @@ TEST_ON_DEBUG(checkpoints_nest_and_count_only_what_is_live)
 TEST(without_debugging_nothing_is_added_and_a_leak_check_cannot_pass_by_mistake)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 64);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 64);
     ArenaCheckpoint start = arena_checkpoint(arena, NULL);
     CHECK_EQ(arena_report_leaks(arena, start), 0);
     rig_expect(&rig, "needs desc.debug");

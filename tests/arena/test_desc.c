@@ -76,7 +76,7 @@ TEST(a_long_path_keeps_its_end_and_stays_on_one_line)
 {
     static char path[5000];
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 64);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 64);
     for (size_t i = 0; i < 4980; i += 2) memcpy(path + i, "\xC3\xA9", 3);
     memcpy(path + 4980, "/new\nline.c", 12);
     path[4979] = '/', path[4978] = '/';

@@ -2,10 +2,6 @@
    file has its own copy of the implementation, whose system calls go through the stand-ins here. */
 #include "check.h"
 
-static struct {
-    size_t page, calls, fail_at, failures, reserved;
-} os;
-
 #if defined(_WIN32)
 #include <windows.h>
 #elif !defined(__EMSCRIPTEN__)
@@ -14,6 +10,9 @@ static struct {
 #endif
 
 #ifndef __EMSCRIPTEN__
+static struct {
+    size_t page, calls, fail_at, failures, reserved;
+} os;
 static char *mapping;
 
 static bool refused(void *at, size_t size)

@@ -43,12 +43,12 @@ TEST_ON_EACH(a_trim_never_takes_memory_that_is_in_use)
     arena_trim(arena, SIZE_MAX);
     CHECK_EQ(capacity(arena), held);
     arena_trim(arena, 0);
-    CHECK(rig->kind == FIXED ? capacity(arena) == held : capacity(arena) <= 131072);
+    CHECK(rig->kind == FIXED_SIZE ? capacity(arena) == held : capacity(arena) <= 131072);
     CHECK(is_filled(kept, 1, 100000) && arena_check(arena));
     filled(arena, 2 << 20, 0, 3);
     arena_reset(arena);
     arena_trim(arena, 200000);
-    CHECK(rig->kind == FIXED || (capacity(arena) <= 200000 && capacity(arena) >= 100000));
+    CHECK(rig->kind == FIXED_SIZE || (capacity(arena) <= 200000 && capacity(arena) >= 100000));
 }
 
 TEST(one_huge_frame_does_not_hold_its_peak_for_ever)

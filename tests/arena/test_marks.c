@@ -3,7 +3,7 @@
 TEST(a_rewind_restores_the_usage_and_calloc_zeroes_what_it_freed)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 4096);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 4096);
     char *kept = filled(arena, 100, 1, 1);
     ArenaMark mark = arena_mark(arena);
     filled(arena, 3800, 1, 0xFF);

@@ -35,7 +35,7 @@ static Arena *open_at(Rig *rig, char *buffer, size_t size, bool debug)
 {
     ArenaDesc desc = rig_desc(rig, debug);
     desc.buffer = buffer, desc.buffer_size = size;
-    rig->kind = FIXED;
+    rig->kind = FIXED_SIZE;
     CHECK(arena_init(&rig->arena, &desc));
     return &rig->arena;
 }
@@ -54,7 +54,7 @@ TEST(a_save_works_at_any_other_address_and_in_either_debug_setting)
         size = arena_save(arena, head, save, sizeof save); /* and a second generation */
         verify(arena, head);
         rig_close(&to);
-        arena = rig_open(&to, KINDS > 2 ? VIRTUAL : FIXED, run & 4, 1 << 20);
+        arena = rig_open(&to, KINDS > 2 ? VIRTUAL : FIXED_SIZE, run & 4, 1 << 20);
         verify(arena, arena_load(arena, save, size));
         arena_reset(arena);
         verify(arena, build(arena));
@@ -65,7 +65,7 @@ TEST(a_save_works_at_any_other_address_and_in_either_debug_setting)
 TEST(an_offset_leads_only_to_aligned_bytes_in_use)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 256);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 256);
     char *data = filled(arena, 100, 1, 1);
     ArenaOffset start = arena_offset(arena, data);
     CHECK(start && arena_pointer(arena, start, 100, 0) == data);
@@ -109,7 +109,7 @@ TEST(the_format_is_as_released)
 {
     char save[sizeof fixture] = "";
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 8);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 8);
     ArenaOffset root = arena_offset(arena, arena_strdup(arena, "..hello") + 2);
     CHECK_EQ(arena_save(arena, root, NULL, 100), sizeof fixture);
     CHECK_EQ(arena_save(arena, root, save, sizeof save - 1), sizeof fixture);
@@ -135,7 +135,7 @@ static void refuses_change(Rig *rig, size_t at, char value, const char *why)
 TEST(a_bad_save_or_an_unfit_arena_is_refused_with_its_cause)
 {
     Rig rig;
-    Arena *arena = rig_open(&rig, FIXED, false, 7);
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 7);
     for (size_t size = 0; size < sizeof fixture; size++) {
         CHECK(!arena_load(arena, fixture, size));
         rig_expect(&rig, size < 20 ? "not a save" : "the save is cut short");

@@ -46,6 +46,25 @@ TEST(saves_and_new_files_are_noticed_even_if_no_time_changes)
     shelf_close(&shelf);
 }
 
+TEST(a_name_that_changes_only_its_case_is_found_even_if_no_time_changes)
+{
+    const char *names[][2] = {{"dir", "DIR/a"}, {"DIR/a", "DIR/A"}}; /* removed, then written */
+    begin();
+    shelf_open(&shelf);
+    os.coarse = true;
+    test_write_text(shelf.folder, "dir/a", "first");
+    AssetRef ref = shelf_hold(&shelf, "dir/a");
+    for (int i = 0; i < 2; i++) {
+        test_remove(shelf.folder, names[i][0]);
+        test_write_text(shelf.folder, names[i][1], names[i][1]);
+        CHECK(assetcache_reload(shelf.cache, ref.id));
+        assetcache_wait(shelf.cache, ref.id);
+        CHECK_STR(shelf_text(&shelf, ref.id), names[i][1]);
+    }
+    shelf_drop(&shelf, ref);
+    shelf_close(&shelf);
+}
+
 static void ignore_task(void *user, int lane)
 {
     (void)user, (void)lane;
@@ -126,6 +145,7 @@ int main(int argc, char **argv)
     check_begin(argc, argv);
     RUN(short_and_interrupted_reads_and_opens_give_the_right_bytes);
     RUN(saves_and_new_files_are_noticed_even_if_no_time_changes);
+    RUN(a_name_that_changes_only_its_case_is_found_even_if_no_time_changes);
     RUN(loading_watching_and_reloading_touch_no_file_on_the_owners_thread);
     RUN(a_batch_of_loads_lists_its_folder_once);
 #if TEST_THREADS

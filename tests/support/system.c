@@ -1,5 +1,6 @@
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
+#define _FILE_OFFSET_BITS 64
 #include "system.h"
 
 #include "check.h"
