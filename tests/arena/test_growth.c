@@ -156,6 +156,19 @@ TEST(a_virtual_arena_is_contiguous_and_commits_on_demand_up_to_its_reserve)
 }
 #endif
 
+TEST(one_request_can_take_all_that_the_limit_leaves)
+{
+    Rig rig;
+    size_t room = 0;
+    Arena *arena = rig_open(&rig, CHAINED, false, 4096);
+    while (arena_alloc(arena, 1, 1)) room++;
+    rig_close(&rig);
+    arena = rig_open(&rig, CHAINED, false, 4096);
+    CHECK(room > 4000 && !arena_alloc(arena, room + 1, 1));
+    filled(arena, room, 1, 1);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -171,5 +184,6 @@ int main(int argc, char **argv)
 #if KINDS > 2
     RUN(a_virtual_arena_is_contiguous_and_commits_on_demand_up_to_its_reserve);
 #endif
+    RUN(one_request_can_take_all_that_the_limit_leaves);
     return check_end();
 }

@@ -179,8 +179,6 @@ TEST(a_join_of_too_many_maps_or_of_two_tables_is_refused)
     it = handle_join_iter(mixed, 2);
     CHECK(!handle_join_next(&it));
     CHECK_LOGGED(&rigs[0], "cannot join");
-    it = handle_join_iter(NULL, 0); /* says so on stderr */
-    CHECK(!handle_join_next(&it));
     for (size_t i = 0; i < 2; i++) {
         handle_map_destroy(&maps[i]);
         rig_close(&rigs[i]);

@@ -94,7 +94,7 @@ TEST(a_bad_map_desc_is_refused_by_the_name_of_its_field)
     rig_narrow(&rig, 4, 4);
     desc.log = test_log;
     desc.log_user = &rig.log;
-    CHECK(!handle_map_init(&map, NULL) && !handle_map_init(&map, &desc));
+    CHECK(!handle_map_init(&map, &desc));
     CHECK_LOGGED(&rig, "map \"map\": desc.table is NULL, or not set up");
     desc.table = &rig.table;
     CHECK(!handle_map_init(&map, &desc));

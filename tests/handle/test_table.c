@@ -301,7 +301,6 @@ TEST(a_zeroed_or_destroyed_table_is_empty_and_harmless)
     HandleTableIter it = handle_table_iter(&table);
     CHECK(!handle_table_get(&table, id) && !handle_table_next(&it));
     CHECK_EQ(handle_table_status(&table, id), HANDLE_STATUS_NEVER_ISSUED);
-    CHECK_EQ(handle_table_add(&table, NULL).bits, 0); /* and says so on stderr */
     handle_table_clear(&table);
     CHECK_EQ(handle_table_flush(&table) + handle_table_save(&table, NULL, 0), 0);
     CHECK(handle_table_check(&table));

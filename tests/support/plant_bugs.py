@@ -1,7 +1,8 @@
 """Plants small bugs in a copy of a header, one at a time, and says which its C tests catch.
 
-Bug N of a seed is the same for as long as the header is. A survivor needs a test, unless the
-change makes no difference that a program could see.
+What the plain build misses is tried again, optimised and under the sanitizers.
+Bug N of a seed is the same for as long as the header is; one that does not compile is not counted.
+A survivor needs a test, unless the change makes no difference that a program could see.
 """
 
 import argparse
@@ -50,10 +51,11 @@ def possible_bugs(header: Path, lines: list[str]) -> Iterator[tuple[int, str]]:
 
 def verdict(topic: str, work: Path, sanitize: str, seconds: float) -> str:
     """Builds and runs the tests one by one against the header in work, until one fails."""
+    folder = work / ("sanitized" if sanitize else "plain")
     for source in sorted((TESTS / topic).glob("test_*.c")):
-        program = work / "build" / topic / source.stem
-        build = ["make", "-s", f"HEADERS={work}", f"BUILD={work}/build", "CFLAGS=-O0 -w",
-                 f"SANITIZE={sanitize}", str(program)]
+        program = folder / topic / source.stem
+        build = ["make", "-s", f"HEADERS={work}", f"BUILD={folder}", f"SANITIZE={sanitize}",
+                 f"CFLAGS=-O{int(bool(sanitize))} -w", str(program)]
         if subprocess.run(build, cwd=TESTS, capture_output=True).returncode:
             return "does not compile"
         try:
@@ -69,10 +71,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topic", choices=["arena", "pool", "handle", "assetcache"])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--first", type=int, default=1, help="the number of the first bug")
+    parser.add_argument("--only", type=int, nargs="+", help="the numbers of the bugs to plant")
     parser.add_argument("--count", type=int, default=20)
-    parser.add_argument("--sanitize", default="", help="as the Makefile's SANITIZE")
-    parser.add_argument("--seconds", type=float, default=30, help="after which a test hangs")
+    parser.add_argument("--seconds", type=float, default=60, help="after which a test hangs")
     parser.add_argument("--work", type=Path, help="a folder in which to keep the build")
     options = parser.parse_args()
 
@@ -86,15 +87,25 @@ def main() -> None:
 
         def attempt(text: list[str]) -> str:
             (work / header.name).write_text("\n".join(text))
-            return verdict(options.topic, work, options.sanitize, options.seconds)
+            result = verdict(options.topic, work, "", options.seconds)
+            if result != "SURVIVED":
+                return result
+            return verdict(options.topic, work, "address,undefined", options.seconds)
 
-        if options.first == 1 and (result := attempt(lines)) != "SURVIVED":
+        if (result := attempt(lines)) != "SURVIVED":
             raise SystemExit(f"the tests fail with no bug planted: {result}")
-        for index in range(options.first, options.first + options.count):
+        results = []
+        for index in options.only or range(1, len(bugs) + 1):
             number, changed = bugs[index - 1]
             result = attempt(lines[:number] + [changed] + lines[number + 1:])
+            if result == "does not compile":
+                continue
+            results.append(result)
             print(f"bug {index}, {header.name}({number + 1}): {result}\n"
                   f"  - {lines[number].strip()}\n  + {changed.strip()}", flush=True)
+            if len(results) == options.count:
+                break
+        print(f"{len(results) - results.count('SURVIVED')} of {len(results)} caught")
 
 
 if __name__ == "__main__":
