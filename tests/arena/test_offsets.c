@@ -179,6 +179,18 @@ TEST(what_lies_beyond_4_gib_has_no_offset)
 }
 #endif
 
+TEST(a_save_of_no_bytes_writes_only_its_header)
+{
+    Rig rig;
+    char save[21];
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 64);
+    ArenaOffset root = arena_offset(arena, arena_alloc(arena, 0, 1));
+    memset(save, '#', sizeof save);
+    CHECK_EQ(arena_save(arena, root, save, 20), 20);
+    CHECK_EQ(save[20], '#');
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -190,5 +202,6 @@ int main(int argc, char **argv)
 #if KINDS > 2 && SIZE_MAX > UINT32_MAX && !CHECK_ASAN
     RUN(what_lies_beyond_4_gib_has_no_offset);
 #endif
+    RUN(a_save_of_no_bytes_writes_only_its_header);
     return check_end();
 }

@@ -139,7 +139,7 @@ static bool obey(AssetLoad *load, Node *node, const char *word)
 static bool node_load(AssetLoad *load)
 {
     Node *node = (Node *)calloc(1, sizeof *node);
-    CHECK(node && load->user == &world && !load->data &&
+    CHECK(node && load->user == &world && !load->data && !load->cost &&
           ((const char *)load->bytes)[load->size] == 0);
     snprintf(node->path, sizeof node->path, "%s", load->path);
     node->variant = load->variant;

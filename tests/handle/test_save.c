@@ -102,6 +102,7 @@ TEST(every_truncation_and_every_flipped_bit_is_refused_and_changes_nothing)
                                         : "cannot load: the save is ");
         bytes[bit / 8] = save_v1[bit / 8];
     }
+    check_refused(&rig, "HNDL\2\0\0\0", 8, "the save has format version 2, not 1");
     CHECK(!handle_table_load(&rig.table, NULL, 200));
     CHECK_LOGGED(&rig, "this is no saved table");
     rig_close(&rig);
