@@ -39,7 +39,7 @@ static void fix_checksum(unsigned char *bytes, size_t size)
 }
 
 /* Loads from a block of exactly that size, so that a sanitizer sees any read past it. */
-static void check_refused(Rig *rig, const unsigned char *bytes, size_t size, const char *message)
+static void check_refused(Rig *rig, const void *bytes, size_t size, const char *message)
 {
     Save before = save_of(&rig->table);
     size_t calls = rig->memory.calls;
