@@ -59,7 +59,7 @@ THE POOL
 
     The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
     choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that. With a
-    buffer a pool has `capacity` items, or else all that fit, up to max_capacity.
+    buffer a pool has all the items that fit, up to max_capacity, or without that up to capacity.
 
     ```c
     #define POOL_IMPLEMENTATION
@@ -1979,7 +1979,8 @@ POOL_API size_t pool_buffer_size(const PoolDesc *desc)
 static bool pool__init_in_buffer(Pool *pool, const PoolDesc *desc)
 {
     /* Finds the most slots that fit, one bit at a time. */
-    size_t slots = 0, most = desc->capacity ? desc->capacity : pool->max_capacity;
+    size_t slots = 0;
+    size_t most = desc->capacity && !desc->max_capacity ? desc->capacity : pool->max_capacity;
     for (size_t bit = POOL__MAX_SIZE; bit; bit /= 2) {
         size_t bytes = pool__buffer_bytes(pool, desc, slots + bit);
         if (bytes && bytes <= desc->buffer_size && slots + bit <= most) slots += bit;
@@ -2032,6 +2033,7 @@ static bool pool__init(Pool *pool, const PoolDesc *desc)
     const char *fault = pool__measure(pool, desc);
     if (!fault && desc->capacity > pool->max_capacity)
         fault = "desc.capacity is above desc.max_capacity";
+    if (!fault && !pool__chunk_bytes(pool, desc->capacity)) fault = "desc.capacity is too large";
     if (fault) return pool__log(core, pool__nowhere, "%s", fault);
     if (!pool__check_buffer(core, desc->buffer, desc->buffer_size)) return false;
     return desc->buffer ? pool__init_in_buffer(pool, desc) : pool__init_growing(pool, desc);

@@ -70,6 +70,7 @@ TEST(a_capacity_that_overflows_fails_before_anything_is_allocated)
         PoolDesc desc = pool_desc(96, false);
         desc.capacity = capacities[i];
         CHECK(!pool_init(&pool, &desc) && pool_buffer_size(&desc) == 0 && backing.calls == 0);
+        CHECK_LOG_HAS("desc.capacity is too large");
         finish_pool(&pool);
     }
     PoolDesc desc = pool_desc(96, false);

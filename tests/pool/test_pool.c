@@ -181,7 +181,7 @@ TEST(the_asked_buffer_size_holds_exactly_that_many_items_at_any_address)
     }
 }
 
-TEST(a_buffer_holds_the_capacity_or_else_what_fits_up_to_max_capacity)
+TEST(a_buffer_holds_what_fits_up_to_max_capacity_or_else_capacity)
 {
     static char memory[10000];
     PoolDesc desc = pool_desc(96, false);
@@ -196,8 +196,10 @@ TEST(a_buffer_holds_the_capacity_or_else_what_fits_up_to_max_capacity)
     CHECK_EQ(pool_stats(&pool).capacity, 7);
     finish_pool(&pool);
     desc.capacity = 3;
-    CHECK(pool_init(&pool, &desc));
-    CHECK_EQ(pool_stats(&pool).capacity, 3);
+    CHECK(pool_init(&pool, &desc) && pool_stats(&pool).capacity == 7);
+    finish_pool(&pool);
+    desc.max_capacity = 0;
+    CHECK(pool_init(&pool, &desc) && pool_stats(&pool).capacity == 3);
     finish_pool(&pool);
 }
 
@@ -228,7 +230,7 @@ int main(int argc, char **argv)
     RUN(a_trim_gives_back_empty_chunks_beyond_what_it_must_keep);
     RUN(an_index_that_is_not_live_gives_nothing);
     RUN(the_asked_buffer_size_holds_exactly_that_many_items_at_any_address);
-    RUN(a_buffer_holds_the_capacity_or_else_what_fits_up_to_max_capacity);
+    RUN(a_buffer_holds_what_fits_up_to_max_capacity_or_else_capacity);
     RUN(a_zeroed_or_destroyed_pool_is_empty_and_harmless);
     return check_end();
 }
