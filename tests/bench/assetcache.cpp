@@ -156,10 +156,9 @@ void race_idle_updates(size_t count)
             return assetcache_stats(ours.cache).unloading;
         };
     };
-    // The target is a tie, which the method puts at within 1.3x.
     bench::compare(work, calls,
                    {{"assetcache.h, " + std::to_string(count) + " assets", updates(many)},
-                    {"assetcache.h, 100 assets", updates(few), 1 / 1.3}});
+                    {"assetcache.h, 100 assets", updates(few), 1}});
 
     size_t text = 0;
     for (const std::string &path : paths) text += path.size() + 1;

@@ -129,8 +129,9 @@ inline void compare(const std::string &work, size_t calls, const std::vector<Con
         double target = contenders[who].target;
         std::printf("  %-40s %10.2f ns", contenders[who].name.c_str(), time);
         if (who > 0) std::printf(" %8.2fx (%.2f to %.2f)", ratio, low, high);
+        const char *short_of = target == 1 && ratio * 1.3 >= 1 ? "tie" : "MISSED";
         if (target > 0)
-            std::printf("  target %.2fx: %s", target, ratio >= target ? "met" : "MISSED");
+            std::printf("  target %.2fx: %s", target, ratio >= target ? "met" : short_of);
         std::printf("\n");
         record(work, contenders[who].name, "ns", {time, ratio, low, high, target});
     }

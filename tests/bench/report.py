@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 LEFT, WIDTH, ROW = 300, 900, 17  # pixels
 LEAST, MOST = 0.25, 64.0         # the ratios at the ends of the chart
+NOISE = 1.3
+COLORS = {"met": "#2b7a5b", "tie": "#8a8f98", "missed": "#c8552b"}
 
 
 class Race(NamedTuple):
@@ -28,6 +30,13 @@ def digits(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
+def verdict(race: Race) -> str:
+    """A target of 1 asks for a tie, which is anything within the noise."""
+    if race.ratio >= race.target:
+        return "met"
+    return "tie" if race.target == 1 and race.ratio * NOISE >= 1 else "missed"
+
+
 def by_work(races: list[Race]) -> list[list[Race]]:
     return [list(group) for _, group in groupby(races, lambda race: race.work)]
 
@@ -38,14 +47,14 @@ def table(races: list[Race], figures: list[list[str]]) -> str:
     for ours, *peers in by_work(races):
         lines.append(f"| {ours.work} | **{ours.name}** | {digits(ours.nanoseconds)} | | |")
         for peer in peers:
-            verdict = "met" if peer.ratio >= peer.target else "**missed**"
+            result = verdict(peer).replace("missed", "**missed**")
             lines.append(f"| | {peer.name} | {digits(peer.nanoseconds)} | {digits(peer.ratio)} "
                          f"({digits(peer.low)} to {digits(peer.high)}) | "
-                         + (f"{peer.target:.3g}: {verdict} |" if peer.target else "|"))
+                         + (f"{round(peer.target, 2):,g}: {result} |" if peer.target else "|"))
     lines += ["", "| Work | Figure | Value |", "| --- | --- | ---: |"]
     for work, group in groupby(figures, lambda row: row[0]):
         for number, (_, name, unit, value) in enumerate(group):
-            lines.append(f"| {'' if number else work} | {name} | {float(value):,.4g} {unit} |")
+            lines.append(f"| {'' if number else work} | {name} | {digits(float(value))} {unit} |")
     return "\n".join(lines) + "\n"
 
 
@@ -60,10 +69,9 @@ def label(x: float, y: float, text: str, style: str = "") -> str:
 
 def bar(peer: Race, y: int) -> list[str]:
     start, end = sorted([across(1), across(peer.ratio)])
-    color = "#2b7a5b" if peer.ratio >= peer.target else "#c8552b"
     return [label(24, y, peer.name),
             f'<rect x="{start:.0f}" y="{y - 10}" width="{max(end - start, 1):.0f}" height="11" '
-            f'fill="{color}"/>',
+            f'fill="{COLORS[verdict(peer)]}"/>',
             f'<path d="M{across(peer.target):.0f} {y - 12}v15" stroke="black" stroke-width="2"/>',
             label(WIDTH - 8, y, digits(peer.ratio) + "x", 'text-anchor="end"')]
 
@@ -79,7 +87,7 @@ def chart(races: list[Race]) -> str:
             y += ROW
             shapes += bar(peer, y)
     grid = [label(8, 20, "Each peer's time over ours. Right of 1x, we are faster. "
-                         "The black mark is the target; orange misses it.")]
+                         "The black mark is the target; grey ties, orange misses.")]
     for ratio in (LEAST * 2 ** step for step in range(9)):
         grid.append(f'<path d="M{across(ratio):.0f} 54V{y + 6}" stroke="#e4e4e4"/>')
         grid.append(label(across(ratio), 48, f"{ratio:g}x", 'text-anchor="middle"'))
