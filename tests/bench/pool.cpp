@@ -150,8 +150,9 @@ bench::Contender churn(const char *name, double target, size_t live,
 }
 
 template <size_t wave>
-void compare_churn(size_t size, const std::string &work)
+void compare_churn(size_t size, const std::string &title)
 {
+    std::string work = title + ", " + std::to_string(bench::scaled(size)) + " live";
     if (!bench::wanted(work)) return;
     size_t live = std::max(bench::scaled(size), wave);
     auto victims =
@@ -182,8 +183,9 @@ void thin_out(Population<Store> &all)
     }
 }
 
-void compare_iteration(size_t size, const std::string &work)
+void compare_iteration(size_t size, const std::string &title)
 {
+    std::string work = title + ", " + std::to_string(bench::scaled(size)) + " live";
     if (!bench::wanted(work)) return;
     size_t live = bench::scaled(size), passes = std::max<size_t>(1, 2000000 / size);
     Population<Ours<false>> ours(2 * live);
@@ -254,11 +256,11 @@ int main()
 #ifndef HAVE_COLONY
     bench::skip("plf::colony", "libplf-colony-dev");
 #endif
-    compare_churn<1>(10000, "Pool churn, 10,000 live");
-    compare_churn<1>(1000000, "Pool churn, 1,000,000 live");
-    compare_churn<100>(10000, "Pool churn in waves of 100, 10,000 live");
-    compare_churn<5000>(10000, "Pool churn in waves of 5,000, 10,000 live");
-    compare_iteration(10000, "Pool iteration, half full, 10,000 live");
-    compare_iteration(1000000, "Pool iteration, half full, 1,000,000 live");
+    compare_churn<1>(10000, "Pool churn");
+    compare_churn<1>(1000000, "Pool churn");
+    compare_churn<100>(10000, "Pool churn in waves of 100");
+    compare_churn<5000>(10000, "Pool churn in waves of 5,000");
+    compare_iteration(10000, "Pool iteration, half full");
+    compare_iteration(1000000, "Pool iteration, half full");
     compare_debugging("Pool debug layer");
 }
