@@ -88,13 +88,13 @@ static bool find_a_terabyte(void *user, const char *path, uint64_t *size, uint64
 
 static const char *never_read(void *user, const char *path, uint64_t offset, void *out, size_t size)
 {
-    (void)user, (void)offset, (void)out, (void)size;
-    check_fail(__FILE__, __LINE__, "read %s", path);
+    (void)user, (void)path, (void)offset, (void)out, (void)size;
+    return "it was read";
 }
 
 static bool never_load(AssetLoad *load)
 {
-    check_fail(__FILE__, __LINE__, "loaded %s", load->path);
+    return assetload_fail(load, "it was loaded");
 }
 
 static void check_fails(AssetCache *cache, AssetType type, const char *path, const char *cause)
