@@ -3317,7 +3317,7 @@ static void assetcache__mounts_open(const Asset__Mounts *set, uint64_t floor, As
     }
     ASSETCACHE_ASSERT(!reader->opened);
     reader->mount = NULL;
-    reader->error = assetcache__missing;
+    reader->error = set->count > 0 ? assetcache__missing : "no such file, as nothing is mounted";
 }
 
 /* Makes text a normal path from the root. If it is relative, it starts in the folder of `base`. */
@@ -4009,8 +4009,6 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 
     Asset__File *file = assetcache__note_file(job, &reader);
     if (!file) assetcache__fail(job, assetcache__no_memory);
-    else if (job->mounts->count == 0)
-        assetcache__explain(job, path, "no such file, as nothing is mounted");
     else if (reader.error) assetcache__explain(job, path, reader.error);
     else if (file->stamp != assetcache__reader_stamp(&reader))
         assetcache__explain(job, path, "it changed between two reads");
@@ -5435,8 +5433,9 @@ static void assetcache__install(AssetCache *cache, Asset__Job *job)
         assetcache__let_go(cache, asset, NULL);
     }
 
+    if (!ok) return;
     for (ASSETCACHE__EACH_LINK(&asset->dependents))
-        if (ok) assetcache__retry(cache, ASSETCACHE__EDGE(link));
+        assetcache__retry(cache, ASSETCACHE__EDGE(link));
 }
 
 /* Installs a group that has finished or failed, or parks it if the transaction has a say. */
@@ -6201,17 +6200,21 @@ static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const 
                     assetcache__site(site, " from", ref->file, ref->line));
 }
 
-ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id)
+static void assetcache__log_chain(AssetCache *cache, const Asset__Record *top)
 {
-    Asset__Record *start = assetcache__record(cache, id);
-    const Asset__Record *top = start ? assetcache__nearest_ref(cache, start) : NULL;
-    if (!start) assetcache__log(&cache->desc, "the id is stale or null");
-    else if (!top) assetcache__log(&cache->desc, "no ref keeps \"%s\"", start->path);
-    if (!top) return assetcache_holders(cache, id, NULL, 0);
     for (ASSETCACHE__EACH_LINK(&top->holders))
         assetcache__log_ref(cache, ASSETCACHE__REF(link, link), "held");
     for (; top->via; top = top->via->target)
         assetcache__log(&cache->desc, "\"%s\" needs \"%s\"", top->path, top->via->target->path);
+}
+
+ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id)
+{
+    Asset__Record *start = assetcache__record(cache, id);
+    const Asset__Record *top = start ? assetcache__nearest_ref(cache, start) : NULL;
+    if (top) assetcache__log_chain(cache, top);
+    else if (start) assetcache__log(&cache->desc, "no ref keeps \"%s\"", start->path);
+    else assetcache__log(&cache->desc, "the id is stale or null");
     return assetcache_holders(cache, id, NULL, 0);
 }
 

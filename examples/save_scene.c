@@ -87,7 +87,7 @@ static const char *name_of(const Scene *scene, const Node *node)
 static uint32_t add_node(Scene *scene, uint32_t parent_id, const char *name, float x, float y)
 {
     Node *node = ARENA_NEW(&scene->arena, Node), *parent = find_node(scene, parent_id);
-    char *copy = arena_printf(&scene->arena, "%s", name);
+    char *copy = arena_strdup(&scene->arena, name);
     if (!node || !copy) return 0;
     ArenaOffset offset = arena_offset(&scene->arena, node);
     uint32_t id = (uint32_t)handle_table_add(&scene->offsets, &offset).bits;

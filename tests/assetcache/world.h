@@ -26,11 +26,7 @@
 #define WORKERS(count) (TEST_THREADS ? (count) : -1)
 
 /* ThreadSanitizer makes all work 20 times slower, and has nothing to find in a single thread. */
-#if defined(__SANITIZE_THREAD__) || CHECK_FEATURE(thread_sanitizer)
-#define LONG_RUNS_ON_ONE_THREAD 0
-#else
-#define LONG_RUNS_ON_ONE_THREAD 1
-#endif
+#define LONG_RUNS_ON_ONE_THREAD (!CHECK_TSAN)
 
 typedef struct Node {
     char path[64], text[192];

@@ -82,13 +82,14 @@ inline void skip(const char *peer, const char *package)
 }
 
 inline void record(const std::string &work, const std::string &name, const char *unit,
-                   std::initializer_list<double> values)
+                   std::initializer_list<double> values, const char *verdict = nullptr)
 {
     const char *path = std::getenv("RESULTS");
     FILE *file = path ? std::fopen(path, "a") : nullptr;
     if (!file) return;
     std::fprintf(file, "%s\t%s\t%s", work.c_str(), name.c_str(), unit);
     for (double value : values) std::fprintf(file, "\t%.6g", value);
+    if (verdict) std::fprintf(file, "\t%s", verdict);
     std::fprintf(file, "\n");
     std::fclose(file);
 }
@@ -98,6 +99,13 @@ inline void figure(const std::string &work, const std::string &name, double valu
 {
     std::printf("%s: %s: %.4g %s\n", work.c_str(), name.c_str(), value, unit);
     record(work, name, unit, {value});
+}
+
+// A target of 1 asks for a tie, which is anything within the noise.
+inline const char *verdict(double ratio, double target)
+{
+    if (ratio >= target) return "met";
+    return target == 1 && ratio * 1.3 >= 1 ? "tie" : "MISSED";
 }
 
 // The first contender is ours. A round makes `calls` calls, and should take 5 to 50 ms. All must
@@ -129,11 +137,10 @@ inline void compare(const std::string &work, size_t calls, const std::vector<Con
         double target = contenders[who].target;
         std::printf("  %-40s %10.2f ns", contenders[who].name.c_str(), time);
         if (who > 0) std::printf(" %8.2fx (%.2f to %.2f)", ratio, low, high);
-        const char *short_of = target == 1 && ratio * 1.3 >= 1 ? "tie" : "MISSED";
-        if (target > 0)
-            std::printf("  target %.2fx: %s", target, ratio >= target ? "met" : short_of);
+        if (target > 0) std::printf("  target %.2fx: %s", target, verdict(ratio, target));
         std::printf("\n");
-        record(work, contenders[who].name, "ns", {time, ratio, low, high, target});
+        record(work, contenders[who].name, "ns", {time, ratio, low, high, target},
+               verdict(ratio, target));
     }
     std::fflush(stdout);
 }

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 LEFT, WIDTH, ROW = 300, 900, 17  # pixels
 LEAST, MOST = 0.25, 64.0         # the ratios at the ends of the chart
-NOISE = 1.3
 COLORS = {"met": "#2b7a5b", "tie": "#8a8f98", "missed": "#c8552b"}
 
 
@@ -24,17 +23,16 @@ class Race(NamedTuple):
     low: float
     high: float
     target: float
+    verdict: str
+
+
+def parse_race(row: list[str]) -> Race:
+    nanoseconds, ratio, low, high, target = map(float, row[3:8])
+    return Race(row[0], row[1], nanoseconds, ratio, low, high, target, row[8].lower())
 
 
 def digits(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
-
-
-def verdict(race: Race) -> str:
-    """A target of 1 asks for a tie, which is anything within the noise."""
-    if race.ratio >= race.target:
-        return "met"
-    return "tie" if race.target == 1 and race.ratio * NOISE >= 1 else "missed"
 
 
 def by_work(races: list[Race]) -> list[list[Race]]:
@@ -47,7 +45,7 @@ def table(races: list[Race], figures: list[list[str]]) -> str:
     for ours, *peers in by_work(races):
         lines.append(f"| {ours.work} | **{ours.name}** | {digits(ours.nanoseconds)} | | |")
         for peer in peers:
-            result = verdict(peer).replace("missed", "**missed**")
+            result = peer.verdict.replace("missed", "**missed**")
             lines.append(f"| | {peer.name} | {digits(peer.nanoseconds)} | {digits(peer.ratio)} "
                          f"({digits(peer.low)} to {digits(peer.high)}) | "
                          + (f"{round(peer.target, 2):,g}: {result} |" if peer.target else "|"))
@@ -71,7 +69,7 @@ def bar(peer: Race, y: int) -> list[str]:
     start, end = sorted([across(1), across(peer.ratio)])
     return [label(24, y, peer.name),
             f'<rect x="{start:.0f}" y="{y - 10}" width="{max(end - start, 1):.0f}" height="11" '
-            f'fill="{COLORS[verdict(peer)]}"/>',
+            f'fill="{COLORS[peer.verdict]}"/>',
             f'<path d="M{across(peer.target):.0f} {y - 12}v15" stroke="black" stroke-width="2"/>',
             label(WIDTH - 8, y, digits(peer.ratio) + "x", 'text-anchor="end"')]
 
@@ -99,7 +97,7 @@ def chart(races: list[Race]) -> str:
 
 def main() -> None:
     rows = [line.split("\t") for line in Path(sys.argv[1]).read_text().splitlines()]
-    races = [Race(row[0], row[1], *map(float, row[3:])) for row in rows if len(row) > 4]
+    races = [parse_race(row) for row in rows if len(row) > 4]
     folder = Path(sys.argv[2])
     (folder / "table.md").write_text(table(races, [row for row in rows if len(row) == 4]))
     (folder / "chart.svg").write_text(chart(races))

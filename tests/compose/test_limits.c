@@ -27,7 +27,7 @@ static void set_caps(void)
 #ifdef __linux__
     struct rlimit seconds = {20, 20};
     CHECK(setrlimit(RLIMIT_CPU, &seconds) == 0);
-#if !CHECK_ASAN && !defined(__SANITIZE_THREAD__) && !CHECK_FEATURE(thread_sanitizer)
+#if !CHECK_ASAN && !CHECK_TSAN
     struct rlimit bytes = {GIB, GIB}; /* a sanitizer maps terabytes for itself */
     CHECK(setrlimit(RLIMIT_AS, &bytes) == 0);
 #endif

@@ -30,6 +30,11 @@
 #else
 #define CHECK_ASAN 0
 #endif
+#if defined(__SANITIZE_THREAD__) || CHECK_FEATURE(thread_sanitizer)
+#define CHECK_TSAN 1
+#else
+#define CHECK_TSAN 0
+#endif
 
 #if defined(__GNUC__)
 #define CHECK_NORETURN __attribute__((noreturn))

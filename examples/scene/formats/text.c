@@ -154,8 +154,7 @@ bool text_append(Text *text, List *list, const void *item, size_t size)
 
 void *text_keep(Text *text, Arena *arena, const void *bytes, size_t size)
 {
-    void *copy = arena_alloc(arena, size, 0);
+    void *copy = arena_memdup(arena, bytes, size, 0);
     if (!copy) text_fail(text, "out of memory");
-    else if (size > 0) memcpy(copy, bytes, size);
     return copy;
 }
