@@ -150,7 +150,8 @@ RELOADING
     change has stayed the same for two looks. That covers overwriting, delete-and-create,
     rename-over, older timestamps and saves within one tick of the file system's clock. Watching
     does no I/O on the owner's thread, unless that is the only one. A bundle is not watched: mount
-    it again.
+    it again. On Windows a look has the file open for a moment, in which the system may refuse to
+    replace it, or put off deleting it: a tool that saves must try again.
 
 MOUNTS
 
@@ -999,8 +1000,8 @@ static void assetcache__widen(const char *path, const char *suffix, Asset__WideP
         out[0] = 0;
 }
 
-/* Shares everything, so as never to be in an editor's way. One that shares nothing while it saves
-   is given a moment to finish. */
+/* Shares everything, to be in an editor's way as little as it can. One that shares nothing while it
+   saves is given a moment to finish. */
 static const char *assetcache__os_open_for(const char *path, DWORD access, Asset__Handle *file,
                                            Asset__Stat *out)
 {

@@ -85,10 +85,27 @@ static FILE *open_file(const char *path, bool write)
     return _wfopen(widen(wide, path), write ? L"wb" : L"rb");
 }
 
+/* A file that a watching worker has open cannot be replaced, and its deletion waits for the close.
+   So these two wait for that moment to pass, as an editor must. */
+enum { PATIENCE = 5000 };
+
 static bool rename_file(const char *from, const char *to)
 {
     wchar_t wide_from[PATH_SIZE], wide_to[PATH_SIZE];
-    return MoveFileExW(widen(wide_from, from), widen(wide_to, to), MOVEFILE_REPLACE_EXISTING);
+    for (int tries = 0; tries < PATIENCE; tries++, test_pause())
+        if (MoveFileExW(widen(wide_from, from), widen(wide_to, to), MOVEFILE_REPLACE_EXISTING))
+            return true;
+    return false;
+}
+
+static bool delete_file(const wchar_t *path)
+{
+    if (!DeleteFileW(path)) return false;
+    for (int tries = 0; tries < PATIENCE; tries++, test_pause())
+        if (GetFileAttributesW(path) == INVALID_FILE_ATTRIBUTES &&
+            GetLastError() == ERROR_FILE_NOT_FOUND)
+            return true;
+    return false;
 }
 
 static bool remove_wide(wchar_t *path)
@@ -96,7 +113,7 @@ static bool remove_wide(wchar_t *path)
     size_t length = wcslen(path);
     WIN32_FIND_DATAW entry;
     HANDLE search;
-    if (DeleteFileW(path)) return true;
+    if (delete_file(path)) return true;
     wcscpy(path + length, L"\\*");
     search = FindFirstFileW(path, &entry);
     if (search == INVALID_HANDLE_VALUE) return false;
