@@ -2,7 +2,8 @@
 # make run ASSETS=DIR    draws every .obj under DIR
 # make                   builds every example into build/; one whose library is missing is skipped
 #
-# An example is NAME.c, or a folder whose build.mk adds its programs to PROGRAMS.
+# An example is NAME.c, or a folder whose build.mk adds its programs to PROGRAMS. If NAME.c needs a
+# library, its rule is in NAME.mk.
 
 BUILD ?= build
 CFLAGS ?= -O2
@@ -26,7 +27,7 @@ c_program_with = if pkg-config --exists $1 2>/dev/null; \
 all:
 
 # The scene comes first, since the window is built on it.
-include scene/build.mk $(filter-out scene/%,$(wildcard */build.mk))
+include scene/build.mk $(filter-out scene/%,$(wildcard */build.mk *.mk))
 
 all: $(PROGRAMS:%=$(BUILD)/%)
 

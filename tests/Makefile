@@ -3,7 +3,7 @@
 # make SANITIZE=address,undefined   or thread
 # make bench | fuzz | platforms | coverage | dist   see README.md
 
-ONLY ?= arena pool handle assetcache compose portability
+ONLY ?= arena pool handle assetcache compose examples portability
 HEADERS ?= ..
 comma := ,
 BUILD ?= build/$(or $(subst $(comma),-,$(SANITIZE)),plain)

@@ -8,10 +8,13 @@ import shutil
 import signal
 import ssl
 import threading
+from pathlib import Path
 
 from check import CC, main, run, test, tool
 from running import Running
-from update_site import ENV, FIXTURES, Site, program
+from update_site import ENV, Site, program
+
+DRIVERS = Path(__file__).parent / "drivers"
 
 
 @contextlib.contextmanager
@@ -195,8 +198,8 @@ def a_download_that_outgrows_the_disk_is_resumed_once_there_is_room(folder):
 
 
 def disk_faults(folder, kind):
-    """The environment in which a program meets fixtures/disk_faults.c."""
-    run(CC, "-shared", "-fPIC", "-o", folder / "faults.so", FIXTURES / "disk_faults.c", "-ldl")
+    """The environment in which a program meets drivers/disk_faults.c."""
+    run(CC, "-shared", "-fPIC", "-o", folder / "faults.so", DRIVERS / "disk_faults.c", "-ldl")
     return {"LD_PRELOAD": str(folder / "faults.so"), "FAULT_KIND": kind,
             "ASAN_OPTIONS": "verify_asan_link_order=0"}
 

@@ -23,7 +23,7 @@ class Drawing(NamedTuple):
 
 @functools.cache
 def program(name: str) -> Path:
-    return example(name, "-f", "Makefile", "-f", "../tests/compose/drivers/build.mk")
+    return example(name, "-f", "Makefile", "-f", "../tests/examples/drivers/build.mk")
 
 
 def write_files(folder: Path, files: Mapping[str, Union[str, bytes]]) -> Path:

@@ -1,5 +1,5 @@
 # Test programs that are built on the scene's engine. Read after examples/Makefile, in its folder.
-DRIVERS = ../tests/compose/drivers
+DRIVERS = ../tests/examples/drivers
 HARNESS = $(wildcard ../tests/support/*.c)
 
 $(BUILD)/engine_tests: $(DRIVERS)/engine.c $(HARNESS) $(ENGINE) $(ENGINE_HEADERS)
