@@ -48,8 +48,7 @@ static bool switch_to(const char *store, const Manifest *manifest, unsigned *pre
 static bool update(FetchDesc desc, unsigned keep, Error *error)
 {
     if (!http_check_url(desc.url, error)) return false; /* before any folder is made */
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return fail(error, "libcurl could not start");
+    if (!http_start(error)) return false;
 
     ProgressBar bar = {""};
     desc.progress = show_progress;

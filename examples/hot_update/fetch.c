@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { TRIES = 3 };
+enum { TRIES = 3, LONGEST_WAIT = 60 /* seconds */ };
 
 typedef struct Fetch {
     const FetchDesc *desc;
@@ -27,10 +27,18 @@ static bool tick(void *user, Error *error)
            fail(error, "cancelled");
 }
 
-/* After a try that got nowhere, gives the network or the server a moment. */
+/* After a try that got nowhere, gives the network a moment, or the server the time it asked for. */
 static HttpResult try_get(Fetch *fetch, const HttpRequest *request, int failures, Error *error)
 {
-    if (failures > 0) nanosleep(&(struct timespec){.tv_nsec = failures * 300000000L}, NULL);
+    int64_t asked = failures > 0 ? fetch->http.retry_after : 0;
+    if (asked > LONGEST_WAIT) {
+        fail(error, "the server is busy, and asks for a wait of %" PRId64 " seconds", asked);
+        return HTTP_FAILED;
+    }
+    for (int64_t tenths = asked > 0 ? 10 * asked : 3 * failures; tenths > 0; tenths--) {
+        if (!tick(fetch, error)) return HTTP_FAILED;
+        nanosleep(&(struct timespec){.tv_nsec = 100000000L}, NULL);
+    }
     return http_get(&fetch->http, request, error);
 }
 

@@ -29,10 +29,10 @@
 #define ASSETCACHE_IMPLEMENTATION
 #include "assetcache.h"
 
+#include "http.h"
 #include "progress.h"
 #include "updater.h"
 
-#include <curl/curl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -219,10 +219,9 @@ int main(int argc, char **argv)
     }
     game.paths = argv + 1;
     game.count = argc - 1;
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) return 1;
 
     Error error = {"out of memory"};
-    game.cache = assetcache_create(NULL);
+    game.cache = http_start(&error) ? assetcache_create(NULL) : NULL;
     bool ok = game.cache && updater_init(&game.updater, game.cache, argv[0], number, &error);
     if (error.text[0]) fprintf(stderr, "hot_update_game: %s\n", error.text);
     if (ok) play(&game);

@@ -2,6 +2,7 @@
 #include "http.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <strings.h>
 
@@ -48,6 +49,13 @@ static int on_progress(void *user, curl_off_t a, curl_off_t b, curl_off_t c, cur
     return transfer->stopped;
 }
 
+bool http_start(Error *error)
+{
+    signal(SIGPIPE, SIG_IGN); /* with CURLOPT_NOSIGNAL, which threads need, libcurl does not */
+    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
+           fail(error, "libcurl could not start");
+}
+
 static bool is_secure(const char *url)
 {
     return strncasecmp(url, "https://", 8) == 0;
@@ -86,7 +94,7 @@ bool http_open(Http *http, const char *url, Error *error)
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "hot_update/1");
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    *http = (Http){curl, url};
+    *http = (Http){.curl = curl, .url = url};
     return true;
 }
 
@@ -100,16 +108,19 @@ static HttpResult judge(CURLcode code, long status, const char *detail, Error *e
     if (code == CURLE_OK && brings_the_file(status)) return HTTP_DONE;
     if (code == CURLE_OK || status >= 400 || (code == CURLE_WRITE_ERROR && status > 0)) {
         fail(error, "the server answered with HTTP status %ld", status);
-        return status == 416 ? HTTP_BAD_RANGE : status >= 500 ? HTTP_INTERRUPTED : HTTP_FAILED;
+        bool passing = status == 408 || status == 429 || status >= 500; /* slow, busy, or broken */
+        return status == 416 ? HTTP_BAD_RANGE : passing ? HTTP_INTERRUPTED : HTTP_FAILED;
     }
     fail(error, "%s", *detail ? detail : curl_easy_strerror(code));
     switch (code) {
     case CURLE_COULDNT_CONNECT:
     case CURLE_GOT_NOTHING:
+    case CURLE_HTTP2:
     case CURLE_HTTP2_STREAM:
     case CURLE_OPERATION_TIMEDOUT:
     case CURLE_PARTIAL_FILE:
     case CURLE_RECV_ERROR:
+    case CURLE_SSL_CONNECT_ERROR: /* a cut handshake; a bad certificate has another code */
     case CURLE_SEND_ERROR: return HTTP_INTERRUPTED;
     default: return HTTP_FAILED;
     }
@@ -138,6 +149,10 @@ HttpResult http_get(Http *http, const HttpRequest *request, Error *error)
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
     curl_slist_free_all(headers);
+
+    curl_off_t wait = 0;
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
+    http->retry_after = wait;
 
     return transfer.stopped ? HTTP_FAILED : judge(code, status_of(curl), detail, error);
 }

@@ -1,7 +1,7 @@
 /* http.h: fetches files under one URL with libcurl, over one connection where it can.
 
    Only HTTP and HTTPS are spoken, and a redirect never leads from HTTPS to HTTP. A server that is
-   silent for 30 seconds counts as gone. Call curl_global_init before starting any thread. */
+   silent for 30 seconds counts as gone. */
 #ifndef UPDATE_HTTP_H
 #define UPDATE_HTTP_H
 
@@ -12,6 +12,7 @@
 typedef struct Http {
     CURL *curl;
     const char *url;
+    int64_t retry_after; /* seconds that the last answer asked us to wait, or 0 */
 } Http;
 
 typedef struct HttpRequest {
@@ -30,6 +31,10 @@ typedef enum HttpResult {
     HTTP_BAD_RANGE,   /* trying again from 0 may help */
     HTTP_FAILED
 } HttpResult;
+
+/* Call it before starting any thread, and curl_global_cleanup at the end. It makes the whole
+   process ignore SIGPIPE, which a write to a connection that the server has closed would raise. */
+bool http_start(Error *error);
 
 bool http_check_url(const char *url, Error *error);
 bool http_open(Http *http, const char *url, Error *error);

@@ -84,6 +84,43 @@ def a_cut_download_is_resumed_for_as_long_as_it_gets_further(folder):
 
 
 @test
+def a_slow_busy_or_silent_server_is_asked_again(folder):
+    def hang_up(request):
+        request.close_connection = True
+
+    with update_pending(folder) as site:
+        for answer in [lambda r: r.reply(408, b"Slow"), lambda r: r.reply(429, b"Busy"), hang_up]:
+            site.publish()
+            site.faults = {path: in_turn(answer)
+                           for path in ["/current.manifest", site.path_of("b.zip")]}
+            site.update()
+            assert site.starts_of("b.zip") == [0, 0] and site.starts_on() == site.release
+
+
+@test
+def a_server_that_asks_for_a_long_wait_is_left_alone(folder):
+    with update_pending(folder) as site:
+        site.faults[site.path_of("b.zip")] = \
+            lambda request: request.reply(429, b"Busy", headers={"Retry-After": "3600"})
+        assert_refused(site, "asks for a wait of 3600 seconds")
+        assert site.starts_of("b.zip") == [0]
+        assert_recovers(site)
+
+
+@test
+def the_signal_of_a_broken_connection_does_not_end_an_update(folder):
+    with update_pending(folder) as site:
+        asked, go_on = threading.Event(), threading.Event()
+        site.faults[site.path_of("b.zip")] = lambda r: (asked.set(), go_on.wait(), r.answer())
+        with Running(*site.update_command(), env=ENV) as update:
+            assert asked.wait(120)
+            update.process.send_signal(signal.SIGPIPE)
+            go_on.set()
+            assert update.finish() == 0
+        assert site.starts_on() == 2
+
+
+@test
 def a_cut_download_is_resumed_by_the_next_run(folder):
     with update_pending(folder) as site:
         site.faults[site.path_of("b.zip")] = in_turn(cut_after(15000), *[cut_after(0)] * 3)
