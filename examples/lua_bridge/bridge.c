@@ -7,6 +7,7 @@
 #include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define OBJECT_TYPE "object"    /* in the registry: the metatable */
 #define PROXIES "objects by id" /* and the weak table from id to userdata */
@@ -268,6 +269,21 @@ static void *allocate(void *heap, void *block, size_t old_size, size_t new_size)
     return pool_heap_allocator(heap, block, block ? old_size : 0, new_size, 0);
 }
 
+/* Lua reports warn("text") and an error in a finalizer only to this hook, a piece at a time. As in
+   Lua's own interpreter, warn("@off") and warn("@on") switch that off and on. It starts on. */
+static void print_warning(void *user, const char *piece, int more)
+{
+    Bridge *bridge = user;
+    bool first = !bridge->in_warning;
+    bridge->in_warning = more;
+    if (first && !more && piece[0] == '@') {
+        if (strcmp(piece, "@off") == 0) bridge->quiet = true;
+        if (strcmp(piece, "@on") == 0) bridge->quiet = false;
+    } else if (!bridge->quiet) {
+        fprintf(stderr, "%s%s%s", first ? "warning: " : "", piece, more ? "" : "\n");
+    }
+}
+
 /* Calls the function that lies under its arguments, and prints its error if it raises one. */
 static bool call(Bridge *bridge, int arguments)
 {
@@ -295,6 +311,7 @@ bool bridge_open(Bridge *bridge, PoolHeap *heap)
     bridge->lua = lua_newstate(allocate, heap);
     if (!bridge->lua || bridge->player.bits == 0) return false;
     *(Bridge **)lua_getextraspace(bridge->lua) = bridge; /* each coroutine gets a copy */
+    lua_setwarnf(bridge->lua, print_warning, bridge);
     lua_pushcfunction(bridge->lua, open_libraries);
     return call(bridge, 0);
 }

@@ -36,7 +36,9 @@ typedef struct Bridge {
     HandleMap ticks; /* an object's callback, as an int from luaL_ref */
     HandleId player;
     const char *script;
-    bool failed; /* an error has been printed */
+    bool failed;     /* an error has been printed */
+    bool quiet;      /* the script has switched warnings off */
+    bool in_warning; /* more pieces of a warning follow */
 } Bridge;
 
 /* All of Lua's memory comes from heap. The bridge must not move. Close it even if this fails. */

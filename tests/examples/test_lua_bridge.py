@@ -24,6 +24,20 @@ def the_demo_runs(folder):
 
 
 @test
+def warnings_and_errors_in_finalizers_are_printed(folder):
+    (folder / "s.lua").write_text("""
+        warn("low ", "@", "health")
+        warn("@off") warn("unheard") warn("@on")
+        setmetatable({}, {__gc = function() error("collected", 0) end})
+        collectgarbage()
+        kept = setmetatable({}, {__gc = function() error("closed", 0) end})
+    """)
+    lines = run(example("lua_bridge"), "s.lua", cwd=folder).stderr.splitlines()
+    assert len(lines) == 3 and lines[0] == "warning: low @health", lines
+    assert "__gc" in lines[1] and "collected" in lines[1] and "closed" in lines[2], lines
+
+
+@test
 def one_object_is_one_userdata_and_no_other_number_finds_it(folder):
     lua(folder, """
         local crate = world.spawn(1, 2, 3)
