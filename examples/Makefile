@@ -11,10 +11,12 @@ CXXFLAGS ?= -O2
 WARNINGS ?= -Wall -Wextra
 COMMON = $(WARNINGS) $(if $(SANITIZE),-g -fsanitize=$(SANITIZE) -fno-sanitize-recover=all) -I.. -pthread
 HEADERS = $(wildcard ../*.h)
+# iconv is part of the C library on Linux and the BSDs, and a library of its own elsewhere.
+LDLIBS ?= -lm $(if $(filter Darwin MINGW% MSYS% CYGWIN%,$(shell uname -s)),-liconv)
 PROGRAMS = $(basename $(wildcard *.c))
 
 # Recipes for build.mk. The argument is further flags and libraries.
-c_program = mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -o $@ $(filter %.c %.o,$^) $1 -lm
+c_program = mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -o $@ $(filter %.c %.o,$^) $1 $(LDLIBS)
 cxx_program = mkdir -p $(@D) && $(CXX) -std=c++17 $(COMMON) $(CXXFLAGS) -o $@ $(filter %.cpp,$^) $1
 
 # $(call c_program_with,pkg-config names,Debian packages[,flags]) says so if they are missing.

@@ -1,6 +1,7 @@
 /* text.c: see text.h. */
 #include "text.h"
 
+#include <iconv.h>
 #include <stdint.h>
 
 /* ---- Searching ------------------------------------------------------------------------------- */
@@ -123,54 +124,36 @@ Excerpt text_excerpt(Text text)
     return excerpt;
 }
 
-static void add_character(Buffer *out, uint32_t code)
-{
-    static const unsigned char lead[] = {0x00, 0xC0, 0xE0, 0xF0};
-    size_t more = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
-    unsigned char bytes[4];
-    for (size_t i = more; i > 0; i--, code >>= 6) bytes[i] = (unsigned char)(0x80 | (code & 0x3F));
-    bytes[0] = (unsigned char)(lead[more] | code);
-    buffer_add(out, bytes, more + 1);
-}
-
 /* ---- UTF-16 ---------------------------------------------------------------------------------- */
 
-/* Which byte of each pair is the high one, or -1 if this is not UTF-16. Without a byte order mark,
-   the zeros in the first ASCII characters tell. */
-static int high_byte(const unsigned char *bytes, size_t size)
+/* NULL if this is not UTF-16. Without a byte order mark, the first ASCII characters' zeros tell. */
+static const char *utf16_name(const unsigned char *bytes, size_t size)
 {
-    if (size >= 2 && bytes[0] == 0xFF && bytes[1] == 0xFE) return 1;
-    if (size >= 2 && bytes[0] == 0xFE && bytes[1] == 0xFF) return 0;
-    if (size >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) return 1;
-    if (size >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3]) return 0;
-    return -1;
+    if (size >= 2 && bytes[0] == 0xFF && bytes[1] == 0xFE) return "UTF-16LE";
+    if (size >= 2 && bytes[0] == 0xFE && bytes[1] == 0xFF) return "UTF-16BE";
+    if (size >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) return "UTF-16LE";
+    if (size >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3]) return "UTF-16BE";
+    return NULL;
 }
 
-static uint32_t read_unit(const unsigned char *pair, int high)
+/* The text ends at a fault, with a byte that is not UTF-8, so that the cell at fault is named. */
+static Buffer from_utf16(const char *name, const void *bytes, size_t size)
 {
-    return (uint32_t)pair[high] << 8 | pair[1 - high];
-}
-
-/* Half a surrogate pair, or half a unit, comes out as invalid UTF-8. */
-static void add_utf16(Buffer *out, const unsigned char *bytes, size_t size, int high)
-{
-    for (size_t i = 0; i + 2 <= size; i += 2) {
-        uint32_t code = read_unit(bytes + i, high);
-        uint32_t next = i + 4 <= size ? read_unit(bytes + i + 2, high) : 0;
-        if ((code & 0xFC00) == 0xD800 && (next & 0xFC00) == 0xDC00) {
-            code = 0x10000 + ((code & 0x3FF) << 10 | (next & 0x3FF));
-            i += 2;
-        }
-        add_character(out, code);
-    }
-    if (size % 2) buffer_add(out, "\xFF", 1);
+    size_t room = size + size / 2 + 1, left = room; /* two bytes become at most three */
+    char *in = (char *)bytes, *start = malloc(room), *out = start;
+    iconv_t converter = start ? iconv_open("UTF-8", name) : (iconv_t)-1;
+    if (converter == (iconv_t)-1) return (Buffer){.bytes = start, .failed = true};
+    iconv(converter, &in, &size, &out, &left);
+    iconv_close(converter);
+    if (size > 0) *out++ = '\xFF';
+    return (Buffer){.bytes = start, .size = (size_t)(out - start), .capacity = room};
 }
 
 Text text_decode(const void *bytes, size_t size, Buffer *storage)
 {
-    int high = high_byte(bytes, size);
-    if (high >= 0) {
-        add_utf16(storage, bytes, size, high);
+    const char *utf16 = utf16_name(bytes, size);
+    if (utf16) {
+        *storage = from_utf16(utf16, bytes, size);
         bytes = storage->bytes;
         size = storage->size;
     }

@@ -17,8 +17,9 @@ static inline size_t text_size(Text text)
     return (size_t)(text.end - text.at);
 }
 
-/* The bytes as UTF-8, without a byte order mark. UTF-16 of either order is converted into storage.
-   Nothing is validated here, so that text_problem can later find the cell at fault. */
+/* The bytes as UTF-8, without a byte order mark. UTF-16 of either order is converted into storage,
+   which must be empty. Nothing is refused here, so that text_problem can later find the cell at
+   fault. */
 Text text_decode(const void *bytes, size_t size, Buffer *storage);
 
 /* NULL for UTF-8 with no control character but tabs and line ends; otherwise what is wrong. */

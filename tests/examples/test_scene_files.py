@@ -50,9 +50,12 @@ def line_ends_and_encodings_make_no_difference(folder):
 
 
 @test
-def lone_halves_of_utf16_pairs_are_harmless(folder):
-    comment = "# \U0001F600" + "\udcdc" * 5000 + "\ud800\n"
-    all_look_plain(folder, {**PLAIN, "wall.obj": (comment + OBJ).encode("utf-16", "surrogatepass")})
+def half_of_a_utf16_pair_is_named(folder):
+    whole = "# \U0001F600\n" + OBJ
+    all_look_plain(folder, {**PLAIN, "wall.obj": whole.encode("utf-16")})
+    half = whole.replace("\n", "\ud800\n", 1).encode("utf-16", "surrogatepass")
+    error = drawn(folder, {**PLAIN, "wall.obj": half}, status=1).done.stderr
+    assert '"wall.obj" failed: it is not valid UTF-16' in error, error
 
 
 @test

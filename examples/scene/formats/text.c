@@ -1,6 +1,7 @@
 #include "text.h"
 
 #include <ctype.h>
+#include <iconv.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,40 +20,29 @@ bool text_fail(Text *text, const char *format, ...)
     return false;
 }
 
-static char *put_utf8(char *out, uint32_t code)
+/* Returns the size of the UTF-8, or SIZE_MAX if the bytes are not valid UTF-16. */
+static size_t from_utf16(char *out, size_t room, const void *bytes, size_t size)
 {
-    static const uint32_t lead[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(lead[more] | code >> (6 * more));
-    while (more-- > 0) *out++ = (char)(0x80 | (code >> (6 * more) & 0x3F));
-    return out;
-}
-
-/* `high` is where the high byte of each unit is: 0 or 1. Writes at most 3 bytes for each unit, and
-   returns how many in all. */
-static size_t from_utf16(char *out, const uint8_t *in, size_t size, size_t high)
-{
-    char *start = out;
-    uint32_t first_half = 0;
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint32_t code = (uint32_t)in[i + high] << 8 | in[i + 1 - high];
-        if ((code & 0xFC00) == 0xDC00) code = first_half ? first_half | (code & 0x3FF) : 0xFFFD;
-        first_half = code >> 10 == 0xD800 >> 10 ? 0x10000 + ((code & 0x3FF) << 10) : 0;
-        if (!first_half) out = put_utf8(out, code);
-    }
-    return (size_t)(out - start);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    char *in = (char *)bytes;
+    size_t left = room;
+    if (converter == (iconv_t)-1) return SIZE_MAX;
+    iconv(converter, &in, &size, &out, &left);
+    iconv_close(converter);
+    return size == 0 ? room - left : SIZE_MAX;
 }
 
 bool text_open(Text *text, Arena *scratch, const void *bytes, size_t size)
 {
-    bool big = size >= 2 && memcmp(bytes, "\xFE\xFF", 2) == 0;
-    bool utf16 = big || (size >= 2 && memcmp(bytes, "\xFF\xFE", 2) == 0);
-    char *copy = arena_alloc(scratch, size + (utf16 ? size / 2 : 0) + 1, 1);
+    bool utf16 = size >= 2 && (!memcmp(bytes, "\xFE\xFF", 2) || !memcmp(bytes, "\xFF\xFE", 2));
+    size_t room = size + (utf16 ? size / 2 : 0); /* two bytes of UTF-16 become at most three */
+    char *copy = arena_alloc(scratch, room + 1, 1);
     *text = (Text){.scratch = scratch, .next_line = 1};
     if (!copy) return text_fail(text, "out of memory");
 
-    if (utf16) size = from_utf16(copy, bytes, size, big ? 0 : 1);
+    if (utf16) size = from_utf16(copy, room, bytes, size);
     else memcpy(copy, bytes, size);
+    if (size == SIZE_MAX) return text_fail(text, "it is not valid UTF-16: save it as UTF-8");
     while (size > 0 && copy[size - 1] == 0) size--; /* some exporters write their terminator */
     copy[size] = 0;
     if (strlen(copy) != size) return text_fail(text, "not a text file: it holds a zero byte");

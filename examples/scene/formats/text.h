@@ -1,5 +1,5 @@
-/* Reads the lines and words of an OBJ, MTL or plain PPM file, however it was saved: UTF-8 or
-   UTF-16, with or without a byte order mark, with any line ends, with lines continued by '\'. */
+/* Reads the lines and words of an OBJ, MTL or plain PPM file, however it was saved: UTF-8, or
+   UTF-16 with a byte order mark, with any line ends, with lines continued by '\'. */
 #ifndef TEXT_H
 #define TEXT_H
 
