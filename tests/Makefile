@@ -71,8 +71,9 @@ coverage:
 
 DIST = lifetimes-$(shell sed -n '1s/^[^ ]* arena\.h \([0-9.]*\).*/\1/p' ../arena.h)
 dist:
-	@rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)
-	@cp $(ALL:%=../%.h) ../README.md $(BUILD)/$(DIST)
+	@rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)/examples
+	@cp $(ALL:%=../%.h) ../README.md ../examples/cmake/LICENSE $(BUILD)/$(DIST)
+	@cp -R ../examples/cmake $(BUILD)/$(DIST)/examples
 	@tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 	@echo "wrote $(BUILD)/$(DIST).tar.gz"
 

@@ -1,58 +1,148 @@
-"""The README's three ways to install, each tried outside the checkout on the README's program."""
+"""Each way to install that the README gives, tried outside the checkout on the README's program."""
 
+import os
 import re
+import shlex
 import shutil
 
 from check import CC, ROOT, main, run, test, tool
 
 README = (ROOT / "README.md").read_text()
-
-
-def block(language):
-    return re.search(rf"^```{language}\n(.*?)^```$", README, re.M | re.S)[1]
+PROGRAM, RECIPE = (re.search(rf"^```{language}\n(.*?)^```$", README, re.M | re.S)[1]
+                   for language in ["c", "cmake"])
+# The README of 1.0.0 gave this one.
+RELEASED_RECIPE = """cmake_minimum_required(VERSION 3.14)
+project(game C)
+include(FetchContent)
+FetchContent_Declare(lifetimes GIT_REPOSITORY <url> GIT_TAG main)
+FetchContent_MakeAvailable(lifetimes)
+find_package(Threads REQUIRED)
+add_executable(game game.c)
+target_include_directories(game PRIVATE ${lifetimes_SOURCE_DIR})
+target_link_libraries(game PRIVATE Threads::Threads)
+"""
+# A C library that keeps its threads apart, as glibc did until 2.34, so that the flag must be there.
+THREADS_APART = ["-DCMAKE_HAVE_LIBC_PTHREAD=OFF", "-DTHREADS_PREFER_PTHREAD_FLAG=ON"]
 
 
 def builds_and_runs(folder, *flags):
-    (folder / "game.c").write_text(block("c"))
-    run(CC, *flags, "game.c", "-pthread", "-o", "game", cwd=folder)
-    assert run(folder / "game", cwd=folder).stdout
+    (folder / "game.c").write_text(PROGRAM)
+    run(CC, "game.c", *flags, "-o", "game", cwd=folder)
+    assert "stale" in run(folder / "game", cwd=folder).stdout
 
 
-def copy_headers(folder):
-    for header in ROOT.glob("*.h"):
-        shutil.copy(header, folder)
-
-
-@test
-def copying_the_files_is_enough(folder):
-    copy_headers(folder)
-    builds_and_runs(folder)
-
-
-@test
-def the_tarball_unpacks_into_one_folder_that_is_enough(folder):
-    run("make", "-C", ROOT / "tests", "dist", f"BUILD={folder}/made")
-    [tarball] = folder.glob("made/lifetimes-*.tar.gz")
-    assert tarball.name in README
-    run(tool("tar"), "-xzf", tarball, cwd=folder)
-    builds_and_runs(folder, "-I" + tarball.name.removesuffix(".tar.gz"))
-
-
-@test
-def cmake_fetches_the_headers_from_a_git_url(folder):
-    origin, game = folder / "origin", folder / "game"
-    origin.mkdir()
+def cmake_builds_and_runs(folder, recipe, *options):
+    game = folder / "my game"
     game.mkdir()
-    copy_headers(origin)
+    (game / "game.c").write_text(PROGRAM)
+    (game / "CMakeLists.txt").write_text(recipe)
+    run(tool("cmake"), "-S", game, "-B", game / "build", *THREADS_APART, *options)
+    assert "-pthread" in run("cmake", "--build", game / "build", "--verbose").stdout
+    assert "stale" in run(game / "build" / "game", cwd=game).stdout
+    return game / "build"
+
+
+def instead_of_fetching(line):
+    recipe, count = re.subn(r"include\(FetchContent\).*MakeAvailable\(lifetimes\)", line, RECIPE,
+                            flags=re.S)
+    assert count == 1
+    return recipe
+
+
+def tarball(folder):
+    run("make", "-C", ROOT / "tests", "dist", f"BUILD={folder}/made")
+    [path] = folder.glob("made/lifetimes-*.tar.gz")
+    return path
+
+
+def unpacked(folder):
+    run(tool("tar"), "-xzf", tarball(folder), cwd=folder)
+    [path] = folder.glob("lifetimes-*")
+    return path
+
+
+def git_url(folder):
+    origin = folder / "origin"
+    shutil.copytree(ROOT / "examples" / "cmake", origin / "examples" / "cmake")
+    for header in ROOT.glob("*.h"):
+        shutil.copy(header, origin)
     git = [tool("git"), "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     run(*git, "init", "-b", "main")
     run(*git, "add", ".")
     run(*git, "commit", "-m", "The headers")
-    (game / "game.c").write_text(block("c"))
-    (game / "CMakeLists.txt").write_text(block("cmake").replace("<url>", origin.as_uri()))
-    run(tool("cmake"), "-S", game, "-B", game / "build")
-    run("cmake", "--build", game / "build")
-    assert run(game / "build" / "game", cwd=game).stdout
+    return origin.as_uri()
+
+
+def cloned(folder):
+    run("git", "clone", git_url(folder), folder / "clone")
+    return folder / "clone"
+
+
+def each_source(folder):
+    """A folder to work in, and the project's files there: from the tarball, and then from git."""
+    for get in [unpacked, cloned]:
+        place = folder / get.__name__
+        place.mkdir()
+        yield place, get(place)
+
+
+@test
+def copying_the_files_is_enough(folder):
+    for header in ROOT.glob("*.h"):
+        shutil.copy(header, folder)
+    builds_and_runs(folder, "-pthread")
+
+
+@test
+def the_tarball_unpacks_into_one_folder_that_is_enough(folder):
+    source = unpacked(folder)
+    assert f"{source.name}.tar.gz" in README
+    assert (source / "LICENSE").read_text().startswith("MIT No Attribution")
+    builds_and_runs(folder, f"-I{source}", "-pthread")
+
+
+@test
+def cmake_fetches_the_target_from_a_git_url_and_installs_none_of_it(folder):
+    build = cmake_builds_and_runs(folder, RECIPE.replace("<url>", git_url(folder)))
+    run("cmake", "--install", build, "--prefix", folder / "shipped")
+    assert not (folder / "shipped").exists()
+
+
+@test
+def cmake_fetches_the_target_from_the_tarball(folder):
+    recipe = RECIPE.replace("GIT_REPOSITORY <url> GIT_TAG main", f"URL {tarball(folder)}")
+    cmake_builds_and_runs(folder, recipe)
+
+
+@test
+def the_recipe_of_the_first_release_still_works(folder):
+    cmake_builds_and_runs(folder, RELEASED_RECIPE.replace("<url>", git_url(folder)))
+
+
+@test
+def cmake_adds_a_copy_as_a_subdirectory(folder):
+    for place, source in each_source(folder):
+        line = f"add_subdirectory({source}/examples/cmake lifetimes)"
+        cmake_builds_and_runs(place, instead_of_fetching(line))
+
+
+@test
+def an_install_serves_find_package_and_pkg_config_wherever_it_is_moved(folder):
+    for place, source in each_source(folder):
+        run(tool("cmake"), "-S", source / "examples" / "cmake", "-B", place / "build")
+        run("cmake", "--install", place / "build", "--prefix", place / "first")
+        prefix = (place / "first").rename(place / "moved")
+        shutil.rmtree(source)
+        assert (prefix / "share/doc/lifetimes/LICENSE").exists()
+        cmake_builds_and_runs(place, instead_of_fetching("find_package(lifetimes 1.0 REQUIRED)"),
+                              f"-DCMAKE_PREFIX_PATH={prefix}")
+
+        env = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "share" / "pkgconfig")}
+        version = run(tool("pkg-config"), "--modversion", "lifetimes", env=env).stdout.strip()
+        assert (ROOT / "pool.h").read_text().startswith(f"/* pool.h {version}:")
+        flags = shlex.split(run("pkg-config", "--cflags", "--libs", "lifetimes", env=env).stdout)
+        assert "-pthread" in flags
+        builds_and_runs(place, *flags)
 
 
 main()
