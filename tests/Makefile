@@ -26,7 +26,7 @@ SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 .SUFFIXES:
 
 test: programs
-	@CC='$(CC)' RUNNER='$(RUNNER)' EXAMPLES_FLAGS='$(SANITIZE)' \
+	@CC='$(CC)' PEERS='$(or $(PEERS),$(CONDA_PREFIX))' RUNNER='$(RUNNER)' EXAMPLES_FLAGS='$(SANITIZE)' \
 	    $(if $(SANITIZE),EXAMPLES_BUILD='$(BUILD)') sh support/run.sh $(PROGRAMS) $(SCRIPTS)
 
 programs: $(PROGRAMS)
@@ -62,11 +62,11 @@ bench fuzz:
 platforms:
 	+@BUILD='$(BUILD)/on' PEERS='$(PEERS)' sh portability/platforms.sh $(PLATFORMS)
 
-# Needs gcc and python3.
+# Needs gcc and python3. Asserts are compiled out: see support/coverage.py.
 coverage:
 	@rm -f $(BUILD)/coverage/*.gcda $(BUILD)/coverage/*/*.gcda
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=gcc SCRIPTS= \
-	    CFLAGS='-O0 --coverage -fprofile-update=atomic'
+	    CFLAGS='-O0 -DNDEBUG --coverage -fprofile-update=atomic'
 	@python3 support/coverage.py $(BUILD)/coverage $(addsuffix .h,$(filter $(ALL),$(ONLY)))
 
 DIST = lifetimes-$(shell sed -n '1s/^[^ ]* arena\.h \([0-9.]*\).*/\1/p' ../arena.h)

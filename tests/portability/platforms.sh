@@ -1,7 +1,8 @@
 #!/bin/sh
 # Runs the C tests on each named platform, or on all. Start it with `make platforms`.
 set -u
-ALL="clang tcc g++ clang++ x86-32 arm64 big-endian windows wasm macos msvc newest-gcc newest-clang"
+ALL="clang tcc g++ clang++ musl x86-32 arm64 big-endian windows wasm macos freebsd msvc newest-gcc
+    newest-clang"
 BUILD=${BUILD:-build}
 STRICT="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
 HEADERS="arena pool handle assetcache"
@@ -48,6 +49,7 @@ run_platform() {
     case $platform in
     clang | tcc) have "$platform" && tests CC="$platform" ;;
     g++ | clang++) have "$platform" && tests CC="$platform" STANDARD="-x c++ -std=c++11" ;;
+    musl) have musl-gcc && tests CC=musl-gcc ;;
     x86-32) cross i686 i386 ;;
     arm64) cross aarch64 aarch64 ;;
     big-endian) cross s390x s390x ;;
@@ -66,6 +68,7 @@ run_platform() {
             compiles zig cc -target "$processor-macos" -std=c99 $STRICT
         done
         ;;
+    freebsd) have zig && compiles zig cc -target x86_64-freebsd -std=c99 $STRICT ;;
     msvc)
         # clang as cl.exe. MinGW's headers stand in for Microsoft's, which cannot be installed here.
         msvc="--driver-mode=cl /W4 /WX /imsvc /usr/x86_64-w64-mingw32/include /FIportability/msvc.h"
