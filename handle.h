@@ -530,10 +530,15 @@ static inline bool handle_join_next(HandleJoinIter *iter);
    that HANDLE_DEBUG gives them is this macro's; use the table's calls where you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define HANDLE_TYPED_CALLS(prefix, Id, Item)                                           \
+    typedef struct {                                                                   \
+        char before;                                                                   \
+        Item item;                                                                     \
+    } prefix##__Padded;                                                                \
     static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item) \
     {                                                                                  \
         Id id = {0};                                                                   \
-        if (handle__has_types(table, sizeof id.bits, sizeof(Item)))                    \
+        if (handle__has_types(table, sizeof id.bits, sizeof(Item),                     \
+                              offsetof(prefix##__Padded, item)))                       \
             id.bits = (Id##__Bits)handle_table_add(table, item).bits;                  \
         return id;                                                                     \
     }                                                                                  \
@@ -588,7 +593,7 @@ HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId
    the first that fails. Works without debug. O(slots). */
 HANDLE_API bool handle_table_check(const HandleTable *table);
 
-/* The calls above with their call site, which HANDLE_DEBUG passes. file must outlive the table. */
+/* The calls above with their call site, which HANDLE_DEBUG passes. */
 static inline HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
                                            int line);
 static inline bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
@@ -611,8 +616,7 @@ HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item
 
 /* What a table and a map have in common: a name, and the user's hooks. */
 typedef struct Handle__Owner {
-    const char *kind;
-    char name[64];
+    char kind[8], name[64];
     HandleAllocFn *alloc;
     void *alloc_user;
     HandleLogFn *log;
@@ -640,6 +644,7 @@ enum {
     HANDLE__IDS,     /* by row, with columns: its id */
     HANDLE__RECORDS, /* by slot, with debug: Handle__Record */
     HANDLE__DEATHS,  /* a ring, with debug: Handle__Death */
+    HANDLE__FILES,   /* with debug: the names of source files */
     HANDLE__COLUMNS, /* by row: the first column, then the others */
     HANDLE__ARRAYS = HANDLE__COLUMNS + HANDLE_MAX_COLUMNS
 };
@@ -688,7 +693,7 @@ struct HandleMap {
     uint32_t *rows;
     HandleId *ids;
     char *items;
-    uint32_t index_mask, slots, item_size, count, peak, capacity;
+    uint32_t index_mask, slot_count, item_size, count, peak, capacity;
     Handle__Block sparse, packed; /* the memory of rows; of items and ids */
     HandleTable *table;
     HandleMap *next; /* among the table's maps */
@@ -698,7 +703,8 @@ struct HandleMap {
 HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
                                 const char *file, int line);
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
-HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size);
+HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size,
+                                     size_t align);
 HANDLE_API void handle__refuse_join(const HandleMap *first);
 
 /* ---- Private: the inline paths --------------------------------------------------------------- */
@@ -890,7 +896,7 @@ static inline HandleId handle_table_id_at(const HandleTable *table, size_t row)
 static inline uint32_t handle__map_row(const HandleMap *map, HandleId id)
 {
     uint32_t index = (uint32_t)id.bits & map->index_mask;
-    return index < map->slots ? map->rows[index] : HANDLE__NONE;
+    return index < map->slot_count ? map->rows[index] : HANDLE__NONE;
 }
 
 static inline char *handle__map_item(const HandleMap *map, size_t row)
@@ -957,11 +963,13 @@ static inline bool handle_join_next(HandleJoinIter *iter)
     return false;
 }
 
-static inline bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size)
+static inline bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size,
+                                     size_t align)
 {
     size_t bits = (size_t)table->index_bits + table->generation_bits + table->tag_bits;
-    return (item_size == table->item_size && bits <= id_size * 8) ||
-           handle__refuse_types(table, id_size, item_size);
+    return (item_size == table->item_size && bits <= id_size * 8 &&
+            (align <= 8 || align <= table->item_align)) ||
+           handle__refuse_types(table, id_size, item_size, align);
 }
 
 /* ---- Private: calls without a site ----------------------------------------------------------- */
@@ -1109,7 +1117,7 @@ static bool handle__log(const Handle__Owner *owner, Handle__Site site, const cha
 {
     Handle__Text text = {"", 0};
     if (site.file) handle__append(&text, "%s(%d): ", site.file, site.line);
-    if (owner && owner->kind) handle__append(&text, "%s \"%s\": ", owner->kind, owner->name);
+    if (owner && owner->kind[0]) handle__append(&text, "%s \"%s\": ", owner->kind, owner->name);
     va_list arguments;
     va_start(arguments, format);
     handle__append_list(&text, format, arguments);
@@ -1123,7 +1131,7 @@ static bool handle__log(const Handle__Owner *owner, Handle__Site site, const cha
 
 static void handle__name(Handle__Owner *owner, const char *kind, const char *name)
 {
-    owner->kind = kind;
+    handle__copy_text(owner->kind, sizeof owner->kind, kind);
     handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
 }
 
@@ -1338,17 +1346,23 @@ HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id)
 
 /* ---- Explanations ---------------------------------------------------------------------------- */
 
+/* A site that is kept. Its file's name is a copy, since the caller may be unloaded. */
+typedef struct Handle__Origin {
+    uint32_t file; /* 1 + where the name starts in the array of files; 0: unknown */
+    int line;
+} Handle__Origin;
+
 /* With debug, a live id has a record. When it goes stale, the sites move to a ring of deaths. */
 typedef struct Handle__Record {
-    Handle__Site added, removed;
+    Handle__Origin added, removed;
     struct Handle__Hold *holds;
     size_t holds_until_pruning;
 } Handle__Record;
 
 typedef struct Handle__Death {
     HandleId id;
-    const char *how;
-    Handle__Site added, removed;
+    bool reissued;
+    Handle__Origin added, removed;
 } Handle__Death;
 
 static size_t handle__ring_length(uint32_t capacity)
@@ -1366,16 +1380,36 @@ static Handle__Death *handle__deaths(const HandleTable *table)
     return (Handle__Death *)(void *)table->arrays[HANDLE__DEATHS];
 }
 
+static Handle__Origin handle__keep_site(HandleTable *table, Handle__Site site)
+{
+    Handle__Origin origin = {0, site.line};
+    if (!site.file) return origin;
+    char *files = table->arrays[HANDLE__FILES];
+    size_t at = 0, room = handle__ring_length(table->capacity) * 16, length = strlen(site.file);
+    while (files[at] && strcmp(files + at, site.file) != 0) at += strlen(files + at) + 1;
+    if (!files[at] && length + 2 > room - at) return origin;
+    memmove(files + at, site.file, length);
+    origin.file = (uint32_t)at + 1;
+    return origin;
+}
+
+static Handle__Site handle__kept_site(const HandleTable *table, Handle__Origin origin)
+{
+    Handle__Site site = {origin.file ? table->arrays[HANDLE__FILES] + origin.file - 1 : NULL,
+                         origin.line};
+    return site;
+}
+
 static void handle__record_birth(HandleTable *table, HandleId id, Handle__Site site)
 {
-    Handle__Record record = {site, {NULL, 0}, NULL, 0};
+    Handle__Record record = {handle__keep_site(table, site), {0, 0}, NULL, 0};
     *handle__record(table, id) = record;
 }
 
-static void handle__record_death(HandleTable *table, HandleId id, const char *how,
-                                 Handle__Site site)
+static void handle__record_death(HandleTable *table, HandleId id, bool reissued, Handle__Site site)
 {
-    Handle__Death death = {id, how, handle__record(table, id)->added, site};
+    Handle__Death death = {id, reissued, handle__record(table, id)->added,
+                           handle__keep_site(table, site)};
     handle__deaths(table)[table->next_death] = death;
     if (++table->next_death == handle__ring_length(table->capacity)) table->next_death = 0;
 }
@@ -1387,9 +1421,9 @@ static void handle__append_death(Handle__Text *text, const HandleTable *table, H
         const Handle__Death *death =
             handle__deaths(table) + (table->next_death + length - age) % length;
         if (death->id.bits != id.bits) continue;
-        handle__append_site(text, ", added at", death->added);
-        handle__append(text, ", %s", death->how);
-        handle__append_site(text, " at", death->removed);
+        handle__append_site(text, ", added at", handle__kept_site(table, death->added));
+        handle__append(text, ", %s", death->reissued ? "reissued" : "removed");
+        handle__append_site(text, " at", handle__kept_site(table, death->removed));
         return;
     }
     handle__append(text, ", removed before the removals that this table remembers");
@@ -1423,7 +1457,8 @@ static Handle__Text handle__explanation(const HandleTable *table, HandleId id)
         handle__append_id(&text, table, id);
         handle__append(&text, " is live%s", handle_table_pending(table, id) ? " and pending" : "");
         if (HANDLE__DEBUGGING(table))
-            handle__append_site(&text, ", added at", handle__record(table, id)->added);
+            handle__append_site(&text, ", added at",
+                                handle__kept_site(table, handle__record(table, id)->added));
         break;
     }
     return text;
@@ -1447,13 +1482,19 @@ static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *tab
     return handle__log(owner, site, "cannot %s: %s", action, why.chars);
 }
 
-HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size)
+HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size,
+                                     size_t align)
 {
     if (item_size != table->item_size)
         return handle__log(&table->owner, handle__nowhere,
                            "cannot add: the item's type has %" PRIu64
                            " bytes, but desc.item_size is %" PRIu32,
                            (uint64_t)item_size, table->item_size);
+    if (align > 8 && align > table->item_align)
+        return handle__log(
+            &table->owner, handle__nowhere,
+            "cannot add: the item's type is aligned to %u bytes: set desc.item_align",
+            (unsigned)align);
     return handle__log(&table->owner, handle__nowhere,
                        "cannot add: the id's type has %" PRIu64 " bits, but ids need %" PRIu32
                        ": set desc.index_bits and generation_bits",
@@ -1473,12 +1514,12 @@ typedef struct Handle__Hold {
     const HandleTable *table; /* the holder's; NULL: the holder is the name */
     HandleId id;
     char name[64];
-    Handle__Site site;
+    Handle__Origin origin;
 } Handle__Hold;
 
-static Handle__Hold handle__make_hold(HandleHolder holder, Handle__Site site)
+static Handle__Hold handle__make_hold(HandleHolder holder)
 {
-    Handle__Hold hold = {NULL, holder.table, holder.id, "", site};
+    Handle__Hold hold = {NULL, holder.table, holder.id, "", {0, 0}};
     if (holder.name) handle__copy_text(hold.name, sizeof hold.name, holder.name);
     return hold;
 }
@@ -1533,7 +1574,7 @@ HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHold
 {
     if (!HANDLE__DEBUGGING(table)) return true;
     Handle__Site site = {file, line};
-    Handle__Hold hold = handle__make_hold(holder, site);
+    Handle__Hold hold = handle__make_hold(holder);
     if (!holder.table && (holder.id.bits || !holder.name))
         return handle__log(&table->owner, site,
                            "cannot hold: a holder is a name, or a table and an id");
@@ -1553,6 +1594,7 @@ HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHold
         place = (Handle__Hold *)(void *)block.base;
         table->holds_allocated++;
     }
+    hold.origin = handle__keep_site(table, site);
     hold.next = record->holds;
     *place = hold;
     record->holds = place;
@@ -1567,13 +1609,12 @@ static void handle__append_holder(Handle__Text *text, const Handle__Hold *hold)
                        hold->table->owner.name);
         handle__append_id(text, hold->table, hold->id);
     }
-    handle__append_site(text, " since", hold->site);
 }
 
 HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolder holder)
 {
     if (!HANDLE__DEBUGGING(table)) return true;
-    Handle__Hold hold = handle__make_hold(holder, handle__nowhere);
+    Handle__Hold hold = handle__make_hold(holder);
     if (!handle_table_valid(table, id) || !handle__holder_lives(&hold)) return true; /* it ended */
     for (Handle__Hold **link = &handle__record(table, id)->holds; *link; link = &(*link)->next) {
         if ((*link)->table != hold.table || (*link)->id.bits != hold.id.bits) continue;
@@ -1597,7 +1638,8 @@ static const Handle__Hold *handle__hold_above(const Handle__Hold *hold)
     return above;
 }
 
-static void handle__append_chain(Handle__Text *text, const Handle__Hold *hold)
+static void handle__append_chain(Handle__Text *text, const HandleTable *table,
+                                 const Handle__Hold *hold)
 {
     const Handle__Hold *seen[HANDLE__CHAIN_LENGTH];
     for (int length = 0; hold; hold = handle__hold_above(hold)) {
@@ -1609,6 +1651,8 @@ static void handle__append_chain(Handle__Text *text, const Handle__Hold *hold)
         }
         handle__append(text, "%s held by ", length ? ", which is" : "");
         handle__append_holder(text, hold);
+        handle__append_site(text, " since", handle__kept_site(table, hold->origin));
+        table = hold->table;
         seen[length++] = hold;
     }
 }
@@ -1625,7 +1669,7 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
         Handle__Text text = {"", 0};
         handle__append_id(&text, table, id);
         handle__append(&text, "%s", removal ? " is removed while" : " is");
-        handle__append_chain(&text, hold);
+        handle__append_chain(&text, table, hold);
         handle__log(&table->owner, site, "%s", text.chars);
     }
     if (count > HANDLE__HOLDS_LISTED)
@@ -1662,10 +1706,10 @@ static void handle__map_free(HandleMap *map, Handle__Block block, Handle__Site s
     handle__free(&map->owner, block);
 }
 
-static bool handle__map_grow_rows(HandleMap *map, uint32_t slots, Handle__Site site)
+static bool handle__map_grow_rows(HandleMap *map, uint32_t slot_count, Handle__Site site)
 {
     Handle__Block block =
-        handle__map_allocate(map, (uint64_t)slots * sizeof(uint32_t), sizeof(uint32_t), site);
+        handle__map_allocate(map, (uint64_t)slot_count * sizeof(uint32_t), sizeof(uint32_t), site);
     if (!block.base) return false;
     size_t kept = map->sparse.size;
     if (kept) memcpy(block.base, map->rows, kept);
@@ -1673,7 +1717,7 @@ static bool handle__map_grow_rows(HandleMap *map, uint32_t slots, Handle__Site s
     handle__map_free(map, map->sparse, site);
     map->sparse = block;
     map->rows = (uint32_t *)(void *)block.base;
-    map->slots = slots;
+    map->slot_count = slot_count;
     return true;
 }
 
@@ -1722,8 +1766,8 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
 static bool handle__map_reserve(HandleMap *map, const HandleMapDesc *desc)
 {
     if (desc->capacity == 0) return true;
-    uint32_t slots = (uint32_t)handle__larger(desc->capacity, desc->table->capacity);
-    return handle__map_grow_rows(map, slots, handle__nowhere) &&
+    uint32_t slot_count = (uint32_t)handle__larger(desc->capacity, desc->table->capacity);
+    return handle__map_grow_rows(map, slot_count, handle__nowhere) &&
            handle__map_grow_items(map, (uint32_t)desc->capacity, handle__nowhere);
 }
 
@@ -1773,7 +1817,7 @@ HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item
         return NULL;
     }
     uint32_t index = handle__index(table, id.bits);
-    if (index >= map->slots && !handle__map_grow_rows(map, table->capacity, site)) return NULL;
+    if (index >= map->slot_count && !handle__map_grow_rows(map, table->capacity, site)) return NULL;
 
     Handle__Block old = map->packed;
     if (map->rows[index] == HANDLE__NONE) {
@@ -1826,7 +1870,8 @@ static uint64_t handle__offset(const HandleTable *table, uint32_t capacity, int 
 {
     uint64_t offset = 0;
     for (int i = 0; i < array && offset <= PTRDIFF_MAX; i++) {
-        uint64_t length = i == HANDLE__DEATHS ? handle__ring_length(capacity) : capacity;
+        uint64_t length =
+            i == HANDLE__DEATHS || i == HANDLE__FILES ? handle__ring_length(capacity) : capacity;
         offset += handle__round_up(length * table->sizes[i], table->block.align);
     }
     return offset;
@@ -1837,8 +1882,11 @@ static void handle__move_arrays(HandleTable *table, char *base, uint32_t capacit
 {
     for (int i = 0; i < HANDLE__ARRAYS; i++) {
         char *array = base + (size_t)handle__offset(table, capacity, i);
-        size_t length = i == HANDLE__DEATHS ? handle__ring_length(table->capacity) : table->touched;
-        if (i == HANDLE__DEATHS) memset(array, 0, handle__ring_length(capacity) * table->sizes[i]);
+        size_t length = i == HANDLE__DEATHS || i == HANDLE__FILES
+                            ? handle__ring_length(table->capacity)
+                            : table->touched;
+        if (i == HANDLE__DEATHS || i == HANDLE__FILES)
+            memset(array, 0, handle__ring_length(capacity) * table->sizes[i]);
         if (length) memcpy(array, table->arrays[i], length * table->sizes[i]);
         table->arrays[i] = array;
     }
@@ -1978,9 +2026,9 @@ HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, con
     for (HandleMap *map = table->maps; map; map = map->next)
         if (handle_map_get(map, id)) map->ids[map->rows[index]] = fresh;
     if (HANDLE__DEBUGGING(table)) {
-        handle__record_death(table, id, "reissued", site);
+        handle__record_death(table, id, true, site);
         handle__end_holds(table, id);
-        handle__record(table, id)->added = site;
+        handle__record(table, id)->added = handle__keep_site(table, site);
     }
     return fresh;
 }
@@ -1991,10 +2039,11 @@ static void handle__debug_removal(HandleTable *table, HandleId id, Handle__Site 
 {
     const uint32_t dead = 0xDEADBEEF;
     unsigned char *item = (unsigned char *)handle_table_get(table, id);
-    if (handle__record(table, id)->removed.file) site = handle__record(table, id)->removed;
+    if (handle__record(table, id)->removed.file)
+        site = handle__kept_site(table, handle__record(table, id)->removed);
     handle__report_holds(table, id, true, site);
     handle__end_holds(table, id);
-    handle__record_death(table, id, "removed", site);
+    handle__record_death(table, id, false, site);
     for (uint32_t i = 0; i < table->item_size; i++) item[i] = ((const unsigned char *)&dead)[i % 4];
 }
 
@@ -2027,7 +2076,8 @@ static void handle__kill(HandleTable *table, uint32_t index, Handle__Site site)
 static void handle__schedule(HandleTable *table, HandleId id, uint32_t queue, Handle__Site site)
 {
     handle__enqueue(table, handle__index(table, id.bits), queue);
-    if (HANDLE__DEBUGGING(table)) handle__record(table, id)->removed = site;
+    if (HANDLE__DEBUGGING(table))
+        handle__record(table, id)->removed = handle__keep_site(table, site);
 }
 
 /* Empties the NOW queue, and for a flush the LATER one. What on_remove removes joins a queue
@@ -2186,6 +2236,7 @@ static bool handle__read_item(HandleTable *table, const HandleTableDesc *desc)
     table->sizes[HANDLE__SLOTS] = table->stride;
     table->sizes[HANDLE__NOTES] = sizeof(Handle__Note);
     table->sizes[HANDLE__RECORDS] = table->debug ? sizeof(Handle__Record) : 0;
+    table->sizes[HANDLE__FILES] = table->debug ? 16 : 0;
     table->sizes[HANDLE__DEATHS] = table->debug ? sizeof(Handle__Death) : 0;
     return true;
 }
@@ -2193,9 +2244,10 @@ static bool handle__read_item(HandleTable *table, const HandleTableDesc *desc)
 /* Fills in all of a table but its memory. */
 static bool handle__read_desc(HandleTable *table, const HandleTableDesc *desc)
 {
-    Handle__Owner owner = {
-        NULL,           "",          desc->alloc,     desc->alloc_user, desc->log,
-        desc->log_user, desc->trace, desc->trace_user};
+    Handle__Owner owner = {"",          "",
+                           desc->alloc, desc->alloc_user,
+                           desc->log,   desc->log_user,
+                           desc->trace, desc->trace_user};
     handle__name(&owner, "table", desc->name);
     memset(table, 0, sizeof *table);
     table->owner = owner;
@@ -2219,11 +2271,12 @@ static bool handle__read_desc(HandleTable *table, const HandleTableDesc *desc)
 /* The most slots, up to limit, that fit in size aligned bytes. */
 static uint32_t handle__slots_in(const HandleTable *table, size_t size, uint32_t limit)
 {
-    uint32_t slots = 0;
+    uint32_t slot_count = 0;
     for (uint32_t step = HANDLE__MAX_SLOTS; step; step /= 2)
-        if (step <= limit - slots && handle__offset(table, slots + step, HANDLE__ARRAYS) <= size)
-            slots += step;
-    return slots;
+        if (step <= limit - slot_count &&
+            handle__offset(table, slot_count + step, HANDLE__ARRAYS) <= size)
+            slot_count += step;
+    return slot_count;
 }
 
 static bool handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
@@ -2234,14 +2287,14 @@ static bool handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
     size_t padding = (0 - (uintptr_t)desc->buffer) & (table->block.align - 1);
     size_t room = desc->buffer_size > padding ? desc->buffer_size - padding : 0;
     uint32_t wanted = (uint32_t)handle__larger(desc->capacity, desc->max_capacity);
-    uint32_t slots = handle__slots_in(table, room, wanted ? wanted : table->max_capacity);
-    if (slots == 0 || slots < wanted)
+    uint32_t slot_count = handle__slots_in(table, room, wanted ? wanted : table->max_capacity);
+    if (slot_count == 0 || slot_count < wanted)
         return handle__bad_desc(table, "buffer_size is too small: see handle_table_buffer_size");
 
     table->block.base = (char *)desc->buffer + padding;
     table->block.size = desc->buffer_size;
-    table->max_capacity = slots;
-    handle__move_arrays(table, table->block.base, slots);
+    table->max_capacity = slot_count;
+    handle__move_arrays(table, table->block.base, slot_count);
     return true;
 }
 
@@ -2249,9 +2302,9 @@ HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc)
 {
     HandleTable table;
     if (!desc || !handle__read_desc(&table, desc)) return 0;
-    uint32_t slots = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
-    uint64_t size = handle__offset(&table, slots, HANDLE__ARRAYS) + table.block.align - 1;
-    return slots > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
+    uint32_t slot_count = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
+    uint64_t size = handle__offset(&table, slot_count, HANDLE__ARRAYS) + table.block.align - 1;
+    return slot_count > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
 }
 
 HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc)
@@ -2377,10 +2430,12 @@ static size_t handle__slot_at(uint32_t index, int field)
 }
 
 /* UINT64_MAX on overflow. */
-static uint64_t handle__save_size(uint64_t slots, uint64_t pending, uint64_t live, uint64_t payload)
+static uint64_t handle__save_size(uint64_t slot_count, uint64_t pending, uint64_t live,
+                                  uint64_t payload)
 {
     if (live > 0 && payload > UINT64_MAX / 2 / live) return UINT64_MAX;
-    return (HANDLE__HEADER_WORDS + slots * HANDLE__SLOT_WORDS + pending + 1) * 4 + live * payload;
+    return (HANDLE__HEADER_WORDS + slot_count * HANDLE__SLOT_WORDS + pending + 1) * 4 +
+           live * payload;
 }
 
 /* The words before HANDLE__AT_SLOTS, which are the same in every save that suits this table. */
@@ -2568,9 +2623,10 @@ static bool handle__vet_chain(const HandleTable *table, const unsigned char *in,
 /* Whether the slots make a table. A checksum shows no more than that the bytes are as written. */
 static bool handle__vet_slots(const HandleTable *table, const unsigned char *in)
 {
-    uint32_t slots = handle__word(in, HANDLE__AT_SLOTS), used = handle__word(in, HANDLE__AT_USED);
+    uint32_t slot_count = handle__word(in, HANDLE__AT_SLOTS),
+             used = handle__word(in, HANDLE__AT_USED);
     uint32_t live = 0, free_slots = 0;
-    for (uint32_t index = 0; index < slots; index++) {
+    for (uint32_t index = 0; index < slot_count; index++) {
         uint32_t spent = handle__saved(in, index, HANDLE__AT_SPENT);
         uint32_t generation = handle__saved_life(in, index);
         if (spent > table->last_generation || generation > spent) return false;
@@ -2578,8 +2634,9 @@ static bool handle__vet_slots(const HandleTable *table, const unsigned char *in)
         else if (index < used && !handle__is_last(table, spent)) free_slots++;
     }
     for (uint32_t i = 0; i < handle__word(in, HANDLE__AT_PENDING); i++)
-        if (!handle__saved_life(in, handle__word(in, handle__slot_at(slots, 0) + i))) return false;
-    return used <= slots && live == handle__word(in, HANDLE__AT_LIVE) &&
+        if (!handle__saved_life(in, handle__word(in, handle__slot_at(slot_count, 0) + i)))
+            return false;
+    return used <= slot_count && live == handle__word(in, HANDLE__AT_LIVE) &&
            handle__vet_chain(table, in, true, live) &&
            handle__vet_chain(table, in, false, free_slots);
 }
@@ -2596,7 +2653,7 @@ static void handle__remove_unsaved(HandleTable *table, const unsigned char *in, 
     handle__drain_closed(table, site);
 
     for (uint32_t i = 0; HANDLE__DEBUGGING(table) && i < handle__word(in, HANDLE__AT_USED); i++) {
-        if (handle__lives(table, i)) handle__record(table, handle_id(i))->removed = handle__nowhere;
+        if (handle__lives(table, i)) handle__record(table, handle_id(i))->removed.file = 0;
         else handle__record_birth(table, handle_id(i), site);
     }
 }
@@ -2605,15 +2662,15 @@ static void handle__remove_unsaved(HandleTable *table, const unsigned char *in, 
 static void handle__merge_generations(HandleTable *table, const unsigned char *in)
 {
     uint32_t saved = handle__word(in, HANDLE__AT_SLOTS);
-    uint32_t slots = (uint32_t)handle__larger(saved, table->touched);
+    uint32_t slot_count = (uint32_t)handle__larger(saved, table->touched);
     table->retired = table->worn_out = 0;
-    for (uint32_t index = 0; index < slots; index++) {
+    for (uint32_t index = 0; index < slot_count; index++) {
         uint32_t spent = index < saved ? handle__saved(in, index, HANDLE__AT_SPENT) : 0;
         spent = (uint32_t)handle__larger(spent, handle__spent(table, index));
         handle__blank(table, index, spent);
         table->retired += handle__is_last(table, spent);
     }
-    table->touched = slots;
+    table->touched = slot_count;
     table->used = handle__word(in, HANDLE__AT_USED);
 }
 

@@ -1,6 +1,10 @@
-"""What only a compiler can show: that one kind of id is refused where another belongs."""
+"""What only a compiler can show: wrong types, over-aligned ones, and other code's macros."""
+
+import os
 
 from check import CC, ROOT, main, run, test
+
+HEADERS = os.environ.get("HEADERS", ROOT)
 
 PROGRAM = """
 #include "handle.h"
@@ -11,13 +15,54 @@ int *look_up(const HandleTable *meshes, %s id) { return mesh_get(meshes, id); }
 """
 
 
+def build(folder, text, *flags, compiler=CC, status=0):
+    (folder / "typed.c").write_text(text)
+    return run(*compiler.split(), "-Wall", f"-I{HEADERS}", *flags, "typed.c", cwd=folder,
+               status=status)
+
+
 @test
 def the_compiler_refuses_a_textures_id_where_a_meshs_belongs(folder):
     for kind, compiles in (("MeshId", True), ("TextureId", False), ("HandleId", False)):
-        (folder / "typed.c").write_text(PROGRAM % kind)
-        done = run(*CC.split(), "-std=c99", "-Wall", "-Wconversion", "-Werror", f"-I{ROOT}", "-c",
-                   "typed.c", cwd=folder, status=None)
+        done = build(folder, PROGRAM % kind, "-std=c99", "-Wconversion", "-Werror", "-c",
+                     status=None)
         assert (done.returncode == 0) == compiles, done
+
+
+ALIGNED = """
+#define HANDLE_IMPLEMENTATION
+#include "handle.h"
+typedef struct Wide { _Alignas(32) float lanes[8]; } Wide;
+HANDLE_ID_TYPE(WideId, uint64_t);
+HANDLE_TYPED_CALLS(wide, WideId, Wide)
+int main(void)
+{
+    for (size_t align = 0; align <= 64; align += 32) {
+        HandleTable table;
+        HandleTableDesc desc = {.item_size = sizeof(Wide), .item_align = align};
+        if (!handle_table_init(&table, &desc)) return 1;
+        Wide *item = wide_get(&table, wide_add(&table, NULL));
+        if ((uintptr_t)item % 32 || !item != !align) return 2;
+        handle_table_destroy(&table);
+    }
+    return 0;
+}
+"""
+
+
+@test
+def a_type_aligned_to_more_than_its_table_is_refused_with_the_cause(folder):
+    build(folder, ALIGNED, "-std=c11", "-o", "aligned")
+    assert run(folder / "aligned").stderr == \
+        "table \"table\": cannot add: the item's type is aligned to 32 bytes: set desc.item_align\n"
+
+
+@test
+def no_identifier_is_a_word_that_a_framework_makes_a_macro(folder):
+    words = """slots signals emit foreach forever near far small hyper interface pascal min max
+               None Status Bool True False Success Always Above Below RED check verify require"""
+    macros = "".join(f"#define {word} @\n" for word in words.split())
+    build(folder, macros + ALIGNED, "-std=c11", "-fsyntax-only")
 
 
 main()
