@@ -131,6 +131,37 @@ THE HEAP
     still work; destroy it before the program ends, or such tools will count leaks as reachable.
     With desc.trace, a block takes a word more, so that its free can repeat the size asked for.
 
+RANGES
+
+    A PoolRanges hands out parts of something that it never touches: a vertex buffer, a descriptor
+    table, a file. You choose the unit. A range is an offset, a size, and a ticket that proves it.
+    A ticket is never given out twice, so a second free is refused however late it comes.
+
+    A GPU may still be reading a range when you have finished with it. Free it after a fence, which
+    is any number that rises, such as the frame's. Retire each fence once the GPU has passed it.
+
+    ```c
+    #define POOL_IMPLEMENTATION
+    #include "pool.h"
+
+    int main(void)
+    {
+        PoolRanges vertices;
+        if (!pool_ranges_init(&vertices, &(PoolRangesDesc){.size = 1 << 20})) return 1;
+        PoolRange mesh = pool_ranges_alloc(&vertices, 500 * 36, 36); // 500 vertices of 36 bytes
+        if (!mesh.ticket) return 1; // or enlarge your buffer, and call pool_ranges_grow
+
+        pool_ranges_free_after(&vertices, mesh, 7);      // frame 7 still draws it
+        size_t early = pool_ranges_retire(&vertices, 6); // 0
+        size_t freed = pool_ranges_retire(&vertices, 7); // 1
+        pool_ranges_destroy(&vertices);
+        return early == 0 && freed == 1 ? 0 : 1;
+    }
+    ```
+
+    The bookkeeping takes 48 bytes for each range, free or taken. When it is full it doubles, which
+    copies it; desc.capacity avoids that pause.
+
 DEBUGGING
 
     desc.debug turns on the debug layer for one object; off, it costs no byte and no time. Define
@@ -175,6 +206,7 @@ SWITCHES
     POOL_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
     POOL_BREAK()         Replaces the debugger trap of pool_break_on and pool_heap_break_on.
     POOL_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
+    POOL_NO_RANGES       Compiles PoolRanges out.
     POOL_NO_OS           Changes nothing: this file uses only the C library.
 
     None changes a struct's layout, so files built with different switches can share an object.
@@ -414,6 +446,70 @@ POOL_API void pool_heap_trim(PoolHeap *heap, size_t keep);
 /* O(1). */
 POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap);
 
+/* ---- Ranges ---------------------------------------------------------------------------------- */
+
+#ifndef POOL_NO_RANGES
+
+typedef struct PoolRanges PoolRanges;
+
+typedef struct PoolRangesDesc {
+    const char *name;
+    uint64_t size;      /* in any unit; 0: nothing fits until pool_ranges_grow */
+    size_t capacity;    /* live ranges that the bookkeeping has room for at init; it grows */
+    PoolAllocFn *alloc; /* for the bookkeeping; default: malloc */
+    void *alloc_user;
+    PoolLogFn *log; /* default: stderr */
+    void *log_user;
+    PoolTraceFn *trace; /* is given the offset as ptr, and the multiple as align */
+    void *trace_user;
+} PoolRangesDesc;
+
+typedef struct PoolRange {
+    uint64_t offset, size;
+    uint64_t ticket; /* 0: no range */
+} PoolRange;
+
+typedef struct PoolRangesStats {
+    uint64_t count;        /* ranges taken, those that wait for a fence included */
+    uint64_t used, peak;   /* their units: now, and the most ever */
+    uint64_t size;         /* the total */
+    uint64_t largest_free; /* the largest size that can be allocated */
+} PoolRangesStats;
+
+/* Sets up desc.size units, all free. False if memory runs out, or if desc.capacity is too large,
+   which is logged; the object is then zeroed, which makes it an empty one of size 0. O(1). */
+POOL_API bool pool_ranges_init(PoolRanges *ranges, const PoolRangesDesc *desc);
+
+/* Gives back the bookkeeping, and zeroes the object. Ranges still taken are dropped in silence. */
+POOL_API void pool_ranges_destroy(PoolRanges *ranges);
+
+/* Takes exactly `size` units, at an offset that is a multiple of `multiple`. That may be any
+   number, such as a stride of 36; 0 is 1. The ticket is 0 if no free range can hold the request, if
+   memory runs out, or for a size of 0, which is logged. O(1), but before it gives up it looks at
+   each free range of about that size. */
+POOL_API PoolRange pool_ranges_alloc(PoolRanges *ranges, uint64_t size, uint64_t multiple);
+
+/* Frees a range; a ticket of 0 does nothing, and is true. A stale or foreign ticket, or a changed
+   offset or size, is logged and refused with false. Needs no memory. O(1). */
+POOL_API bool pool_ranges_free(PoolRanges *ranges, PoolRange range);
+
+/* Like pool_ranges_free, but the range stays taken until a retire with this fence or a later one.
+   Its ticket is stale at once. */
+POOL_API bool pool_ranges_free_after(PoolRanges *ranges, PoolRange range, uint64_t fence);
+
+/* Frees the ranges that wait for this fence or an earlier one, and returns how many. O(those), or
+   O(all that wait) if their fences were not given in order. */
+POOL_API size_t pool_ranges_retire(PoolRanges *ranges, uint64_t fence);
+
+/* Raises the total to `size`; no range moves. False if memory runs out, or for a size below the
+   present one, which is logged. O(1). */
+POOL_API bool pool_ranges_grow(PoolRanges *ranges, uint64_t size);
+
+/* O(free ranges of about the largest size). */
+POOL_API PoolRangesStats pool_ranges_stats(const PoolRanges *ranges);
+
+#endif /* POOL_NO_RANGES */
+
 /* ---- Debugging ------------------------------------------------------------------------------- */
 
 /* A moment in the life of one pool or heap. It is a plain value, so checkpoints nest freely. */
@@ -472,7 +568,7 @@ enum {
 typedef struct Pool__Core {
     bool watched; /* something must see each call, so the inline paths stand aside */
     bool debug;
-    const char *kind; /* "pool" or "heap"; NULL while zeroed */
+    char kind[8]; /* a copy, since the library that made the object may be unloaded */
     PoolAllocFn *alloc;
     PoolLogFn *log;
     PoolTraceFn *trace;
@@ -614,6 +710,35 @@ struct PoolHeap {
     PoolLockFn *lock;
     bool passthrough;
 };
+
+#ifndef POOL_NO_RANGES
+
+enum { POOL__RANGE_BINS = 1024 }; /* 16 for each doubling of a 64-bit size */
+
+/* One range, free or taken. Nodes refer to each other by index, and node 0 stands for none. */
+typedef struct Pool__Node {
+    uint64_t offset, size;
+    uint64_t fence;          /* what it waits for, if it waits */
+    uint32_t below, above;   /* its neighbours by offset */
+    uint32_t next, previous; /* in its bin; next also chains the waiting and the unused nodes */
+    uint32_t generation;     /* how many of its tickets have been handed in */
+    uint32_t state;
+} Pool__Node;
+
+struct PoolRanges {
+    Pool__Node *nodes;                    /* nodes[0].below is the highest range */
+    uint32_t node_count, node_capacity;   /* nodes ever used, and the room for them */
+    uint32_t unused, unused_count;        /* the chain of nodes to use again */
+    uint32_t first_waiting, last_waiting; /* the queue of ranges that wait for a fence */
+    uint32_t salt;                        /* sets its tickets apart from another object's */
+    bool out_of_order;                    /* the queue is not sorted by fence */
+    uint64_t count, used, peak, size;
+    uint64_t filled[POOL__RANGE_BINS / 64]; /* a bit for each bin that holds a free range */
+    uint32_t bins[POOL__RANGE_BINS];
+    Pool__Core core;
+};
+
+#endif /* POOL_NO_RANGES */
 
 /* ---- Private: the inline paths --------------------------------------------------------------- */
 
@@ -900,7 +1025,7 @@ static inline bool pool_heap_free(PoolHeap *heap, void *ptr)
 #elif defined(__clang__)
 #define POOL_BREAK() __builtin_debugtrap()
 #elif defined(__x86_64__) || defined(__i386__)
-#define POOL_BREAK() __asm__ volatile("int $3")
+#define POOL_BREAK() __asm__ volatile("int3")
 #else
 #include <signal.h>
 #ifdef SIGTRAP
@@ -996,11 +1121,33 @@ static unsigned pool__highest_bit(uint64_t bits)
 }
 #endif
 
+/* The first bit from `at` on that is set in a bitmap, or else `end`, which is its length. */
+static inline size_t pool__next_bit(const uint64_t *words, size_t at, size_t end)
+{
+    for (; at < end; at += 64 - at % 64)
+        if (words[at / 64] >> at % 64) return at + POOL__LOWEST_BIT(words[at / 64] >> at % 64);
+    return end;
+}
+
+/* The last bit that is set, or else 0. */
+static inline size_t pool__last_bit(const uint64_t *words, size_t end)
+{
+    for (; end > 0; end -= 64)
+        if (words[end / 64 - 1]) return end - 64 + POOL__HIGHEST_BIT(words[end / 64 - 1]);
+    return 0;
+}
+
+static inline uint64_t pool__mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ hash >> 32;
+}
+
 /* Sorts numbers into bins: one each up to 31, and then 16 for each doubling. */
-static size_t pool__bin(size_t number)
+static size_t pool__bin(uint64_t number)
 {
     size_t shift = POOL__HIGHEST_BIT(number | 16) - 4;
-    return shift * 16 + (number >> shift);
+    return shift * 16 + (size_t)(number >> shift);
 }
 
 static size_t pool__bin_width(size_t bin)
@@ -1061,7 +1208,7 @@ static void pool__copy_name(char *to, const char *name)
 static void pool__label(Pool__Core *core, const char *kind, const char *name, PoolLogFn *log,
                         void *log_user)
 {
-    core->kind = kind;
+    memcpy(core->kind, kind, strlen(kind) + 1);
     core->log = log;
     core->log_user = log_user;
     pool__copy_name(core->name, name ? name : kind);
@@ -1089,7 +1236,7 @@ static bool pool__log(const Pool__Core *core, Pool__Site site, const char *forma
     char line[1200];
     Pool__Phrase where;
     int length = snprintf(line, sizeof line, "%s%s \"%s\": ", pool__phrase(&where, "", site, ": "),
-                          core->kind ? core->kind : "pool", core->kind ? core->name : "pool");
+                          *core->kind ? core->kind : "pool", *core->kind ? core->name : "pool");
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line + length, sizeof line - (size_t)length, format, arguments);
@@ -2766,7 +2913,7 @@ static void pool__lock(const PoolHeap *heap, bool take)
 /* Takes the lock. A zeroed heap is set up here, by the first call that could need it. */
 static void pool__enter(PoolHeap *heap)
 {
-    if (!heap->core.kind) {
+    if (!*heap->core.kind) {
         pool__label(&heap->core, "heap", NULL, NULL, NULL);
         heap->core.watched = POOL__ASAN;
     }
@@ -3153,5 +3300,311 @@ POOL_API void pool_heap_destroy(PoolHeap *heap)
     pool__map_release(core, &heap->map);
     memset(heap, 0, sizeof *heap);
 }
+
+/* ---- Ranges ---------------------------------------------------------------------------------- */
+
+#ifndef POOL_NO_RANGES
+
+/* The heap's free runs over again, but for memory that cannot hold its own links. Each range has a
+   node, chained to its neighbours by offset. A free one is also in the bin for its size, and never
+   touches another free one. A ticket is a node's generation, salted, and its index. */
+
+enum { POOL__UNUSED, POOL__AVAILABLE, POOL__TAKEN, POOL__WAITING }; /* a node's states */
+
+#define POOL__MAX_NODES ((size_t)1 << (sizeof(size_t) > 4 ? 30 : 24))
+
+static void pool__list_node(PoolRanges *ranges, uint32_t index)
+{
+    Pool__Node *node = &ranges->nodes[index];
+    size_t bin = pool__bin(node->size);
+    node->state = POOL__AVAILABLE;
+    node->previous = 0;
+    node->next = ranges->bins[bin];
+    ranges->nodes[node->next].previous = index;
+    ranges->bins[bin] = index;
+    ranges->filled[bin / 64] |= (uint64_t)1 << bin % 64;
+}
+
+static void pool__unlist_node(PoolRanges *ranges, const Pool__Node *node)
+{
+    size_t bin = pool__bin(node->size);
+    POOL_ASSERT(node->state == POOL__AVAILABLE);
+    ranges->nodes[node->next].previous = node->previous;
+    *(node->previous ? &ranges->nodes[node->previous].next : &ranges->bins[bin]) = node->next;
+    ranges->filled[bin / 64] &= ~((uint64_t)!ranges->bins[bin] << bin % 64);
+}
+
+/* Makes sure that `more` nodes can be added. The array doubles. */
+static bool pool__reserve_nodes(PoolRanges *ranges, size_t more)
+{
+    size_t count = pool__max(ranges->node_count, 1), old = ranges->node_capacity;
+    if (count - ranges->unused_count + more <= old) return true;
+    size_t capacity = pool__max(count + more, pool__max(2 * old, 16));
+    if (capacity > POOL__MAX_NODES) return false;
+    Pool__Node *nodes =
+        (Pool__Node *)pool__acquire(&ranges->core, capacity * sizeof *nodes, POOL__WORD);
+    if (!nodes) return false;
+    if (ranges->nodes) {
+        memcpy(nodes, ranges->nodes, count * sizeof *nodes);
+    } else {
+        memset(nodes, 0, sizeof *nodes);
+        ranges->salt = (uint32_t)pool__mix(pool__mix(0, (uintptr_t)ranges), (uintptr_t)nodes);
+    }
+    pool__release(&ranges->core, ranges->nodes, old * sizeof *nodes, POOL__WORD);
+    ranges->nodes = nodes;
+    ranges->node_count = (uint32_t)count;
+    ranges->node_capacity = (uint32_t)capacity;
+    return true;
+}
+
+/* Chains in a reserved node just above another, and returns it. The caller sets its state. */
+static uint32_t pool__add_node(PoolRanges *ranges, uint32_t below, uint64_t offset, uint64_t size)
+{
+    Pool__Node *nodes = ranges->nodes;
+    uint32_t index = ranges->unused;
+    if (index) {
+        ranges->unused = nodes[index].next;
+        ranges->unused_count--;
+    } else {
+        index = ranges->node_count++;
+        POOL_ASSERT(index < ranges->node_capacity);
+        nodes[index].generation = 0;
+    }
+    nodes[index].offset = offset;
+    nodes[index].size = size;
+    nodes[index].below = below;
+    nodes[index].above = nodes[below].above;
+    nodes[nodes[below].above].below = index;
+    nodes[below].above = index;
+    return index;
+}
+
+static void pool__remove_node(PoolRanges *ranges, uint32_t index)
+{
+    Pool__Node *node = &ranges->nodes[index];
+    ranges->nodes[node->below].above = node->above;
+    ranges->nodes[node->above].below = node->below;
+    node->state = POOL__UNUSED;
+    if (node->generation == UINT32_MAX) return; /* it has no new ticket left to give */
+    node->next = ranges->unused;
+    ranges->unused = index;
+    ranges->unused_count++;
+}
+
+/* Makes a node free, and joins it to its free neighbours. */
+static void pool__merge_node(PoolRanges *ranges, uint32_t index)
+{
+    Pool__Node *node = &ranges->nodes[index];
+    const Pool__Node *below = &ranges->nodes[node->below], *above = &ranges->nodes[node->above];
+    if (below->state == POOL__AVAILABLE) {
+        pool__unlist_node(ranges, below);
+        node->offset = below->offset;
+        node->size += below->size;
+        pool__remove_node(ranges, node->below);
+    }
+    if (above->state == POOL__AVAILABLE) {
+        pool__unlist_node(ranges, above);
+        node->size += above->size;
+        pool__remove_node(ranges, node->above);
+    }
+    pool__list_node(ranges, index);
+}
+
+/* A free node that can hold a request after *gap units, or 0. The first pass tries one node in each
+   bin, and stops at the latest in a bin whose ranges are all long enough. Only if there is no such
+   bin does the second pass try every node. */
+static uint32_t pool__find_node(const PoolRanges *ranges, uint64_t size, uint64_t multiple,
+                                uint64_t *gap)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        size_t bin = pool__bin(size);
+        while ((bin = pool__next_bit(ranges->filled, bin, POOL__RANGE_BINS)) < POOL__RANGE_BINS) {
+            for (uint32_t index = ranges->bins[bin++]; index;) {
+                const Pool__Node *node = &ranges->nodes[index];
+                if (multiple & (multiple - 1))
+                    *gap = (multiple - node->offset % multiple) % multiple;
+                else *gap = (0 - node->offset) & (multiple - 1);
+                if (node->size >= size && node->size - size >= *gap) return index;
+                index = pass ? node->next : 0;
+            }
+        }
+    }
+    return 0;
+}
+
+POOL_API PoolRange pool_ranges_alloc(PoolRanges *ranges, uint64_t size, uint64_t multiple)
+{
+    PoolRange range = {0, 0, 0};
+    uint64_t gap = 0;
+    if (!size) {
+        pool__log(&ranges->core, pool__nowhere, "a range cannot have a size of 0");
+        return range;
+    }
+    uint32_t index = pool__find_node(ranges, size, multiple ? multiple : 1, &gap);
+    if (!index) return range;
+
+    /* Get the nodes first, so that a failure changes nothing. */
+    uint64_t rest = ranges->nodes[index].size - gap - size;
+    bool worn = ranges->nodes[index].generation == UINT32_MAX;
+    if (!pool__reserve_nodes(ranges, (size_t)(gap > 0) + (rest > 0) + worn)) return range;
+
+    /* Cut the range out. What lies before and after it stays free. */
+    Pool__Node *nodes = ranges->nodes;
+    uint64_t start = nodes[index].offset;
+    pool__unlist_node(ranges, &nodes[index]);
+    if (gap) pool__list_node(ranges, pool__add_node(ranges, nodes[index].below, start, gap));
+    if (rest) pool__list_node(ranges, pool__add_node(ranges, index, start + gap + size, rest));
+    if (worn) {
+        index = pool__add_node(ranges, index, 0, 0);
+        pool__remove_node(ranges, nodes[index].below);
+    }
+    nodes[index].offset = range.offset = start + gap;
+    nodes[index].size = range.size = size;
+    nodes[index].state = POOL__TAKEN;
+    range.ticket = (uint64_t)(uint32_t)(nodes[index].generation + ranges->salt) << 32 | index;
+
+    ranges->count++;
+    ranges->used += size;
+    if (ranges->used > ranges->peak) ranges->peak = ranges->used;
+    pool__trace(&ranges->core, 'a', (const void *)(uintptr_t)range.offset, (size_t)size,
+                (size_t)multiple, pool__nowhere);
+    return range;
+}
+
+/* Takes in a ticket, which is stale from then on, and returns its node. Or logs why not: then 0. */
+static uint32_t pool__redeem(PoolRanges *ranges, PoolRange range)
+{
+    uint32_t index = (uint32_t)range.ticket;
+    uint32_t generation = (uint32_t)(range.ticket >> 32) - ranges->salt;
+    Pool__Node *node = index < ranges->node_count ? &ranges->nodes[index] : NULL;
+    const char *fault = "free of foreign ticket";
+    if (node && generation < node->generation) {
+        fault = "double free of stale ticket";
+    } else if (node && generation == node->generation && node->state == POOL__TAKEN) {
+        fault = "free with a changed offset or size of ticket";
+        if (range.offset == node->offset && range.size == node->size) {
+            node->generation++;
+            return index;
+        }
+    }
+    pool__log(&ranges->core, pool__nowhere, "%s 0x%llx: size %llu at offset %llu", fault,
+              (Pool__Wide)(range.ticket), (Pool__Wide)(range.size), (Pool__Wide)(range.offset));
+    return 0;
+}
+
+static void pool__free_node(PoolRanges *ranges, uint32_t index)
+{
+    const Pool__Node *node = &ranges->nodes[index];
+    pool__trace(&ranges->core, 'f', (const void *)(uintptr_t)node->offset, (size_t)node->size, 0,
+                pool__nowhere);
+    ranges->count--;
+    ranges->used -= node->size;
+    pool__merge_node(ranges, index);
+}
+
+POOL_API bool pool_ranges_free(PoolRanges *ranges, PoolRange range)
+{
+    if (!range.ticket) return true;
+    uint32_t index = pool__redeem(ranges, range);
+    if (index) pool__free_node(ranges, index);
+    return index != 0;
+}
+
+static void pool__queue_node(PoolRanges *ranges, uint32_t index)
+{
+    Pool__Node *node = &ranges->nodes[index], *last = &ranges->nodes[ranges->last_waiting];
+    ranges->out_of_order |= node->fence < last->fence;
+    node->state = POOL__WAITING;
+    node->next = 0;
+    *(ranges->last_waiting ? &last->next : &ranges->first_waiting) = index;
+    ranges->last_waiting = index;
+}
+
+POOL_API bool pool_ranges_free_after(PoolRanges *ranges, PoolRange range, uint64_t fence)
+{
+    if (!range.ticket) return true;
+    uint32_t index = pool__redeem(ranges, range);
+    if (!index) return false;
+    ranges->nodes[index].fence = fence;
+    pool__queue_node(ranges, index);
+    return true;
+}
+
+POOL_API size_t pool_ranges_retire(PoolRanges *ranges, uint64_t fence)
+{
+    size_t freed = 0;
+    uint32_t index = ranges->first_waiting, last = ranges->last_waiting;
+    bool sorted = !ranges->out_of_order;
+    ranges->first_waiting = ranges->last_waiting = 0;
+    ranges->out_of_order = false;
+    while (index) {
+        uint32_t next = ranges->nodes[index].next;
+        if (ranges->nodes[index].fence <= fence) {
+            pool__free_node(ranges, index);
+            freed++;
+        } else if (sorted) { /* all the rest wait too */
+            ranges->first_waiting = index;
+            ranges->last_waiting = last;
+            break;
+        } else {
+            pool__queue_node(ranges, index);
+        }
+        index = next;
+    }
+    return freed;
+}
+
+POOL_API bool pool_ranges_grow(PoolRanges *ranges, uint64_t size)
+{
+    if (size < ranges->size)
+        return pool__log(&ranges->core, pool__nowhere, "cannot shrink from %llu to %llu",
+                         (Pool__Wide)(ranges->size), (Pool__Wide)(size));
+    if (size == ranges->size) return true;
+    if (!pool__reserve_nodes(ranges, 1)) return false;
+    uint32_t highest = ranges->nodes[0].below;
+    pool__merge_node(ranges, pool__add_node(ranges, highest, ranges->size, size - ranges->size));
+    ranges->size = size;
+    return true;
+}
+
+POOL_API PoolRangesStats pool_ranges_stats(const PoolRanges *ranges)
+{
+    PoolRangesStats stats = {ranges->count, ranges->used, ranges->peak, ranges->size, 0};
+    uint32_t index = ranges->bins[pool__last_bit(ranges->filled, POOL__RANGE_BINS)];
+    for (; index; index = ranges->nodes[index].next)
+        if (ranges->nodes[index].size > stats.largest_free)
+            stats.largest_free = ranges->nodes[index].size;
+    return stats;
+}
+
+POOL_API bool pool_ranges_init(PoolRanges *ranges, const PoolRangesDesc *desc)
+{
+    PoolRangesDesc zero;
+    Pool__Core *core = &ranges->core;
+    memset(&zero, 0, sizeof zero);
+    memset(ranges, 0, sizeof *ranges);
+    if (!desc) desc = &zero;
+    pool__label(core, "ranges", desc->name, desc->log, desc->log_user);
+    core->alloc = desc->alloc, core->alloc_user = desc->alloc_user;
+    core->trace = desc->trace, core->trace_user = desc->trace_user;
+
+    /* There may be a free range on either side of each live one. */
+    if (desc->capacity >= POOL__MAX_NODES / 2)
+        pool__log(core, pool__nowhere, "desc.capacity is too large");
+    else if (pool__reserve_nodes(ranges, 2 * desc->capacity + 1))
+        return pool_ranges_grow(ranges, desc->size);
+    memset(ranges, 0, sizeof *ranges);
+    return false;
+}
+
+POOL_API void pool_ranges_destroy(PoolRanges *ranges)
+{
+    pool__trace(&ranges->core, 'r', NULL, 0, 0, pool__nowhere);
+    pool__release(&ranges->core, ranges->nodes, ranges->node_capacity * sizeof(Pool__Node),
+                  POOL__WORD);
+    memset(ranges, 0, sizeof *ranges);
+}
+
+#endif /* POOL_NO_RANGES */
 
 #endif /* POOL_IMPLEMENTATION */

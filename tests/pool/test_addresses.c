@@ -1,5 +1,5 @@
 /* A pointer's chunk or area is found wherever desc.alloc happens to have put it. */
-#include "fixture.h"
+#include "rig.h"
 
 #include <stdlib.h>
 

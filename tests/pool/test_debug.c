@@ -3,7 +3,7 @@ static int breaks;
 #define POOL_BREAK() (breaks++)
 #define POOL_STATIC
 #define POOL_IMPLEMENTATION
-#include "fixture.h"
+#include "rig.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Fails each allocation in turn. Nothing may be lost, and all must work once memory is back. */
-#include "fixture.h"
+#include "rig.h"
 
 #include <stdio.h>
 

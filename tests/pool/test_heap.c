@@ -1,5 +1,5 @@
 /* A heap's blocks: sizes, alignment, coalescing, resizing and statistics. */
-#include "fixture.h"
+#include "rig.h"
 
 static PoolHeap heap;
 static void *blocks[8000];

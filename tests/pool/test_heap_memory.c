@@ -1,5 +1,5 @@
 /* Where a heap's memory comes from and when it goes back: growth, trimming and passthrough. */
-#include "fixture.h"
+#include "rig.h"
 
 static PoolHeap heap;
 static void *blocks[20000];

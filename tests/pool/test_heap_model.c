@@ -1,5 +1,5 @@
 /* Random calls on a heap, compared with a plain list of the blocks that should be live. */
-#include "fixture.h"
+#include "rig.h"
 
 enum { BLOCKS = 600, STEPS = 12000 };
 

@@ -1,5 +1,5 @@
 /* Walking a pool while it changes. */
-#include "fixture.h"
+#include "rig.h"
 
 enum { COUNT = 3000 };
 

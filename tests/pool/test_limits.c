@@ -1,5 +1,5 @@
 /* Contradictory descs, sizes that overflow, and text that is too long or unprintable. */
-#include "fixture.h"
+#include "rig.h"
 
 #define LARGEST ((size_t)1 << (sizeof(size_t) > 4 ? 36 : 30))
 

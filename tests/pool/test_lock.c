@@ -1,5 +1,5 @@
 /* A heap with a lock. */
-#include "fixture.h"
+#include "rig.h"
 #include "system.h"
 
 static PoolHeap heap;

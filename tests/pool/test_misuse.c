@@ -1,5 +1,5 @@
 /* Bad pointers and wild writes, without the debug layer. */
-#include "fixture.h"
+#include "rig.h"
 
 #include <stdlib.h>
 

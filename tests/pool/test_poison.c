@@ -1,5 +1,5 @@
 /* Under AddressSanitizer, all that is not allocated is poisoned, with debugging on or off. */
-#include "fixture.h"
+#include "rig.h"
 
 #if CHECK_ASAN
 #include <sanitizer/asan_interface.h>

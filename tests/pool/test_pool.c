@@ -1,5 +1,5 @@
 /* A pool's items: getting, freeing, finding and counting them. */
-#include "fixture.h"
+#include "rig.h"
 
 static Pool pool;
 

@@ -1,5 +1,5 @@
 /* Random calls on a pool, compared with a plain list of the items that should be live. */
-#include "fixture.h"
+#include "rig.h"
 
 #include <stdlib.h>
 

@@ -109,11 +109,34 @@ TEST(the_heap_of_1_0_0_works)
     CHECK(backing.blocks == 0 && locks > 0);
 }
 
+TEST(the_ranges_of_1_1_0_work)
+{
+    PoolRanges ranges;
+    PoolRangesDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.name = "released";
+    desc.size = 100, desc.capacity = 2;
+    desc.alloc = alloc_hook, desc.alloc_user = &backing;
+    desc.log = log_hook, desc.log_user = &logged;
+    desc.trace = trace_hook, desc.trace_user = &events;
+    CHECK(pool_ranges_init(&ranges, &desc) && pool_ranges_grow(&ranges, 200));
+
+    PoolRange first = pool_ranges_alloc(&ranges, 10, 0), second = pool_ranges_alloc(&ranges, 9, 36);
+    CHECK(second.offset == 36 && second.size == 9 && second.ticket != 0);
+    CHECK(pool_ranges_free(&ranges, first) && pool_ranges_free_after(&ranges, second, 1));
+    PoolRangesStats stats = pool_ranges_stats(&ranges);
+    CHECK(stats.count == 1 && stats.used == 9 && stats.peak == 19);
+    CHECK(stats.size == 200 && stats.largest_free == 155 && pool_ranges_retire(&ranges, 1) == 1);
+    pool_ranges_destroy(&ranges);
+    CHECK_EQ(backing.blocks, 0);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(the_version_is_at_least_1_0_0);
     RUN(the_pool_of_1_0_0_works);
     RUN(the_heap_of_1_0_0_works);
+    RUN(the_ranges_of_1_1_0_work);
     return check_end();
 }

@@ -1,5 +1,5 @@
 /* Where messages go without a log hook. This takes over stderr, so it is a program of its own. */
-#include "fixture.h"
+#include "rig.h"
 #include "system.h"
 
 #include <stdio.h>

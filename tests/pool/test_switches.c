@@ -1,6 +1,6 @@
 /* POOL_DEBUG, POOL_NO_DEBUG and POOL_NO_OS together, turned on after a plain include. */
 #define POOL_STATIC
-#include "fixture.h"
+#include "rig.h"
 
 #define POOL_DEBUG
 #define POOL_NO_DEBUG

@@ -1,5 +1,5 @@
 /* What the trace hook is told. */
-#include "fixture.h"
+#include "rig.h"
 
 typedef struct Event {
     int event;

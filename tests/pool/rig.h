@@ -1,6 +1,6 @@
 /* What the tests of pools and heaps share. */
-#ifndef FIXTURE_H
-#define FIXTURE_H
+#ifndef RIG_H
+#define RIG_H
 
 #include "check.h"
 #include "hooks.h"
