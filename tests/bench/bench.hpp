@@ -63,6 +63,8 @@ inline double quantile(std::vector<double> values, double fraction)
     return values[size_t(double(values.size() - 1) * fraction)];
 }
 
+// In the table, a name that starts with "bare " is the limit: the same work with no check and no
+// bookkeeping. One that starts with a header's name is another form of ours. The rest are peers.
 struct Contender {
     std::string name;
     std::function<uint64_t()> run;      // one round; returns a checksum of what it computed

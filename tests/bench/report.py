@@ -4,11 +4,12 @@ Usage: report.py RESULTS FOLDER   writes FOLDER/table.md and FOLDER/chart.svg
 """
 
 import math
+import re
 import sys
 from html import escape
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 LEFT, WIDTH, ROW = 300, 900, 17  # pixels
 LEAST, MOST = 0.25, 64.0         # the ratios at the ends of the chart
@@ -39,16 +40,33 @@ def by_work(races: list[Race]) -> list[list[Race]]:
     return [list(group) for _, group in groupby(races, lambda race: race.work)]
 
 
+def is_limit(race: Race) -> bool:
+    return race.name.startswith("bare ")
+
+
+def is_ours(race: Race) -> bool:
+    return re.match(r"(arena|pool|handle|assetcache)\.h", race.name) is not None
+
+
+def cell(races: Iterable[Race]) -> str:
+    def one(race: Race) -> str:
+        verdict = race.verdict.replace("missed", "**missed**")
+        target = f" (target {round(race.target, 2):,g}: {verdict})" if race.target else ""
+        return f"{race.name} {digits(race.ratio)}{target}"
+
+    return "<br>".join(map(one, races))
+
+
 def table(races: list[Race], figures: list[list[str]]) -> str:
-    lines = ["| Work | Contender | ns per call | Its time / ours (quartiles) | Target |",
-             "| --- | --- | ---: | ---: | --- |"]
-    for ours, *peers in by_work(races):
-        lines.append(f"| {ours.work} | **{ours.name}** | {digits(ours.nanoseconds)} | | |")
-        for peer in peers:
-            result = peer.verdict.replace("missed", "**missed**")
-            lines.append(f"| | {peer.name} | {digits(peer.nanoseconds)} | {digits(peer.ratio)} "
-                         f"({digits(peer.low)} to {digits(peer.high)}) | "
-                         + (f"{round(peer.target, 2):,g}: {result} |" if peer.target else "|"))
+    lines = ["| Work | ns per call | Best peer | Limit | Others |",
+             "| --- | ---: | --- | --- | --- |"]
+    for ours, *rest in by_work(races):
+        rest.sort(key=lambda race: race.ratio)
+        best = [race for race in rest if not is_limit(race) and not is_ours(race)][:1]
+        limits = [race for race in rest if is_limit(race)]
+        others = [race for race in rest if race not in best + limits]
+        lines.append(f"| {ours.work} | {digits(ours.nanoseconds)} | {cell(best)} | {cell(limits)} "
+                     f"| {cell(others)} |")
     lines += ["", "| Work | Figure | Value |", "| --- | --- | ---: |"]
     for work, group in groupby(figures, lambda row: row[0]):
         for number, (_, name, unit, value) in enumerate(group):

@@ -1,6 +1,6 @@
 """Adds up gcov's counts for each header over every object in a build folder.
 
-Usage: coverage.py BUILD HEADER...   Ends with status 1 if one is under 95% of its lines or branches.
+Usage: coverage.py BUILD HEADER...   Fails if one is under 95% of its lines or branches.
 
 The failing side of an assert is no branch here: a test that took it would have found a bug.
 """
