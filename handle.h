@@ -1,19 +1,15 @@
 /* handle.h 1.0.0: ids that safely outlive their objects.
 SPDX-License-Identifier: MIT-0
 
-USE
+A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
+pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some of a
+table's ids. The promise:
 
-    Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define HANDLE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and
-    then set its fields.
+    A table never issues the same id twice, and no 64-bit value but a live id resolves.
 
-    A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
-    pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some
-    of a table's ids. The promise:
-
-        A table never issues the same id twice, and no 64-bit value but a live id resolves.
-
-EXAMPLE
+Copy this file into your project and include it where you need it. In one C99 or C++11 file, define
+HANDLE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and then set its
+fields. In a desc, zero means the default.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -40,28 +36,48 @@ EXAMPLE
     }
     ```
 
+CONTENTS
+
+    Using a table      IDS, TYPED IDS, ITERATING AND COLUMNS, REMOVING, MEMORY, STABLE ITEMS
+    Whole worlds       COMPONENTS, DESTRUCTORS, SAVES, ROLLBACK
+    In your program    DEBUGGING, THREADS AND STACKS, RELOADING YOUR CODE, BESIDE THE OTHER HEADERS
+    Reference          SWITCHES, LIMITS, MESSAGES, FORMATS
+
+    The declarations follow the manual, each with its contract and cost. To learn how it all works,
+    read on from "The table's structure" to the end of "The core".
+
 IDS
 
-    An id is index, generation and tag, from the low bits up, and nothing above them. By default:
+    A table is an array of slots. An id holds the index of its slot, and that slot's generation: a
+    number that starts at 1, and goes up each time that the slot is reused. An old id has an old
+    generation, and so it no longer matches. By default an id looks like this:
 
          63      53 52   49 48            25 24             0
         |    0     |  tag  |   generation   |     index      |
 
-    That fits 53 bits, so it survives a double, JSON and Lua. Once index_bits is given, a tag_bits
-    of 0 means no tag; otherwise there is room for tags up to 15. generation_bits defaults to what
-    is left of 53. With index_bits 20 and generation_bits 12, id.bits fits a uint32_t.
+    That fits 53 bits, so it survives a double, JSON and Lua. The desc can set the width of each
+    part. With index_bits 20 and generation_bits 12, for example, id.bits fits a uint32_t. If you
+    leave generation_bits at 0, it gets what is left of the 53.
 
-    The index picks a slot. A slot's generation starts at 1, and steps each time that the slot is
-    reused or its id reissued. The slot freed last is reused first. One whose generations are used
-    up is retired, not wrapped: it still counts towards the capacity, and the stats count it. So a
-    table issues at most slots * (2^generation_bits - 1) ids in its life, and is then full.
+    The tag is the same in all ids of a table. Tables with different tags refuse each other's ids;
+    tables with the same tag cannot tell them apart. By default a tag may be up to 15. If you set
+    index_bits, ids have no tag unless you set tag_bits too.
 
-    Where that is too few, desc.wrap starts a worn slot again at 1, and gives up the promise: a
-    stale id names a stranger once its slot has been reused 2^generation_bits - 1 times. In a busy
-    table with 12 bits, that can be within a second.
+    The slot that was freed last is reused first. A slot whose generations are used up is retired:
+    it is never used again, but still counts towards the capacity. So a table can issue
+    2^generation_bits - 1 ids for each slot, and is then full.
 
-    Tables with different tags refuse each other's ids; with the same tag they cannot tell them
-    apart. HANDLE_ID_TYPE has the compiler do so:
+    The promise has three exceptions, and you must ask for each:
+
+    - desc.wrap starts a worn slot again at generation 1. A stale id then names a stranger once its
+      slot has gone all the way round. In a busy table with 12 bits, that can take under a second.
+    - handle_table_load brings saved ids back to life. See SAVES.
+    - handle_table_restore turns time back, so ids are issued again. See ROLLBACK.
+
+TYPED IDS
+
+    All HandleIds have one type, so the compiler cannot tell a mesh's from a texture's. Two macros
+    give a table an id type of its own, and calls that need no casts.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -84,77 +100,50 @@ IDS
     }
     ```
 
-MEMORY
+    Items are copied and moved as bytes, so in C++ the typed macros warn about a type that is not
+    trivially copyable. Construct such a type in place, in a stable table.
 
-        slots     | key | item | key | item | key | item |     by index: for lookup by id
-        column 0  | cell | cell |                              by row: packed, for iteration
-        column 1  |  cell  |  cell  |
+ITERATING AND COLUMNS
 
-    A live slot's key is its whole id, so a lookup is one bounds check and one comparison, beside
-    the item that it is after. A dead slot's key has the next free slot in place of its own index,
-    so nothing equals it. Columns are a struct of arrays, each aligned to at least 64 bytes for
-    vector code, with one row for each live id. A removal moves the last row into the gap.
-
-    An id takes 20 bytes (8 of key, 12 that lookups never touch), and its item rounded up to 8. An
-    item aligned to more than 8 widens the key's room to that alignment; so a 16-byte item of floats
-    saves 8 bytes with item_align = 4. Columns add 12 bytes and the cells. Ten million bare ids take
-    200 MB. A map takes 8 bytes beside each item, and 4 for each slot of its table.
-
-    A table or map that is full doubles, which copies its contents: that add takes O(count). Give a
-    capacity to avoid it. Neither shrinks, since the slots remember their generations. With a buffer
-    a table has `capacity` slots, or else max_capacity, or else all that fit.
-
-        a pointer to      lasts until
-        a table's item    the next add or load; for ever if the table cannot grow, which is so with
-                          a buffer, or with capacity equal to max_capacity
-        a column or cell  the next add, removal or load
-        a map's item      the next add to the map, or removal from it or from its table
-
-COMPONENTS
-
-    A map is attached to its table, which keeps it in step: remove and clear take an id's items
-    with them, reissue keeps them, and load keeps those whose ids stay live. A stale id never reads
-    the item of its slot's next owner.
+    handle_table_next visits each live item. For data that a tight loop runs over, add columns: each
+    is a packed array with one row for each live id, aligned to at least 64 bytes for vector code.
+    A removal moves the last row into the gap.
 
     ```c
     #define HANDLE_IMPLEMENTATION
     #include "handle.h"
 
+    enum { HEAT };
+
     int main(void)
     {
-        HandleTable world;
-        HandleMap heights, speeds;
-        HandleMapDesc floats = {.table = &world, .item_size = sizeof(float)};
-        if (!handle_table_init(&world, NULL)) return 1;
-        if (!handle_map_init(&heights, &floats) || !handle_map_init(&speeds, &floats)) return 1;
+        HandleTable sparks;
+        HandleTableDesc desc = {.columns = {[HEAT] = {.size = sizeof(float)}}};
+        if (!handle_table_init(&sparks, &desc)) return 1;
+        HandleId hot = handle_table_add(&sparks, NULL);
+        handle_table_add(&sparks, NULL);
+        *(float *)handle_table_cell(&sparks, hot, HEAT) = 8;
 
-        HandleId rock = handle_table_add(&world, NULL), bird = handle_table_add(&world, NULL);
-        handle_map_add(&heights, rock, &(float){0});
-        handle_map_add(&heights, bird, &(float){10});
-        handle_map_add(&speeds, bird, &(float){2});
+        float *heat = handle_table_column(&sparks, HEAT);
+        for (size_t row = 0; row < handle_table_count(&sparks); row++) heat[row] /= 2;
 
-        HandleMap *both[] = {&heights, &speeds};
-        for (HandleJoinIter it = handle_join_iter(both, 2); handle_join_next(&it);)
-            *(float *)it.items[0] += *(float *)it.items[1];   // only the bird
+        for (HandleTableIter it = handle_table_iter(&sparks); handle_table_next(&it);)
+            if (*(float *)handle_table_cell(&sparks, it.id, HEAT) < 1)
+                handle_table_remove(&sparks, it.id);
 
-        float height = *(float *)handle_map_get(&heights, bird);
-        handle_map_destroy(&heights);
-        handle_map_destroy(&speeds);
-        handle_table_destroy(&world);
-        return height != 12;
+        size_t left = handle_table_count(&sparks);
+        handle_table_destroy(&sparks);
+        return left != 1;
     }
     ```
 
 REMOVING
 
-    remove_later leaves an id live until the flush, typically at the frame's end. desc.on_remove
-    runs once for each id that is removed: by remove, flush, clear or destroy, or by a load that
-    lacks it. The id is still live then, with its item, cells and components.
+    handle_table_remove makes an id stale at once. handle_table_remove_later leaves it live, and
+    pending, until you call handle_table_flush, typically at the end of the frame.
 
-    on_remove may remove more, to any depth, with no recursion. An id that it removes stays live
-    until its own callback has run, and is gone before the outer call returns. One that it removes
-    later goes in the running flush, or else the next. It may add and reissue, except under a clear,
-    load or destroy. It may not flush, clear, load or destroy that table, and it must return.
+    desc.on_remove runs once for each id that is removed: by remove, flush, clear or destroy, or by
+    a load that lacks the id. The id is still live then, with its item, cells and components.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -182,53 +171,306 @@ REMOVING
     }
     ```
 
+    - on_remove may remove more ids. They are queued, so a tree of any depth takes no stack. Each
+      stays live until its own on_remove has run, and is gone before the outer call returns.
+    - It may call remove_later. That id goes in the running flush, or else in the next.
+    - It may add and reissue, except during a clear, load or destroy. It may change the maps.
+    - It may not flush, clear, load, restore or destroy the table. It must return: no longjmp, and
+      no exception.
+
+MEMORY
+
+    An id takes 20 bytes, and its item rounded up to 8. An item that is aligned to more than 8 also
+    needs padding before it; so a 16-byte item of floats saves 8 bytes with item_align = 4. Columns
+    add 12 bytes and the cells. A map takes 8 bytes beside each item, and 4 for each slot of its
+    table.
+
+    A table or map that is full doubles, which copies its contents, so that one add takes O(count).
+    Give it a capacity to avoid that. Neither shrinks, since slots must remember their generations.
+
+    A table can also live in a buffer of yours, and then it never grows. It has as many slots as
+    fit. To have fewer, set capacity. If that is 0, max_capacity is the limit.
+
+        a pointer to      lasts until
+        a table's item    the next add, load or restore; but see STABLE ITEMS
+        a column or cell  the next add, removal, load or restore
+        a map's item      the next change to the map, or removal from its table
+
+STABLE ITEMS
+
+    With desc.stable, an item stays at one address for as long as its id lives. That suits items
+    that point to themselves or each other, and tables too big to copy within a frame.
+
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
+
+    int main(void)
+    {
+        HandleTable bodies;
+        HandleTableDesc desc = {.item_size = sizeof(double), .stable = true};
+        if (!handle_table_init(&bodies, &desc)) return 1;
+        HandleId sun = handle_table_add(&bodies, NULL);
+        double *mass = handle_table_get(&bodies, sun);
+        for (int i = 0; i < 100000; i++) handle_table_add(&bodies, NULL);
+
+        bool moved = mass != handle_table_get(&bodies, sun);   // false
+        handle_table_destroy(&bodies);
+        return moved;
+    }
+    ```
+
+    Growth then copies no item, and every add is O(1). Columns, maps and the records of desc.debug
+    still double and move. The capacity is rounded up to a power of two.
+
+    On 64-bit Windows, Linux, macOS and BSD, a stable table with no alloc hook reserves addresses
+    for max_capacity slots, and takes memory only as it fills. It is as fast as any other table.
+    Otherwise, or if that would reserve more than 64 GiB, each growth adds a chunk as large as all
+    before it. Finding the chunk makes a lookup take about half as long again, and adds and removals
+    are no longer inline. A capacity that the table does not outgrow avoids both costs.
+
+    A table that cannot grow is stable without asking: one in a buffer, or one whose capacity equals
+    its max_capacity.
+
+COMPONENTS
+
+    A map gives an item to some of a table's ids, and keeps those items packed in an array. The
+    table keeps its maps in step: removing an id takes its items away, and reissuing it keeps them.
+    A stale id never reads the item of its slot's next owner. A join visits the ids that have an
+    item in each of several maps.
+
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
+
+    HANDLE_TYPED_MAP(height, HandleId, float)
+    HANDLE_TYPED_MAP(speed, HandleId, float)
+
+    int main(void)
+    {
+        HandleTable world;
+        HandleMap heights, speeds;
+        HandleMapDesc floats = {.table = &world, .item_size = sizeof(float)};
+        if (!handle_table_init(&world, NULL)) return 1;
+        if (!handle_map_init(&heights, &floats) || !handle_map_init(&speeds, &floats)) return 1;
+
+        HandleId rock = handle_table_add(&world, NULL), bird = handle_table_add(&world, NULL);
+        height_set(&heights, rock, &(float){0});
+        height_set(&heights, bird, &(float){10});
+        speed_set(&speeds, bird, &(float){2});
+
+        HandleMap *both[] = {&heights, &speeds};
+        for (HandleJoinIter it = handle_join_iter(both, 2); handle_join_next(&it);)
+            *(float *)it.items[0] += *(float *)it.items[1];   // only the bird
+
+        float height = *height_get(&heights, bird);
+        handle_map_destroy(&heights);
+        handle_map_destroy(&speeds);
+        handle_table_destroy(&world);
+        return height != 12;
+    }
+    ```
+
+DESTRUCTORS
+
+    A map's on_remove is the destructor of its items. It runs exactly once for each item that goes
+    or is overwritten, by any call on the map or its table except handle_table_restore. It does not
+    run when an item only moves, or is added over itself.
+
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
+    #include <stdlib.h>
+
+    static void free_path(void *user, HandleId id, void *item)
+    {
+        free(*(float **)item);
+        (void)user, (void)id;
+    }
+
+    int main(void)
+    {
+        HandleTable world;
+        HandleMap paths;
+        HandleMapDesc desc = {.table = &world, .item_size = sizeof(float *)};
+        desc.on_remove = free_path;
+        if (!handle_table_init(&world, NULL) || !handle_map_init(&paths, &desc)) return 1;
+
+        HandleId guard = handle_table_add(&world, NULL);
+        float *patrol = calloc(8, sizeof(float)), *chase = calloc(2, sizeof(float));
+        handle_map_add(&paths, guard, &patrol);
+        handle_map_add(&paths, guard, &chase);   // frees patrol
+        handle_table_remove(&world, guard);      // frees chase
+        handle_map_destroy(&paths);
+        handle_table_destroy(&world);
+        return 0;
+    }
+    ```
+
+    When an id is removed, the table's on_remove runs first. Then its components go one at a time,
+    starting with the map that was set up last.
+
+    - The id is still live during the call, and the item is still in the map.
+    - It may read the table and its maps, write to their items, and do anything to other tables.
+    - It may call handle_table_remove and remove_later, with the same rules as in REMOVING.
+    - Any other change to the table or one of its maps is logged and refused. It must return.
+
 SAVES
 
-    load brings the saved ids back to life, and is the one exception to "stale stays stale". A fresh
-    table then goes on to issue what the saved one would have; a used one still never issues an id
-    that it issued before. The tables must agree in their id layout, tag, wrap and sizes. A save is
-    checked whole before anything is allocated or changed, and the table then grows to no more than
-    the slots that the save lists. Pending ids stay pending. Maps are not in a save: write their ids
-    and items beside it.
+    A save is for files: it is versioned and checksummed, and later versions of this header will
+    load it. Save the table and each map on its own. Load the table first, and then its maps.
 
-    Format version 1. Each field is a 32-bit little-endian word; items and cells are your own bytes.
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
 
-        header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
-                  16 column sizes, slots, used, live, pending, first live, first free
-        slots     for each: the highest generation issued, the live generation or 0, next
-        pending   the slot of each pending id, in order
-        items     for each live id: its item, then its cells, with no padding
-        checksum  the CRC-32 of all before it, as in ZIP and PNG
+    int main(void)
+    {
+        HandleTable world;
+        HandleMap gold;
+        HandleMapDesc desc = {.table = &world, .item_size = sizeof(int)};
+        if (!handle_table_init(&world, NULL) || !handle_map_init(&gold, &desc)) return 1;
+        HandleId hero = handle_table_add(&world, NULL);
+        handle_map_add(&gold, hero, &(int){50});
 
-    `next` chains the live slots in the order of their items and rows, and the free slots in the
-    order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain.
+        char ids[256], items[256];   // to learn the size of a save, pass NULL
+        size_t ids_size = handle_table_save(&world, ids, sizeof ids);
+        size_t items_size = handle_map_save(&gold, items, sizeof items);
+        if (ids_size > sizeof ids || items_size > sizeof items) return 1;
+
+        handle_table_remove(&world, hero);
+        if (!handle_table_load(&world, ids, ids_size)) return 1;
+        if (!handle_map_load(&gold, items, items_size)) return 1;
+
+        int coins = *(int *)handle_map_get(&gold, hero);
+        handle_map_destroy(&gold);
+        handle_table_destroy(&world);
+        return coins != 50;
+    }
+    ```
+
+    Loading a table brings the saved ids back to life, pending or not, and removes all others. An id
+    that is live both before and after keeps its components, and gets the saved item with no call to
+    on_remove. A fresh table then issues the ids that the saved one would have. A used table still
+    never issues an id that it has issued before.
+
+    Loading a map replaces all of its items, and on_remove runs for each old one. Items are saved as
+    plain bytes. If they own something, such as a pointer or an asset, make it again after the load.
+
+    The table that loads must have the same id layout, tag, wrap and sizes as the one that saved. A
+    save is checked whole before anything is allocated or changed, so a bad one costs nothing.
+
+ROLLBACK
+
+    A snapshot is for rollback netcode and undo. It is a raw copy of a table with its columns, its
+    pending ids and all its maps, and takes about as long as a memcpy. After a restore, the same
+    calls give the same ids and the same rows as they did the first time.
+
+    ```c
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
+
+    int main(void)
+    {
+        HandleTable world;
+        if (!handle_table_init(&world, NULL)) return 1;
+
+        char frame[256];
+        size_t size = handle_table_snapshot(&world, frame, sizeof frame);
+        HandleId predicted = handle_table_add(&world, NULL);
+
+        if (!handle_table_restore(&world, frame, size)) return 1;
+        HandleId replayed = handle_table_add(&world, NULL);   // the same id again
+        handle_table_destroy(&world);
+        return replayed.bits != predicted.bits;
+    }
+    ```
+
+    - Equal histories give equal bytes, whatever the capacity, desc.stable or desc.debug. So peers
+      can compare hashes of their snapshots to detect a desync. Padding inside your own structs is
+      copied too: zero it, or leave none.
+    - An id from the time that was undone may be issued again, for another object. Forget any that
+      you keep outside the table and its maps.
+    - No on_remove runs, so items must be plain data.
+    - The table that restores must have the same shape: id layout, sizes and item_align, and maps
+      with the same item sizes that were set up in the same order.
+    - A snapshot has no checksum, and is valid only within one build. Its shape and length are
+      checked, and its contents are trusted. For a file, or bytes from a stranger, use a save.
 
 DEBUGGING
 
     handle_table_explain says why an id is refused. With desc.debug, and HANDLE_DEBUG to pass the
-    call sites, it also says where the id was added and removed. The table remembers at least its
-    last 256 removals, and about as many as it has slots. Debugging also fills a removed item with
-    0xDEADBEEF, and lets code note who holds an id: removing an id that is still held logs the
-    chain of its holders. It changes no id, and no save. On a 64-bit machine it takes 96 bytes a
-    slot; each hold takes 104, from the alloc hook even if the table has a buffer.
+    call sites, it also says where the id was added and removed. Code can then also note who holds
+    an id. Removing an id that is still held logs the chain of its holders.
+
+    ```c
+    #define HANDLE_DEBUG
+    #define HANDLE_IMPLEMENTATION
+    #include "handle.h"
+    #include <stdio.h>
+
+    int main(void)
+    {
+        HandleTable units;
+        if (!handle_table_init(&units, &(HandleTableDesc){.debug = true})) return 1;
+        HandleId tank = handle_table_add(&units, NULL);
+        handle_table_hold(&units, tank, (HandleHolder){.name = "hud"});
+        handle_table_remove(&units, tank);   // logs: ... is removed while held by "hud" since ...
+
+        char why[256];   // ... is stale, added at main.c(10), removed at main.c(12)
+        puts(handle_table_explain(&units, tank, why, sizeof why));
+        handle_table_destroy(&units);
+        return 0;
+    }
+    ```
+
+    The table remembers at least its last 256 removals, and about as many as it has slots. It fills
+    a removed item with 0xDEADBEEF. Debugging changes no id, save or snapshot. On a 64-bit machine
+    it takes 64 bytes a slot. Two things come from the alloc hook, even if the table has a buffer:
+    96 bytes for each hold, and the names of your source files once they pass 512 bytes in all.
+
+THREADS AND STACKS
+
+    A table and its maps belong to one thread at a time. While no thread changes them, any number
+    may use the calls that take a const pointer, and iterate. Hooks run on the calling thread. The
+    alloc, log and trace hooks must not use the table that called them.
+
+    Nothing recurses, and no call needs more than 8 KiB of stack beside your hooks and the C
+    library's printf.
+
+RELOADING YOUR CODE
+
+    A table or map may outlive the library that made it, such as a game DLL that is reloaded. It
+    copies names and the files of call sites, and points to nothing of this header's. It does keep
+    your hooks, on_remove included, so put those in the host; a hook there can forward to the
+    library of the moment. If each library links its own C runtime, give an alloc hook too.
+
+BESIDE THE OTHER HEADERS
+
+    This header needs none of arena.h, pool.h and assetcache.h. Three rules differ from theirs:
+
+    - An item_align of 0 means 16 if the item's size is a multiple of 16, and otherwise 8. In
+      arena.h and pool.h, an alignment of 0 always means 16.
+    - A table in a buffer never grows, even with an alloc hook. A map cannot have a buffer; give it
+      an arena's alloc hook instead.
+    - Without desc.debug, handle_table_report_holders returns SIZE_MAX, since it cannot tell. Ids
+      that are live at destroy are not reported as leaks: the table owns its items.
 
 SWITCHES
 
     HANDLE_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
     HANDLE_STATIC          Makes every function static.
     HANDLE_API             Replaces extern, for example with __declspec(dllexport).
+    HANDLE_NO_INLINE       Makes every call a symbol, for a shared library or another language.
+                           If any file defines it, the one with the implementation must too.
     HANDLE_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
-    HANDLE_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    HANDLE_DEBUG           Define it in your own source files, so that reports give their file and
+                           line.
     HANDLE_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
-    HANDLE_NO_OS           Changes nothing: this file uses only the C library.
+    HANDLE_NO_SAVE         Compiles saves and snapshots out.
+    HANDLE_NO_OS           Uses only the C library. Stable tables then grow by chunks.
 
     None changes a struct's layout, so files built with different switches can share a table.
-
-THREADS
-
-    A table and its maps belong to one thread at a time. While none changes them, any number may
-    use the calls that take a const pointer, and iterate. Hooks run on the calling thread; alloc,
-    log and trace must not use the table that called them.
 
 LIMITS
 
@@ -253,14 +495,39 @@ MESSAGES
         It was never set, or cut to 32 bits, or comes from a table with the same tag.
     id 0x2000000 (slot 0, generation 1) is removed while held by "hud"
         The holder did not unhold it first. The removal goes ahead.
+    cannot add: the item's type is aligned to 32 bytes: set desc.item_align
+        The default alignment suits only standard types.
     cannot load: item_size is 24 in the save, 32 here
-        The item's struct has changed. Load into a table of the old kind, and convert.
+        The item's struct has changed. Load into a table or map of the old kind, and convert.
+    cannot load: the table must be loaded first: id 0x2000003 (slot 3, generation 1) is stale
+        A map's save has an item for an id that is not live.
     damaged: something overwrote the key of slot 8
         From handle_table_check: a write ran past the item of slot 7.
     add gives null, though count is below capacity
         The other slots are retired: see stats.retired. Widen generation_bits.
     a crash in an item, or 0xdeadbeef in one
         A pointer was kept across an add or a removal. Keep the id, and get the item again.
+
+FORMATS
+
+    Each field is a 32-bit little-endian word, but items and cells are your own bytes. The checksum
+    is the CRC-32 of all that comes before it, as in ZIP and PNG. A table's save, version 1:
+
+        header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
+                  16 column sizes, slots, used, live, pending, first live, first free
+        slots     for each: the highest generation issued, the live generation or 0, next
+        pending   the slot of each pending id, in order
+        items     for each live id: its item, then its cells, with no padding
+        checksum
+
+    `next` chains the live slots in the order of their items and rows, and the free slots in the
+    order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain.
+    A map's save, version 1:
+
+        header    "HMAP", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size, count
+        ids       for each row: the low word of its id, then the high word
+        items     for each row: its item
+        checksum
 */
 #ifndef HANDLE__DECLARED
 #define HANDLE__DECLARED
@@ -290,6 +557,12 @@ MESSAGES
 #else
 #define HANDLE_API extern
 #endif
+#endif
+
+#ifdef HANDLE_NO_INLINE
+#define HANDLE__INLINE HANDLE_API
+#else
+#define HANDLE__INLINE static inline
 #endif
 
 #ifdef __cplusplus
@@ -331,7 +604,7 @@ typedef struct HandleColumn {
 typedef struct HandleTableDesc {
     const char *name;
     size_t item_size;  /* one item per id, kept beside its generation; may be 0 */
-    size_t item_align; /* 0: enough for any standard type of that size */
+    size_t item_align; /* 0: 16 if that divides item_size, or else 8 */
     HandleColumn columns[HANDLE_MAX_COLUMNS]; /* packed arrays, one row per live id */
     size_t capacity;                          /* slots ready at init */
     size_t max_capacity;                      /* 0: as many slots as index_bits can number */
@@ -348,7 +621,8 @@ typedef struct HandleTableDesc {
     void *trace_user;
     HandleRemoveFn *on_remove;
     void *on_remove_user;
-    bool wrap; /* reuses worn slots, so that a very old id can come back to life */
+    bool wrap;   /* reuses worn slots, so that a very old id can come back to life */
+    bool stable; /* items never move, and growth copies none; columns and maps still double */
 } HandleTableDesc;
 
 typedef struct HandleTableStats {
@@ -392,6 +666,8 @@ typedef struct HandleMapDesc {
     void *log_user;
     HandleTraceFn *trace;
     void *trace_user;
+    void (*on_remove)(void *user, HandleId id, void *item); /* see DESTRUCTORS */
+    void *on_remove_user;
 } HandleMapDesc;
 
 typedef struct HandleMapStats {
@@ -422,19 +698,19 @@ HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc);
 /* Issues an id for a copy of item: item_size bytes, which may be one of the table's own items, or
    NULL for zeroes. Cells are zeroed. Null if the table is full or memory runs out. O(1), unless the
    table grows. */
-static inline HandleId handle_table_add(HandleTable *table, const void *item);
+HANDLE__INLINE HandleId handle_table_add(HandleTable *table, const void *item);
 
 /* The id's item, or NULL unless the id is live. Any 64 bits are safe to pass. Silent, O(1). */
-static inline void *handle_table_get(const HandleTable *table, HandleId id);
-static inline bool handle_table_valid(const HandleTable *table, HandleId id);
+HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id);
+HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id);
 
 /* Makes id stale, and removes its row and its components. False unless it is live; that is logged
    unless it is null, so ask handle_table_valid first where a stale id is no bug. O(1 + maps). */
-static inline bool handle_table_remove(HandleTable *table, HandleId id);
+HANDLE__INLINE bool handle_table_remove(HandleTable *table, HandleId id);
 
-/* The same, but id stays live until the flush. Never allocates, and never fails for a live id;
-   asking twice removes once. O(1). */
-static inline bool handle_table_remove_later(HandleTable *table, HandleId id);
+/* The same, but id stays live until the flush. It needs no memory, so it never fails for a live
+   id. Asking twice removes once. O(1). */
+HANDLE__INLINE bool handle_table_remove_later(HandleTable *table, HandleId id);
 
 /* Whether id is live and waits to be removed. O(1). */
 HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id);
@@ -446,38 +722,38 @@ HANDLE_API size_t handle_table_flush(HandleTable *table);
 /* Gives a live object a new id, and makes the old one stale. Its item, row and components stay
    where they are, and it stays pending if it was. Fails as remove does; on the slot's last
    generation it returns null too, and the old id stays live. O(1 + maps). */
-static inline HandleId handle_table_reissue(HandleTable *table, HandleId id);
+HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id);
 
-/* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With on_remove or
-   debug, it takes one pass over the slots used since the last clear. */
-static inline void handle_table_clear(HandleTable *table);
+/* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With debug, or an
+   on_remove on the table or a map, it takes one pass over the slots used since the last clear. */
+HANDLE__INLINE void handle_table_clear(HandleTable *table);
 
 /* Live ids, pending ones included. Both are O(1). */
-static inline size_t handle_table_count(const HandleTable *table);
+HANDLE__INLINE size_t handle_table_count(const HandleTable *table);
 HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table);
 
 /* Each live item once, in slot order, then NULL; iter->id is its id. Removing any id meanwhile is
    safe; one added meanwhile may or may not be visited. O(slots used since the last clear). */
-static inline HandleTableIter handle_table_iter(const HandleTable *table);
-static inline void *handle_table_next(HandleTableIter *iter);
+HANDLE__INLINE HandleTableIter handle_table_iter(const HandleTable *table);
+HANDLE__INLINE void *handle_table_next(HandleTableIter *iter);
 
 /* A live id's slot, for side arrays: below the table's capacity, and no other live id's.
    HANDLE_NO_INDEX unless the id is live. O(1). */
-static inline size_t handle_table_index(const HandleTable *table, HandleId id);
+HANDLE__INLINE size_t handle_table_index(const HandleTable *table, HandleId id);
 
 /* An id from its bits, as kept in a uint32_t, a file or a script. handle_id(0) is null. */
-static inline HandleId handle_id(uint64_t bits);
+HANDLE__INLINE HandleId handle_id(uint64_t bits);
 
 /* ---- Columns --------------------------------------------------------------------------------- */
 
 /* A column's array of handle_table_count rows. NULL for no such column, or no memory yet. */
-static inline void *handle_table_column(const HandleTable *table, int column);
+HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column);
 
 /* The id's cell in a column. NULL unless the id is live and the column exists. O(1). */
-static inline void *handle_table_cell(const HandleTable *table, HandleId id, int column);
+HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, int column);
 
 /* The id that owns a row. Null past the last row, and in a table with no columns. O(1). */
-static inline HandleId handle_table_id_at(const HandleTable *table, size_t row);
+HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row);
 
 /* ---- Components ------------------------------------------------------------------------------ */
 
@@ -485,16 +761,16 @@ static inline HandleId handle_table_id_at(const HandleTable *table, size_t row);
    handle_table_init does. */
 HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc);
 
-/* Detaches the map, frees its memory and zeroes it, before or after its table is destroyed. */
+/* Clears the map, detaches it, frees its memory and zeroes it. Its table may be destroyed first. */
 HANDLE_API void handle_map_destroy(HandleMap *map);
 
 /* Gives a live id a copy of item (NULL: zeroes), in place of any that it has, and returns the copy.
-   item may be one of the map's own. NULL if memory runs out, or as handle_table_remove fails.
-   O(1), unless the map grows. */
-static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item);
+   item may be one of the map's own. NULL if memory runs out, or as handle_table_remove fails, or
+   if the old item's on_remove removed the id. O(1), unless the map grows. */
+HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *item);
 
 /* The id's item, or NULL if it has none or is not live. Silent, O(1). */
-static inline void *handle_map_get(const HandleMap *map, HandleId id);
+HANDLE__INLINE void *handle_map_get(const HandleMap *map, HandleId id);
 
 /* Takes away the id's item; the last row fills the gap. False, silently, if it has none. O(1). */
 HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id);
@@ -504,16 +780,16 @@ HANDLE_API void handle_map_clear(HandleMap *map);
 
 /* The packed array of handle_map_count items, and the id that owns a row (null past the last).
    All four are O(1). */
-static inline void *handle_map_items(const HandleMap *map);
-static inline HandleId handle_map_id_at(const HandleMap *map, size_t row);
-static inline size_t handle_map_count(const HandleMap *map);
+HANDLE__INLINE void *handle_map_items(const HandleMap *map);
+HANDLE__INLINE HandleId handle_map_id_at(const HandleMap *map, size_t row);
+HANDLE__INLINE size_t handle_map_count(const HandleMap *map);
 HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map);
 
 /* Visits each id that has an item in all of 1 to HANDLE_MAX_JOIN maps of one table; other maps are
    logged, and give nothing. Adding, and removing the current id or its items, are safe meanwhile.
    Remove any other with remove_later, or an id may be visited twice. O(the smallest map). */
-static inline HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
-static inline bool handle_join_next(HandleJoinIter *iter);
+HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
+HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
 
 /* ---- Typed ids ------------------------------------------------------------------------------- */
 
@@ -524,39 +800,68 @@ static inline bool handle_join_next(HandleJoinIter *iter);
         Bits bits;               \
     } Id
 
-/* Defines prefix_add, prefix_get, prefix_remove and prefix_remove_later, which take and give Id and
-   Item where the table's own calls have HandleId and void. No semicolon follows. prefix_add logs
-   and fails if the table's items are not the size of Item, or its ids do not fit Id. The call site
-   that HANDLE_DEBUG gives them is this macro's; use the table's calls where you need your own. */
+/* Defines these, which are the table's calls with Id and Item in place of HandleId and void:
+
+       Id prefix_add(HandleTable *, const Item *)     bool prefix_remove(HandleTable *, Id)
+       Item *prefix_get(const HandleTable *, Id)      bool prefix_remove_later(HandleTable *, Id)
+
+   No semicolon follows. prefix_add logs and fails if the table's items lack the size or alignment
+   of Item, or if its ids do not fit Id. prefix_get logs and fails if they are too small or not
+   aligned. The call site that HANDLE_DEBUG gives them is this macro's; use the table's calls where
+   you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                           \
-    typedef struct {                                                                   \
-        char before;                                                                   \
-        Item item;                                                                     \
-    } prefix##__Padded;                                                                \
-    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item) \
-    {                                                                                  \
-        Id id = {0};                                                                   \
-        if (handle__has_types(table, sizeof id.bits, sizeof(Item),                     \
-                              offsetof(prefix##__Padded, item)))                       \
-            id.bits = (Id##__Bits)handle_table_add(table, item).bits;                  \
-        return id;                                                                     \
-    }                                                                                  \
-    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)   \
-    {                                                                                  \
-        return (Item *)handle_table_get(table, handle_id(id.bits));                    \
-    }                                                                                  \
-    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)       \
-    {                                                                                  \
-        return handle_table_remove(table, handle_id(id.bits));                         \
-    }                                                                                  \
-    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id) \
-    {                                                                                  \
-        return handle_table_remove_later(table, handle_id(id.bits));                   \
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                               \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                        \
+    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item)     \
+    {                                                                                      \
+        Id id = {(Id##__Bits)handle__add_typed(table, item, sizeof(Item), prefix##__align, \
+                                               sizeof(Id##__Bits), HANDLE__HERE)           \
+                     .bits};                                                               \
+        return id;                                                                         \
+    }                                                                                      \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)       \
+    {                                                                                      \
+        return (Item *)handle__get_typed(table, handle_id(id.bits), sizeof(Item),          \
+                                         prefix##__align);                                 \
+    }                                                                                      \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)           \
+    {                                                                                      \
+        return handle_table_remove(table, handle_id(id.bits));                             \
+    }                                                                                      \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id)     \
+    {                                                                                      \
+        return handle_table_remove_later(table, handle_id(id.bits));                       \
+    }
+
+/* The same for a map, under a prefix of the component's own. Id may also be HandleId.
+
+       Item *prefix_set(HandleMap *, Id, const Item *)     bool prefix_remove(HandleMap *, Id)
+       Item *prefix_get(const HandleMap *, Id)
+
+   prefix_set is handle_map_add. Each logs and fails rather than touch an item that lacks the size
+   or alignment of Item. */
+#define HANDLE_TYPED_MAP(prefix, Id, Item)                                                   \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                          \
+    static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *map, Id id, const Item *item) \
+    {                                                                                        \
+        if (!handle__map_holds(map, sizeof(Item), prefix##__align)) return NULL;             \
+        return (Item *)handle_map_add(map, handle_id(id.bits), item);                        \
+    }                                                                                        \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleMap *map, Id id)             \
+    {                                                                                        \
+        if (!handle__map_holds(map, sizeof(Item), prefix##__align)) return NULL;             \
+        return (Item *)handle_map_get(map, handle_id(id.bits));                              \
+    }                                                                                        \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleMap *map, Id id)                 \
+    {                                                                                        \
+        return handle__map_holds(map, sizeof(Item), prefix##__align) &&                      \
+               handle_map_remove(map, handle_id(id.bits));                                   \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* ---- Saving and loading ---------------------------------------------------------------------- */
+/* ---- Saves and snapshots --------------------------------------------------------------------- */
+
+#ifndef HANDLE_NO_SAVE
 
 /* Returns the bytes that a save needs, and writes it if size is at least that. 0 for a zeroed
    table. Never allocates. O(slots). */
@@ -564,8 +869,28 @@ HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t 
 
 /* Replaces the table's contents with a save of exactly size bytes. False, with the table as it was,
    if memory runs out, or if the save is truncated, damaged, too big or from another kind of table;
-   the log then says which. See SAVES. O(slots). */
-static inline bool handle_table_load(HandleTable *table, const void *in, size_t size);
+   the log then says which. The table grows to no more slots than the save lists, unless it is
+   stable. See SAVES. O(slots). */
+HANDLE__INLINE bool handle_table_load(HandleTable *table, const void *in, size_t size);
+HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t size,
+                                     const char *file, int line);
+
+/* The same for a map, whose rows keep their order. A map with no table saves as 0 bytes. A load
+   also fails if one of the saved ids is not live in the table. O(items). */
+HANDLE_API size_t handle_map_save(const HandleMap *map, void *out, size_t size);
+HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size);
+
+/* Returns the bytes that a snapshot of the table and all its maps needs, and writes it if size is
+   at least that. 0 for a zeroed table. out may be at any address. Never allocates. O(bytes). */
+HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, size_t size);
+
+/* Puts the table and its maps back as they were at a snapshot of exactly size bytes. It allocates
+   only if they have less room than they had then. False, with their contents as they were, if
+   memory runs out, or if the snapshot is truncated, too big or of another shape; the log then says
+   which. See ROLLBACK. O(bytes). */
+HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t size);
+
+#endif
 
 /* ---- Debugging ------------------------------------------------------------------------------- */
 
@@ -580,7 +905,7 @@ HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId i
 /* With debug, notes that a live id is held. A hold keeps nothing alive, and ends by itself when
    either id goes stale. False if memory runs out, or as remove fails. O(1) on average.
    Without debug, this and unhold do nothing and return true. */
-static inline bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
+HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
 
 /* Ends one hold of that holder. False, and logged, if both live and there is none. O(its holds). */
 HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolder holder);
@@ -594,23 +919,29 @@ HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId
 HANDLE_API bool handle_table_check(const HandleTable *table);
 
 /* The calls above with their call site, which HANDLE_DEBUG passes. */
-static inline HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
+HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
+                                            int line);
+HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
                                            int line);
-static inline bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
-                                          int line);
 HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
                                              int line);
 HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
                                             int line);
 HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line);
-HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t size,
-                                     const char *file, int line);
 HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHolder holder,
                                      const char *file, int line);
 HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
                                    int line);
 
-/* ---- Private: data structures ---------------------------------------------------------------- */
+/* ---- Other languages ------------------------------------------------------------------------- */
+
+/* The size of a public struct by its name, such as "HandleTable", so that a binding can allocate
+   one without knowing its fields. malloc's alignment is enough. 0 for NULL or an unknown name. */
+HANDLE_API size_t handle_sizeof(const char *type);
+
+/* ---- The table's structure ------------------------------------------------------------------- */
+
+/* Everything from here on is private. */
 
 #define HANDLE__NONE 0xFFFFFFFFu /* no slot, no row */
 
@@ -630,59 +961,86 @@ typedef struct Handle__Block {
     size_t size, align;
 } Handle__Block;
 
+/* Copies of the file names that debug records refer to, end to end, each with its 0. */
+typedef struct Handle__Files {
+    Handle__Block grown; /* takes over from first when that is full */
+    size_t length;
+    uint32_t recent[16]; /* the numbers last given out, by a hash of the caller's pointer */
+    char first[512];
+} Handle__Files;
+
 /* What lookups never need of a slot. */
 typedef struct Handle__Note {
     uint32_t previous, next; /* in a queue of pending ids; next is NONE outside one */
-    uint32_t ceiling; /* after a load went back: the highest generation issued here; else 0 */
+    uint32_t ceiling; /* if a load revived an old id: the highest generation issued here; else 0 */
 } Handle__Note;
 
 /* A table's arrays, which share one block. One that is not needed has elements of size 0. */
 enum {
-    HANDLE__SLOTS,   /* by slot: key and item */
+    HANDLE__SLOTS,   /* by slot: key and item; a stable table keeps these two elsewhere */
     HANDLE__NOTES,   /* by slot: Handle__Note */
     HANDLE__ROWS,    /* by slot, with columns: its row */
     HANDLE__IDS,     /* by row, with columns: its id */
     HANDLE__RECORDS, /* by slot, with debug: Handle__Record */
     HANDLE__DEATHS,  /* a ring, with debug: Handle__Death */
-    HANDLE__FILES,   /* with debug: the names of source files */
     HANDLE__COLUMNS, /* by row: the first column, then the others */
     HANDLE__ARRAYS = HANDLE__COLUMNS + HANDLE_MAX_COLUMNS
 };
 
-/*  0          worn_out                 used               touched         capacity
-    | retired  | live, free or retired  | cleared          | never written |
+/*  A slot is an 8-byte key and then an item, so that a lookup touches one cache line:
 
-    Below used, a slot is live exactly if the index in its key is its own. From used on no key is
-    looked at, which is all that a clear has to arrange; the generations there wait for reuse.
-    The free list starts at next_free, runs through the keys, and has open - count slots. */
+        live    | tag, generation, own index      | item |     the key is the whole id
+        free    | tag, generation, next free slot |      |     so no id that leads here equals it
+
+    The free list starts at next_free, runs through the keys, and ends with index_mask. Slots are
+    put to use from the left:
+
+        0          worn_out                 used               touched         capacity
+        | retired  | live, free or retired  | cleared          | never written |
+
+    No lookup reads a key from `used` on. So a clear only has to lower `used`, and the generations
+    above it wait there for reuse. */
 struct HandleTable {
-    char *items; /* slot 0's item; each key is the 8 bytes before its item */
+    char *items;     /* slot 0's item */
+    uint32_t direct; /* slots below this are used, and lie at items + index * stride */
     uint32_t index_mask, used, stride, item_size;
-    uint32_t count, open, next_free;
+    uint32_t count, next_free;
+    uint32_t open;                    /* slots that are live or free */
     uint64_t add_below, remove_below; /* keys below these take the inline paths; 0: none do */
 
     uint32_t worn_out, touched, capacity, max_capacity, peak;
-    uint32_t retired;     /* dead slots with no generation left */
-    uint32_t last_lives;  /* live slots with no generation left */
-    uint32_t rolled_back; /* live slots with a ceiling */
-    uint32_t pending;
+    uint32_t retired;       /* dead slots with no generation left */
+    uint32_t last_lives;    /* live slots with no generation left */
+    uint32_t ceilings;      /* live slots with a ceiling */
+    uint32_t pending;       /* live slots in a queue */
     Handle__Note queues[2]; /* the heads of the two queues */
 
     uint32_t index_bits, generation_bits, tag_bits, tag, last_generation;
-    uint32_t item_align, column_count;
-    bool wrap, debug, own_block;
-    bool removing; /* on_remove may be running */
-    bool closing;  /* and for a clear or a load, so no id may be issued */
+    uint32_t item_align, item_offset, column_count;
+    bool wrap, debug, stable, in_buffer;
+    bool draining;      /* a queue is being emptied, so the table's on_remove may be running */
+    bool closing;       /* and that is for a clear or a load, so no id may be issued */
+    bool in_destructor; /* a map's on_remove is running */
 
     Handle__Block block;
     char *arrays[HANDLE__ARRAYS];
     uint32_t sizes[HANDLE__ARRAYS];
 
-    HandleMap *maps;
+    /* Where any slot is, even if a stable table has several chunks: at item_bases[k] + index *
+       stride, where k is the highest bit that is set in index. Likewise its note. */
+    uintptr_t item_bases[32], note_bases[32];
+    Handle__Block chunk; /* a stable table's newest; each starts with the one before */
+    char *reserved;      /* or else the addresses that it has reserved */
+    size_t stable_bytes;
+    bool scattered; /* there are several chunks */
+
+    HandleMap *maps;      /* the newest first */
+    uint32_t destructors; /* maps with an on_remove */
     HandleRemoveFn *on_remove;
     void *on_remove_user;
     struct Handle__Hold *spare_holds;
     size_t holds_allocated, next_death;
+    Handle__Files files;
     Handle__Owner owner;
 };
 
@@ -697,17 +1055,71 @@ struct HandleMap {
     Handle__Block sparse, packed; /* the memory of rows; of items and ids */
     HandleTable *table;
     HandleMap *next; /* among the table's maps */
+    void (*on_remove)(void *user, HandleId id, void *item);
+    void *on_remove_user;
     Handle__Owner owner;
 };
 
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
-                                const char *file, int line);
-HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
-HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size,
-                                     size_t align);
-HANDLE_API void handle__refuse_join(const HandleMap *first);
+/* ---- What the typed macros use --------------------------------------------------------------- */
 
-/* ---- Private: the inline paths --------------------------------------------------------------- */
+HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
+                                          size_t align, size_t id_size, const char *file, int line);
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t size,
+                                       size_t align);
+HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align);
+
+#define HANDLE__HERE NULL, 0
+
+#ifdef __cplusplus
+}
+#endif
+
+/* HANDLE__ITEM_TYPE defines prefix__align. In C++ it also gives the warning, which portable code
+   can only do by calling a deprecated function. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+#if defined(__cplusplus)
+#if defined(__GNUC__)
+#define HANDLE__WARNING(text) __attribute__((deprecated(text)))
+#elif defined(_MSC_VER)
+#define HANDLE__WARNING(text) __declspec(deprecated(text))
+#else
+#define HANDLE__WARNING(text)
+#endif
+extern "C++" {
+template <bool trivial>
+struct Handle__Copyable {
+    static void note() {}
+};
+template <>
+struct Handle__Copyable<false> {
+    HANDLE__WARNING("handle.h copies items as bytes, and this type is not trivially copyable")
+    static void note() {}
+};
+}
+#define HANDLE__ITEM_TYPE(prefix, Item)                          \
+    enum { prefix##__align = alignof(Item) };                    \
+    static inline HANDLE__UNUSED void prefix##__note()           \
+    {                                                            \
+        Handle__Copyable<__is_trivially_copyable(Item)>::note(); \
+    }
+#elif defined(_MSC_VER)
+#define HANDLE__ITEM_TYPE(prefix, Item) enum { prefix##__align = __alignof(Item) };
+#else
+#define HANDLE__ITEM_TYPE(prefix, Item) \
+    struct prefix##__Padded {           \
+        char before;                    \
+        Item item;                      \
+    };                                  \
+    enum { prefix##__align = sizeof(struct prefix##__Padded) - sizeof(Item) };
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif /* HANDLE__DECLARED */
+
+/* ---- The inline paths ------------------------------------------------------------------------ */
+
+#if !defined(HANDLE__INLINED) && (!defined(HANDLE_NO_INLINE) || defined(HANDLE_IMPLEMENTATION))
+#define HANDLE__INLINED
 
 #if defined(__GNUC__)
 #define HANDLE__UNLIKELY(x) __builtin_expect(!!(x), 0)
@@ -716,11 +1128,13 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
     (__builtin_object_size(at, 0) == __builtin_object_size(at, 2) ? __builtin_object_size(at, 0) \
                                                                   : 0)
 #define HANDLE__PREFETCH(pointer) __builtin_prefetch(pointer, 1)
+#define HANDLE__ALWAYS_INLINE __attribute__((always_inline))
 #else
 #define HANDLE__UNLIKELY(x) (x)
 #define HANDLE__ASSUME(x) ((void)0)
 #define HANDLE__SIZE_AT(at) 0
 #define HANDLE__PREFETCH(pointer) ((void)0)
+#define HANDLE__ALWAYS_INLINE
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 8
 #define HANDLE__UNROLL _Pragma("GCC unroll 8")
@@ -729,20 +1143,23 @@ HANDLE_API void handle__refuse_join(const HandleMap *first);
 #endif
 #define HANDLE__SMALL 64u
 
-static inline HandleId handle_id(uint64_t bits)
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Where the inline paths go when they cannot finish. */
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line);
+HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
+HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
+                                    size_t align, size_t item_size);
+HANDLE_API void handle__refuse_id_size(const HandleTable *table, size_t id_size);
+HANDLE_API void handle__refuse_join(const HandleMap *first);
+
+HANDLE__INLINE HandleId handle_id(uint64_t bits)
 {
     HandleId id = {bits};
     return id;
-}
-
-static inline char *handle__item(const HandleTable *table, uint32_t index)
-{
-    return table->items + (size_t)index * table->stride;
-}
-
-static inline uint64_t *handle__key(const HandleTable *table, uint32_t index)
-{
-    return (uint64_t *)(void *)handle__item(table, index) - 1;
 }
 
 static inline uint32_t handle__index(const HandleTable *table, uint64_t key)
@@ -750,109 +1167,145 @@ static inline uint32_t handle__index(const HandleTable *table, uint64_t key)
     return (uint32_t)key & table->index_mask;
 }
 
-static inline void *handle_table_get(const HandleTable *table, HandleId id)
+/* The number of the highest bit that is set; 0 for 0. */
+static inline uint32_t handle__top_bit(uint32_t bits)
+{
+#if defined(__GNUC__)
+    return 31 ^ (uint32_t)__builtin_clz(bits | 1);
+#else
+    uint32_t top = 0;
+    for (uint32_t step = 16; step; step /= 2) top += (bits >> top >> step) ? step : 0;
+    return top;
+#endif
+}
+
+static inline char *handle__item(const HandleTable *table, uint32_t index)
+{
+    size_t offset = (size_t)index * table->stride;
+    if (HANDLE__UNLIKELY(index >= table->direct))
+        return (char *)(table->item_bases[handle__top_bit(index)] + offset);
+    return table->items + offset;
+}
+
+static inline uint64_t *handle__key_of(char *item)
+{
+    return (uint64_t *)(void *)item - 1;
+}
+
+HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
     /* Fields that are read before the branch can stay in registers through the caller's loop. */
-    char *item = table->items;
-    size_t stride = table->stride, index = handle__index(table, id.bits);
-    if (HANDLE__UNLIKELY(index >= table->used)) return NULL;
-    item += index * stride;
+    uintptr_t base = (uintptr_t)table->items;
+    size_t stride = table->stride;
+    uint32_t index = handle__index(table, id.bits);
+    if (HANDLE__UNLIKELY(index >= table->direct)) {
+        if (index >= table->used) return NULL;
+        base = table->item_bases[handle__top_bit(index)];
+    }
+    char *item = (char *)(base + index * stride);
     HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
 
     /* This covers the generation, the tag, the bits above them, and whether the slot lives. */
-    if (HANDLE__UNLIKELY(((uint64_t *)(void *)item)[-1] != id.bits)) return NULL;
+    if (HANDLE__UNLIKELY(*handle__key_of(item) != id.bits)) return NULL;
     return item;
 }
 
-static inline bool handle_table_valid(const HandleTable *table, HandleId id)
+HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
 {
     return handle_table_get(table, id) != NULL;
 }
 
-/* The size of the variable at item, if the compiler knows it and it is small; otherwise 0. */
-static inline size_t handle__known_size(const void *item)
+/* size, if a few words make up that many bytes; otherwise 0. */
+static inline size_t handle__if_small(size_t size)
 {
-    size_t size = HANDLE__SIZE_AT(item);
-    return item && size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
+    return size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
 }
 
-/* Such a variable is copied by words: that needs no call, and no wide load that would have to wait
-   for the narrow stores which have just built it. */
-static inline void *handle__copy(void *to, const void *item, size_t size)
+/* Copies an item, or zeroes for NULL. known is 0, or else its size as a small constant. That is
+   copied by words: it needs no call, and no wide load that would have to wait for the narrow stores
+   which have just built the item. */
+static inline void *handle__copy(void *to, const void *item, size_t size, size_t known)
 {
-    size_t known = handle__known_size(item), word = known % 8 ? 4 : 8;
-    if (!item) return memset(to, 0, size);
-    if (!known || known != size) return memmove(to, item, size);
+    size_t word = known % 8 ? 4 : 8;
+    if (!item) return memset(to, 0, known ? known : size);
+    if (!known) return memmove(to, item, size);
     HANDLE__UNROLL
     for (size_t at = 0; at < known; at += word)
         memmove((char *)to + at, (const char *)item + at, word);
     return to;
 }
 
-static inline HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
-                                           int line)
+/* Takes the first free slot, if that is all that an add has to do. */
+static inline HANDLE__ALWAYS_INLINE HandleId handle__add_inline(HandleTable *table,
+                                                                const void *item, size_t known,
+                                                                const char *file, int line)
 {
+    /* The end of the free list is never below direct, so this also finds that it is empty. */
     uint32_t index = table->next_free;
-    size_t known = handle__known_size(item);
-    if (HANDLE__UNLIKELY(table->count == table->open || (known && known != table->item_size) ||
-                         *handle__key(table, index) >= table->add_below)) {
+    if (HANDLE__UNLIKELY(index >= table->direct || (known && known != table->item_size) ||
+                         *handle__key_of(handle__item(table, index)) >= table->add_below)) {
         char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
-        return handle__add(table, known ? handle__copy(copy, item, known) : item, known, file,
-                           line);
+        return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known,
+                           file, line);
     }
-    uint64_t *key = handle__key(table, index), dead = *key;
+    char *place = handle__item(table, index);
+    uint64_t dead = *handle__key_of(place);
     uint64_t bits = (dead | table->index_mask) + 1 + index; /* the carry steps the generation */
     table->next_free = handle__index(table, dead);
     table->count++;
-    *key = bits;
-    handle__copy(key + 1, item, table->item_size);
+    *handle__key_of(place) = bits;
+    handle__copy(place, item, table->item_size, known);
     return handle_id(bits);
 }
 
-/* Kills the key of a slot, and puts the slot first in the free list. next_free is another slot. */
-static inline void handle__push_free(HandleTable *table, uint32_t index, uint64_t bits)
+HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
+                                            int line)
 {
-    uint64_t *key = handle__key(table, index), dead = bits - index + table->next_free;
-    HANDLE__PREFETCH((char *)key + table->item_size); /* the next add writes as far as there */
-    table->next_free = index;
-    *key = dead;
+    return handle__add_inline(table, item, item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0, file,
+                              line);
 }
 
-static inline bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
-                                          int line)
+/* Puts the slot first in the free list, if that is all that a removal has to do. */
+HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+                                           int line)
 {
     uint32_t index = handle__index(table, id.bits);
-    if (HANDLE__UNLIKELY(!handle_table_valid(table, id) || id.bits >= table->remove_below ||
-                         index == table->next_free))
+    if (HANDLE__UNLIKELY(index >= table->direct || id.bits >= table->remove_below ||
+                         *handle__key_of(handle__item(table, index)) != id.bits))
         return handle__remove(table, id, file, line);
-    handle__push_free(table, index, id.bits);
+    char *item = handle__item(table, index);
+    uint64_t dead = id.bits - index + table->next_free;
+    HANDLE__PREFETCH(item + table->item_size - 1); /* the next add writes as far as there */
+    table->next_free = index;
     table->count--;
+    *handle__key_of(item) = dead;
     return true;
 }
 
-static inline size_t handle_table_count(const HandleTable *table)
+HANDLE__INLINE size_t handle_table_count(const HandleTable *table)
 {
     return table->count;
 }
 
-static inline size_t handle_table_index(const HandleTable *table, HandleId id)
+HANDLE__INLINE size_t handle_table_index(const HandleTable *table, HandleId id)
 {
     return handle_table_valid(table, id) ? handle__index(table, id.bits) : HANDLE_NO_INDEX;
 }
 
-static inline HandleTableIter handle_table_iter(const HandleTable *table)
+HANDLE__INLINE HandleTableIter handle_table_iter(const HandleTable *table)
 {
     HandleTableIter iter = {{0}, table, table->worn_out};
     return iter;
 }
 
-static inline void *handle_table_next(HandleTableIter *iter)
+HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
 {
     const HandleTable *table = iter->table;
-    while (iter->next < table->used) {
+    while (iter->next < table->direct || iter->next < table->used) {
         uint32_t index = iter->next++;
-        iter->id.bits = *handle__key(table, index);
-        if (handle__index(table, iter->id.bits) == index) return handle__item(table, index);
+        char *item = handle__item(table, index);
+        iter->id.bits = *handle__key_of(item);
+        if (handle__index(table, iter->id.bits) == index) return item;
     }
     iter->id.bits = 0;
     return NULL;
@@ -874,20 +1327,20 @@ static inline char *handle__cell(const HandleTable *table, uint32_t row, uint32_
     return table->arrays[array] + (size_t)row * table->sizes[array];
 }
 
-static inline void *handle_table_column(const HandleTable *table, int column)
+HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column)
 {
     if (column < 0 || column >= HANDLE_MAX_COLUMNS) return NULL;
     return table->sizes[HANDLE__COLUMNS + column] ? table->arrays[HANDLE__COLUMNS + column] : NULL;
 }
 
-static inline void *handle_table_cell(const HandleTable *table, HandleId id, int column)
+HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, int column)
 {
     if (!handle_table_column(table, column) || !handle_table_valid(table, id)) return NULL;
     return handle__cell(table, handle__rows(table)[handle__index(table, id.bits)],
                         (uint32_t)column);
 }
 
-static inline HandleId handle_table_id_at(const HandleTable *table, size_t row)
+HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row)
 {
     return table->column_count && row < table->count ? handle__ids(table)[row] : handle_id(0);
 }
@@ -904,29 +1357,29 @@ static inline char *handle__map_item(const HandleMap *map, size_t row)
     return map->items + row * map->item_size;
 }
 
-static inline void *handle_map_get(const HandleMap *map, HandleId id)
+HANDLE__INLINE void *handle_map_get(const HandleMap *map, HandleId id)
 {
     uint32_t row = handle__map_row(map, id);
     if (row == HANDLE__NONE || map->ids[row].bits != id.bits) return NULL;
     return handle__map_item(map, row);
 }
 
-static inline void *handle_map_items(const HandleMap *map)
+HANDLE__INLINE void *handle_map_items(const HandleMap *map)
 {
     return map->items;
 }
 
-static inline HandleId handle_map_id_at(const HandleMap *map, size_t row)
+HANDLE__INLINE HandleId handle_map_id_at(const HandleMap *map, size_t row)
 {
     return row < map->count ? map->ids[row] : handle_id(0);
 }
 
-static inline size_t handle_map_count(const HandleMap *map)
+HANDLE__INLINE size_t handle_map_count(const HandleMap *map)
 {
     return map->count;
 }
 
-static inline HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
+HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
 {
     HandleJoinIter iter = {{0}, {NULL}, {NULL}, NULL, count, 0};
     bool joinable = count >= 1 && count <= HANDLE_MAX_JOIN;
@@ -942,7 +1395,7 @@ static inline HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t cou
 
 /* Backwards, so that a removal fills its gap with a row that was visited. Maps hold only live ids,
    so one's id needs no comparing with another's. */
-static inline bool handle_join_next(HandleJoinIter *iter)
+HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
 {
     while (iter->row > 0) {
         size_t i = 0, row = --iter->row;
@@ -963,53 +1416,86 @@ static inline bool handle_join_next(HandleJoinIter *iter)
     return false;
 }
 
-static inline bool handle__has_types(const HandleTable *table, size_t id_size, size_t item_size,
-                                     size_t align)
+/* Every slot is aligned to 8, so for most types only the size is left to compare at run time. */
+HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
+                                          size_t align, size_t id_size, const char *file, int line)
 {
-    size_t bits = (size_t)table->index_bits + table->generation_bits + table->tag_bits;
-    return (item_size == table->item_size && bits <= id_size * 8 &&
-            (align <= 8 || align <= table->item_align)) ||
-           handle__refuse_types(table, id_size, item_size, align);
+    if (HANDLE__UNLIKELY(size != table->item_size || (align > 8 && align > table->item_align))) {
+        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
+        return handle_id(0);
+    }
+    if (HANDLE__UNLIKELY(id_size < 8 &&
+                         table->index_bits + table->generation_bits + table->tag_bits >
+                             id_size * 8)) {
+        handle__refuse_id_size(table, id_size);
+        return handle_id(0);
+    }
+    return handle__add_inline(table, item, handle__if_small(size), file, line);
 }
 
-/* ---- Private: calls without a site ----------------------------------------------------------- */
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t size,
+                                       size_t align)
+{
+    void *item = handle_table_get(table, id);
+    if (HANDLE__UNLIKELY(item &&
+                         (size > table->item_size || (align > 8 && align > table->item_align)))) {
+        handle__refuse_item(&table->owner, "get", size, align, table->item_size);
+        return NULL;
+    }
+    return item;
+}
 
-static inline HandleId handle_table_add(HandleTable *table, const void *item)
+/* A map with no table has no items, and is left to the untyped call. */
+HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align)
+{
+    if (HANDLE__UNLIKELY((size != map->item_size || (align > 64 && align > map->packed.align)) &&
+                         map->table)) {
+        handle__refuse_item(&map->owner, "use an item", size, align, map->item_size);
+        return false;
+    }
+    return true;
+}
+
+/* The calls without a site. The parentheses keep HANDLE_DEBUG's macros off their names. */
+
+HANDLE__INLINE HandleId(handle_table_add)(HandleTable *table, const void *item)
 {
     return handle_table_add_at(table, item, NULL, 0);
 }
 
-static inline bool handle_table_remove(HandleTable *table, HandleId id)
+HANDLE__INLINE bool(handle_table_remove)(HandleTable *table, HandleId id)
 {
     return handle_table_remove_at(table, id, NULL, 0);
 }
 
-static inline bool handle_table_remove_later(HandleTable *table, HandleId id)
+HANDLE__INLINE bool(handle_table_remove_later)(HandleTable *table, HandleId id)
 {
     return handle_table_remove_later_at(table, id, NULL, 0);
 }
 
-static inline HandleId handle_table_reissue(HandleTable *table, HandleId id)
+HANDLE__INLINE HandleId(handle_table_reissue)(HandleTable *table, HandleId id)
 {
     return handle_table_reissue_at(table, id, NULL, 0);
 }
 
-static inline void handle_table_clear(HandleTable *table)
+HANDLE__INLINE void(handle_table_clear)(HandleTable *table)
 {
     handle_table_clear_at(table, NULL, 0);
 }
 
-static inline bool handle_table_load(HandleTable *table, const void *in, size_t size)
+#ifndef HANDLE_NO_SAVE
+HANDLE__INLINE bool(handle_table_load)(HandleTable *table, const void *in, size_t size)
 {
     return handle_table_load_at(table, in, size, NULL, 0);
 }
+#endif
 
-static inline bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder)
+HANDLE__INLINE bool(handle_table_hold)(HandleTable *table, HandleId id, HandleHolder holder)
 {
     return handle_table_hold_at(table, id, holder, NULL, 0);
 }
 
-static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item)
+HANDLE__INLINE void *(handle_map_add)(HandleMap *map, HandleId id, const void *item)
 {
     return handle_map_add_at(map, id, item, NULL, 0);
 }
@@ -1018,9 +1504,11 @@ static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item
 }
 #endif
 
-#endif /* HANDLE__DECLARED */
+#endif /* HANDLE__INLINED */
 
 #if defined(HANDLE_DEBUG) && !defined(handle_table_add)
+#undef HANDLE__HERE
+#define HANDLE__HERE __FILE__, __LINE__
 #define handle_table_add(...) handle_table_add_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_remove(...) handle_table_remove_at(__VA_ARGS__, __FILE__, __LINE__)
 #define handle_table_remove_later(...) handle_table_remove_later_at(__VA_ARGS__, __FILE__, __LINE__)
@@ -1034,7 +1522,15 @@ static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item
 #if defined(HANDLE_IMPLEMENTATION) && !defined(HANDLE__IMPLEMENTED)
 #define HANDLE__IMPLEMENTED
 
-#include <inttypes.h>
+/*  The implementation, in this order:
+
+        The core       generations, the queues, adding, removing, clearing, reissuing, growing
+        Layers         maps; setting up; stable slots; checking; explanations and debug records;
+                       holders; saves and snapshots
+        Plumbing       messages, memory, sizes of structs, the operating system
+
+    The inline paths above do the common add and remove. The core does them in every case. */
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -1051,161 +1547,81 @@ static inline void *handle_map_add(HandleMap *map, HandleId id, const void *item
 #endif
 
 #if defined(__GNUC__) && !defined(_WIN32)
-#define HANDLE__PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define HANDLE__FORMAT(format_at, first) __attribute__((format(printf, format_at, first)))
 #else
-#define HANDLE__PRINTF(format_at)
+#define HANDLE__FORMAT(format_at, first)
 #endif
 
 #define HANDLE__MAX_SLOTS 0x80000000u
 #define HANDLE__MAX_SIZE 0x40000000u /* of an item, a cell or an alignment */
 #define HANDLE__ARRAY_ALIGN 64u      /* a cache line, and the widest vector */
 
+/* For %llu and %llx, which every C library prints alike. */
+#define HANDLE__NUMBER(value) ((unsigned long long)(value))
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* ---- Messages -------------------------------------------------------------------------------- */
-
+/* The place in the user's code that made a call. file is NULL if that is unknown. */
 typedef struct Handle__Site {
-    const char *file; /* NULL: unknown */
+    const char *file;
     int line;
 } Handle__Site;
 
 static const Handle__Site handle__nowhere = {NULL, 0};
 
-typedef struct Handle__Text {
-    char chars[1024];
-    size_t length;
-} Handle__Text;
-
-/* Copies what fits of text, cut between UTF-8 characters, with '?' for control characters. */
-static void handle__copy_text(char *out, size_t size, const char *text)
-{
-    size_t length = 0;
-    while (length + 1 < size && text[length]) length++;
-    while (length > 0 && ((unsigned char)text[length] & 0xC0) == 0x80) length--;
-    for (size_t i = 0; i < length; i++) {
-        out[i] = text[i];
-        if ((unsigned char)text[i] < 0x20 || text[i] == 0x7F) out[i] = '?';
-    }
-    out[length] = 0;
-}
-
-static void handle__append_list(Handle__Text *text, const char *format, va_list arguments)
-{
-    char *end = text->chars + text->length;
-    if (vsnprintf(end, sizeof text->chars - text->length, format, arguments) < 0) *end = 0;
-    text->length += strlen(end);
-}
-
-HANDLE__PRINTF(2) static void handle__append(Handle__Text *text, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    handle__append_list(text, format, arguments);
-    va_end(arguments);
-}
-
-static void handle__append_site(Handle__Text *text, const char *words, Handle__Site site)
-{
-    if (site.file) handle__append(text, "%s %s(%d)", words, site.file, site.line);
-}
-
-/* Returns false, so that a refusal is one statement. */
-HANDLE__PRINTF(3)
-static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...)
-{
-    Handle__Text text = {"", 0};
-    if (site.file) handle__append(&text, "%s(%d): ", site.file, site.line);
-    if (owner && owner->kind[0]) handle__append(&text, "%s \"%s\": ", owner->kind, owner->name);
-    va_list arguments;
-    va_start(arguments, format);
-    handle__append_list(&text, format, arguments);
-    va_end(arguments);
-
-    handle__copy_text(text.chars, sizeof text.chars - 1, text.chars);
-    if (owner && owner->log) owner->log(owner->log_user, text.chars);
-    else fprintf(stderr, "%s\n", text.chars);
-    return false;
-}
-
-static void handle__name(Handle__Owner *owner, const char *kind, const char *name)
-{
-    handle__copy_text(owner->kind, sizeof owner->kind, kind);
-    handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
-}
-
+/* What the core needs from the rest. Those that log return false, so a refusal is one statement. */
+HANDLE__FORMAT(3, 4)
+static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...);
+static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *table, HandleId id,
+                              const char *action, Handle__Site site);
 static void handle__trace(const Handle__Owner *owner, int event, const void *ptr, size_t size,
-                          size_t align, Handle__Site site)
-{
-    if (!owner->trace) return;
-    owner->trace(owner->trace_user, event, owner->name, ptr, size, align, site.file, site.line);
-}
-
-/* ---- Memory ---------------------------------------------------------------------------------- */
+                          size_t align, Handle__Site site);
+static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
+                                Handle__Site site);
+static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align);
+static void handle__free(const Handle__Owner *owner, Handle__Block block);
+static bool handle__grow_stable(HandleTable *table, uint32_t capacity);
+static void handle__map_take(HandleMap *map, uint32_t row);
+static void handle__map_forget(HandleMap *map);
+static void handle__debug_add(HandleTable *table, HandleId id, Handle__Site site);
+static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site site);
+static void handle__debug_remove(HandleTable *table, HandleId id, Handle__Site site);
+static void handle__debug_reissue(HandleTable *table, HandleId id, Handle__Site site);
 
 static uint64_t handle__round_up(uint64_t size, uint64_t align)
 {
     return (size + align - 1) & ~(align - 1);
 }
 
-static size_t handle__larger(size_t a, size_t b)
+static size_t handle__max(size_t a, size_t b)
 {
     return a > b ? a : b;
 }
 
-static char *handle__align(void *pointer, size_t align)
+static uint32_t handle__at_most(uint64_t value, uint32_t limit)
 {
-    return (char *)pointer + ((0 - (uintptr_t)pointer) & (align - 1));
+    return value < limit ? (uint32_t)value : limit;
 }
 
 static uint32_t handle__doubled(uint32_t capacity, uint32_t limit)
 {
-    uint64_t wanted = capacity < 8 ? 16 : (uint64_t)capacity * 2;
-    return wanted < limit ? (uint32_t)wanted : limit;
+    return handle__at_most(capacity < 8 ? 16 : (uint64_t)capacity * 2, limit);
 }
 
-/* base is NULL if that fails. Without a hook, malloc's own pointer is kept just before base. */
-static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align)
+/* ---- The core: keys and generations ---------------------------------------------------------- */
+
+static uint64_t *handle__key(const HandleTable *table, uint32_t index)
 {
-    Handle__Block block = {NULL, (size_t)size, align};
-    if (size > (uint64_t)PTRDIFF_MAX - align - sizeof(void *)) return block;
-    if (owner->alloc) {
-        block.base = (char *)owner->alloc(owner->alloc_user, NULL, 0, block.size, align);
-        return block;
-    }
-    char *raw = (char *)malloc(block.size + align + sizeof raw);
-    if (!raw) return block;
-    block.base = handle__align(raw + sizeof raw, align);
-    memcpy(block.base - sizeof raw, (const void *)&raw, sizeof raw);
-    return block;
+    return handle__key_of(handle__item(table, index));
 }
 
-static void handle__free(const Handle__Owner *owner, Handle__Block block)
+static Handle__Note *handle__note(const HandleTable *table, uint32_t index)
 {
-    if (!block.base) return;
-    if (owner->alloc) {
-        owner->alloc(owner->alloc_user, block.base, block.size, 0, block.align);
-        return;
-    }
-    void *raw;
-    memcpy((void *)&raw, block.base - sizeof raw, sizeof raw);
-    free(raw);
+    return (Handle__Note *)(table->note_bases[handle__top_bit(index)] +
+                            index * sizeof(Handle__Note));
 }
-
-/* Checks a size and an alignment of a desc. The fields' names are prefix + "size" and "align". */
-static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, size_t size,
-                                size_t align)
-{
-    if (size > HANDLE__MAX_SIZE)
-        return handle__log(owner, handle__nowhere, "desc.%ssize is above 1 GiB", prefix);
-    if (align > HANDLE__MAX_SIZE || (align & (align - 1)))
-        return handle__log(owner, handle__nowhere, "desc.%salign is no power of two up to 1 GiB",
-                           prefix);
-    return true;
-}
-
-/* ---- Keys and generations -------------------------------------------------------------------- */
 
 static uint64_t handle__make_key(const HandleTable *table, uint32_t index, uint32_t generation)
 {
@@ -1218,22 +1634,9 @@ static uint32_t handle__generation(const HandleTable *table, uint64_t key)
     return (uint32_t)(key >> table->index_bits) & table->last_generation;
 }
 
-static Handle__Note *handle__note(const HandleTable *table, uint32_t index)
-{
-    return (Handle__Note *)(void *)table->arrays[HANDLE__NOTES] + index;
-}
-
 static bool handle__lives(const HandleTable *table, uint32_t index)
 {
     return index < table->used && handle__index(table, *handle__key(table, index)) == index;
-}
-
-/* The highest generation that a slot has issued. The next one follows it. */
-static uint32_t handle__spent(const HandleTable *table, uint32_t index)
-{
-    if (index >= table->touched) return 0;
-    uint32_t ceiling = handle__note(table, index)->ceiling;
-    return ceiling ? ceiling : handle__generation(table, *handle__key(table, index));
 }
 
 static bool handle__is_last(const HandleTable *table, uint32_t generation)
@@ -1241,65 +1644,80 @@ static bool handle__is_last(const HandleTable *table, uint32_t generation)
     return generation == table->last_generation && !table->wrap;
 }
 
-/* Writes a slot that is dead and in no list. */
+/* The highest generation that a slot has issued, which the next one must follow. That is the one
+   in its key, unless a load has put an older id there. */
+static uint32_t handle__spent(const HandleTable *table, uint32_t index)
+{
+    if (index >= table->touched) return 0;
+    uint32_t ceiling = handle__note(table, index)->ceiling;
+    return ceiling ? ceiling : handle__generation(table, *handle__key(table, index));
+}
+
+/* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so
+   a slot that has no successor links to its neighbour. That link is never followed. */
+static void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next, uint32_t spent)
+{
+    *handle__key(table, index) = handle__make_key(table, next == index ? index ^ 1 : next, spent);
+}
+
+/* Writes a slot afresh: dead, and in no list. Its padding is zeroed, since snapshots copy it. */
 static void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
 {
     Handle__Note note = {HANDLE__NONE, HANDLE__NONE, 0};
+    char *item = handle__item(table, index);
+    size_t before = table->item_offset, after = table->stride - before - table->item_size;
+    if (before > sizeof(uint64_t)) memset(item - before, 0, before);
+    if (after) memset(item + table->item_size, 0, after);
     *handle__note(table, index) = note;
-    *handle__key(table, index) = handle__make_key(table, index ^ 1, spent);
+    handle__set_dead(table, index, index, spent);
 }
 
-/* Opens or closes the inline paths, which know only keys and items, and no last generation. */
+/* Slot index_mask is never direct, since its number also ends the free list. */
+static void handle__set_used(HandleTable *table, uint32_t used)
+{
+    table->used = used;
+    table->direct = table->scattered ? 0 : handle__at_most(used, table->index_mask);
+}
+
+/* The inline paths know only keys and items. This closes them while the table has anything more
+   to keep in step. The same comparison keeps them away from a slot's last generation. */
 static void handle__choose_paths(HandleTable *table)
 {
-    bool add = !table->column_count && !table->debug && !table->owner.trace && !table->closing;
-    bool remove =
-        add && !table->on_remove && !table->maps && !table->pending && !table->rolled_back;
+    bool add = !table->column_count && !table->debug && !table->owner.trace && !table->closing &&
+               !table->in_destructor;
+    bool remove = add && !table->on_remove && !table->maps && !table->pending && !table->ceilings;
     table->add_below = add ? handle__make_key(table, 0, table->last_generation - 1) : 0;
     table->remove_below = remove ? handle__make_key(table, 0, table->last_generation) : 0;
 }
 
 /* Returns what a live slot has spent, and takes its ceiling away: the key is about to reach it. */
-static uint32_t handle__settle(HandleTable *table, uint32_t index)
+static uint32_t handle__drop_ceiling(HandleTable *table, uint32_t index)
 {
     uint32_t spent = handle__spent(table, index);
-    if (table->rolled_back && handle__note(table, index)->ceiling) {
+    if (handle__note(table, index)->ceiling) {
         handle__note(table, index)->ceiling = 0;
-        if (--table->rolled_back == 0) handle__choose_paths(table);
+        if (--table->ceilings == 0) handle__choose_paths(table);
     }
     return spent;
 }
 
-/* Writes the key that follows generation `spent`, which is not the last unless the table wraps. */
+/* Makes a slot live in the generation that follows `spent`. */
 static HandleId handle__issue(HandleTable *table, uint32_t index, uint32_t spent)
 {
+    HANDLE_ASSERT(!handle__is_last(table, spent));
     uint32_t generation = spent == table->last_generation ? 1 : spent + 1;
+    HandleId id = {handle__make_key(table, index, generation)};
     if (handle__is_last(table, generation)) table->last_lives++;
-    *handle__key(table, index) = handle__make_key(table, index, generation);
-    return handle_id(*handle__key(table, index));
+    *handle__key(table, index) = id.bits;
+    return id;
 }
 
-HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId id)
-{
-    if (id.bits == 0) return HANDLE_STATUS_NULL;
-    if (handle_table_valid(table, id)) return HANDLE_STATUS_LIVE;
-    uint64_t tag = id.bits >> table->index_bits >> table->generation_bits;
-    uint32_t index = handle__index(table, id.bits), generation = handle__generation(table, id.bits);
-    if (generation == 0 || tag >> table->tag_bits) return HANDLE_STATUS_NEVER_ISSUED;
-    if (tag != table->tag) return HANDLE_STATUS_FOREIGN;
-    if (id.bits != handle__make_key(table, index, generation)) return HANDLE_STATUS_NEVER_ISSUED;
-
-    uint32_t spent = handle__spent(table, index);
-    bool issued = generation <= spent || (table->wrap && spent > 0);
-    return issued ? HANDLE_STATUS_STALE : HANDLE_STATUS_NEVER_ISSUED;
-}
-
-/* ---- The queues of pending ids --------------------------------------------------------------- */
+/* ---- The core: the queues of pending ids ----------------------------------------------------- */
 
 /*  .-> head <-> slot <-> slot <-.   Each queue is a ring through the notes. Its head has a number
     '----------------------------'   that no slot has, so a slot can leave without knowing which. */
-#define HANDLE__NOW HANDLE__MAX_SLOTS         /* go before the running call returns */
-#define HANDLE__LATER (HANDLE__MAX_SLOTS + 1) /* go at the flush */
+#define HANDLE__NOW HANDLE__MAX_SLOTS         /* ids that go before the running call returns */
+#define HANDLE__LATER (HANDLE__MAX_SLOTS + 1) /* ids that go at the flush */
 
 static Handle__Note *handle__link(HandleTable *table, uint32_t index)
 {
@@ -1327,9 +1745,10 @@ static void handle__dequeue(HandleTable *table, uint32_t index)
     if (--table->pending == 0) handle__choose_paths(table);
 }
 
-/* Moves a live slot to the back of a queue. */
-static void handle__enqueue(HandleTable *table, uint32_t index, uint32_t queue)
+/* Moves a live id to the back of a queue. */
+static void handle__enqueue(HandleTable *table, HandleId id, uint32_t queue, Handle__Site site)
 {
+    uint32_t index = handle__index(table, id.bits);
     handle__dequeue(table, index);
     Handle__Note *note = handle__note(table, index), *head = handle__link(table, queue);
     note->previous = head->previous;
@@ -1337,6 +1756,7 @@ static void handle__enqueue(HandleTable *table, uint32_t index, uint32_t queue)
     handle__link(table, head->previous)->next = index;
     head->previous = index;
     if (table->pending++ == 0) handle__choose_paths(table);
+    if (HANDLE__DEBUGGING(table)) handle__debug_schedule(table, id, site);
 }
 
 HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id)
@@ -1344,15 +1764,928 @@ HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id)
     return handle_table_valid(table, id) && handle__is_queued(table, handle__index(table, id.bits));
 }
 
-/* ---- Explanations ---------------------------------------------------------------------------- */
+/* ---- The core: what a callback may not do ---------------------------------------------------- */
 
-/* A site that is kept. Its file's name is a copy, since the caller may be unloaded. */
+static bool handle__outside_destructor(const HandleTable *table, const Handle__Owner *owner,
+                                       const char *action, Handle__Site site)
+{
+    return !table->in_destructor ||
+           handle__log(owner, site, "cannot %s inside a map's on_remove", action);
+}
+
+static bool handle__outside_callbacks(const HandleTable *table, const char *action,
+                                      Handle__Site site)
+{
+    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
+    return !table->draining ||
+           handle__log(&table->owner, site, "cannot %s inside on_remove", action);
+}
+
+static bool handle__may_issue(const HandleTable *table, const char *action, Handle__Site site)
+{
+    if (!table->stride)
+        return handle__log(NULL, site, "cannot %s: the table is not set up, or destroyed", action);
+    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
+    return !table->closing ||
+           handle__log(&table->owner, site, "cannot %s during a clear or a load", action);
+}
+
+/* ---- The core: adding ------------------------------------------------------------------------ */
+
+static bool handle__grow(HandleTable *table, uint32_t capacity, Handle__Site site);
+
+/* Gives id the row after the last, with its cells unwritten. */
+static void handle__add_row(HandleTable *table, HandleId id)
+{
+    handle__ids(table)[table->count] = id;
+    handle__rows(table)[handle__index(table, id.bits)] = table->count;
+}
+
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line)
+{
+    Handle__Site site = {file, line};
+    Handle__Block old = table->block;
+    if (!handle__may_issue(table, "add", site)) return handle_id(0);
+    if (known_size && known_size < table->item_size) {
+        handle__log(&table->owner, site, "cannot add: the item has %llu bytes, not %llu",
+                    HANDLE__NUMBER(known_size), HANDLE__NUMBER(table->item_size));
+        return handle_id(0);
+    }
+
+    /* If no slot is free, put the next one to use. After a clear it may be a retired one; a run of
+       those at the start is remembered, so that no later clear comes back to it. */
+    while (table->count == table->open) {
+        uint32_t next = table->used, spent = handle__spent(table, next);
+        if (next == table->max_capacity) return handle_id(0);
+        if (next == table->capacity &&
+            !handle__grow(table, handle__doubled(next, table->max_capacity), site))
+            return handle_id(0);
+        handle__blank(table, next, spent);
+        handle__set_used(table, next + 1);
+        if (table->used > table->touched) table->touched = table->used;
+        if (!handle__is_last(table, spent)) {
+            table->next_free = next;
+            if (++table->open > table->peak) table->peak = table->open;
+        } else if (next == table->worn_out) {
+            table->worn_out++;
+        }
+    }
+
+    /* Take the first free slot, and step its generation. */
+    uint32_t index = table->next_free;
+    uint64_t dead = *handle__key(table, index);
+    HANDLE_ASSERT(index < table->used && !handle__lives(table, index));
+    table->next_free =
+        table->count + 1 == table->open ? table->index_mask : handle__index(table, dead);
+    HandleId id = handle__issue(table, index, handle__generation(table, dead));
+
+    /* Fill in its item and its row. item may lie in the old block, so only then can that go. */
+    handle__copy(handle__item(table, index), item, table->item_size, 0);
+    if (table->column_count) handle__add_row(table, id);
+    for (uint32_t i = 0; i < table->column_count; i++)
+        memset(handle__cell(table, table->count, i), 0, table->sizes[HANDLE__COLUMNS + i]);
+    table->count++;
+    if (old.base != table->block.base) handle__free(&table->owner, old);
+
+    if (HANDLE__DEBUGGING(table)) handle__debug_add(table, id, site);
+    if (table->owner.trace) handle__trace_slots(table, 'a', index, index + 1, site);
+    return id;
+}
+
+/* ---- The core: removing ---------------------------------------------------------------------- */
+
+/* Takes a live id out of everything. The table's on_remove has already run. */
+static void handle__kill(HandleTable *table, HandleId id, Handle__Site site)
+{
+    uint32_t index = handle__index(table, id.bits);
+    HANDLE_ASSERT(handle_table_valid(table, id));
+
+    /* Its components go first, so that their destructors still find the id and its item. */
+    for (HandleMap *map = table->maps; map; map = map->next) {
+        uint32_t row = handle__map_row(map, id);
+        if (row != HANDLE__NONE) handle__map_take(map, row);
+    }
+    if (HANDLE__DEBUGGING(table)) handle__debug_remove(table, id, site);
+    if (table->owner.trace) handle__trace_slots(table, 'f', index, index + 1, site);
+    handle__dequeue(table, index);
+
+    /* The last row fills the gap in the columns. */
+    uint32_t last = --table->count;
+    if (table->column_count) {
+        uint32_t row = handle__rows(table)[index];
+        for (uint32_t i = 0; i < table->column_count; i++)
+            memmove(handle__cell(table, row, i), handle__cell(table, last, i),
+                    table->sizes[HANDLE__COLUMNS + i]);
+        handle__ids(table)[row] = handle__ids(table)[last];
+        handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
+    }
+
+    /* Free the slot. If it has no generation left, retire it instead: that keeps the promise. */
+    uint32_t spent =
+        table->ceilings ? handle__drop_ceiling(table, index) : handle__generation(table, id.bits);
+    if (handle__is_last(table, spent)) {
+        handle__set_dead(table, index, index, spent);
+        table->open--;
+        table->last_lives--;
+        table->retired++;
+    } else {
+        handle__set_dead(table, index, table->next_free, spent);
+        table->next_free = index;
+    }
+}
+
+/* Empties the NOW queue, and for a flush the LATER one. Inside a callback it does nothing, and the
+   outermost call does the work. So removals never recurse. */
+static size_t handle__drain(HandleTable *table, bool flush, Handle__Site site)
+{
+    size_t removed = 0;
+    if (table->draining || table->in_destructor) return 0;
+    table->draining = true;
+    for (; table->pending; removed++) {
+        uint32_t index = handle__first(table, HANDLE__NOW);
+        if (index == HANDLE__NOW && !flush) break;
+        if (index == HANDLE__NOW) index = handle__first(table, HANDLE__LATER);
+        if (table->on_remove)
+            table->on_remove(table->on_remove_user, table, handle_id(*handle__key(table, index)));
+        /* The key is read again, since on_remove may have reissued the id. */
+        handle__kill(table, handle_id(*handle__key(table, index)), site);
+    }
+    table->draining = false;
+    return removed;
+}
+
+/* The same for a clear or a load, which must not leave a new id behind. */
+static void handle__drain_closed(HandleTable *table, Handle__Site site)
+{
+    table->closing = true;
+    handle__choose_paths(table);
+    handle__drain(table, false, site);
+    table->closing = false;
+    handle__choose_paths(table);
+}
+
+/* Whether each removal must be seen on its own: by a callback, or by the debug layer. */
+static bool handle__is_observed(const HandleTable *table)
+{
+    return table->on_remove || table->destructors || table->debug;
+}
+
+HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line)
+{
+    Handle__Site site = {file, line};
+    if (!handle_table_valid(table, id))
+        return handle__refuse_id(&table->owner, table, id, "remove", site);
+    if (handle__is_observed(table)) {
+        handle__enqueue(table, id, HANDLE__NOW, site);
+        handle__drain(table, false, site);
+    } else {
+        handle__kill(table, id, site);
+    }
+    return true;
+}
+
+HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
+                                             int line)
+{
+    Handle__Site site = {file, line};
+    if (!handle_table_valid(table, id))
+        return handle__refuse_id(&table->owner, table, id, "remove later", site);
+    if (!handle_table_pending(table, id)) handle__enqueue(table, id, HANDLE__LATER, site);
+    return true;
+}
+
+HANDLE_API size_t handle_table_flush(HandleTable *table)
+{
+    if (!handle__outside_callbacks(table, "flush", handle__nowhere)) return 0;
+    return handle__drain(table, true, handle__nowhere);
+}
+
+/* Forgets every id in O(1). A slot's key and note are put right when `used` next passes it. */
+static void handle__forget_ids(HandleTable *table)
+{
+    handle__set_used(table, table->worn_out);
+    table->next_free = table->index_mask;
+    table->retired += table->last_lives;
+    table->count = table->open = table->last_lives = table->ceilings = table->pending = 0;
+    for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
+        handle__link(table, queue)->previous = handle__link(table, queue)->next = queue;
+    handle__choose_paths(table);
+}
+
+HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line)
+{
+    Handle__Site site = {file, line};
+    if (!table->stride || !handle__outside_callbacks(table, "clear", site)) return;
+    if (handle__is_observed(table)) {
+        for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
+            handle__enqueue(table, iter.id, HANDLE__NOW, site);
+        handle__drain_closed(table, site);
+    }
+    for (HandleMap *map = table->maps; map; map = map->next) handle__map_forget(map);
+    handle__forget_ids(table);
+    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
+}
+
+HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
+                                            int line)
+{
+    Handle__Site site = {file, line};
+    uint32_t index = handle__index(table, id.bits);
+    if (!handle_table_valid(table, id)) {
+        handle__refuse_id(&table->owner, table, id, "reissue", site);
+        return handle_id(0);
+    }
+    if (!handle__may_issue(table, "reissue", site)) return handle_id(0);
+    if (handle__is_last(table, handle__spent(table, index))) return handle_id(0);
+
+    /* Step the generation. After a load, a table that wraps can come round to this very id. */
+    HandleId fresh = handle__issue(table, index, handle__drop_ceiling(table, index));
+    if (fresh.bits == id.bits) fresh = handle__issue(table, index, 1);
+
+    /* Each row that names the old id now names the new one. */
+    if (table->column_count) handle__ids(table)[handle__rows(table)[index]] = fresh;
+    for (HandleMap *map = table->maps; map; map = map->next)
+        if (handle_map_get(map, id)) map->ids[map->rows[index]] = fresh;
+    if (HANDLE__DEBUGGING(table)) handle__debug_reissue(table, id, site);
+    return fresh;
+}
+
+/* ---- The core: growing ----------------------------------------------------------------------- */
+
+static size_t handle__ring_length(uint32_t capacity)
+{
+    return capacity ? (size_t)capacity + 256 : 0;
+}
+
+/* Where an array starts in the block; for HANDLE__ARRAYS, the block's size. Huge on overflow. */
+static uint64_t handle__offset(const HandleTable *table, uint32_t capacity, int array)
+{
+    uint64_t offset = 0;
+    for (int i = 0; i < array && offset <= PTRDIFF_MAX; i++) {
+        uint64_t length = i == HANDLE__DEATHS ? handle__ring_length(capacity) : capacity;
+        offset += handle__round_up(length * table->sizes[i], table->block.align);
+    }
+    return offset;
+}
+
+/* Notes that slot `first`, which is 0 or a power of two, and all later ones lie from there on. */
+static void handle__place_slots(HandleTable *table, uint32_t first, char *keys, char *notes)
+{
+    if (first == 0) table->items = keys + table->item_offset;
+    for (uint32_t k = handle__top_bit(first); k < 32; k++) {
+        table->item_bases[k] = (uintptr_t)keys + table->item_offset - (size_t)first * table->stride;
+        table->note_bases[k] = (uintptr_t)notes - first * sizeof(Handle__Note);
+    }
+}
+
+/* Points the arrays into base, and copies there what they held. */
+static void handle__move_arrays(HandleTable *table, char *base, uint32_t capacity)
+{
+    for (int i = 0; i < HANDLE__ARRAYS; i++) {
+        char *array = base + (size_t)handle__offset(table, capacity, i);
+        size_t length = i == HANDLE__DEATHS ? handle__ring_length(table->capacity) : table->touched;
+        if (i == HANDLE__DEATHS) memset(array, 0, handle__ring_length(capacity) * table->sizes[i]);
+        if (length) memcpy(array, table->arrays[i], length * table->sizes[i]);
+        table->arrays[i] = array;
+    }
+    if (!table->stable) handle__place_slots(table, 0, base, table->arrays[HANDLE__NOTES]);
+}
+
+/* Leaves the old block for the caller to free, who may still have to read an item in it. */
+static bool handle__grow(HandleTable *table, uint32_t capacity, Handle__Site site)
+{
+    HANDLE_ASSERT(capacity > table->capacity && capacity <= table->max_capacity);
+    if (table->stable)
+        capacity =
+            handle__at_most((uint64_t)2 << handle__top_bit(capacity - 1), table->max_capacity);
+
+    /* Get all the memory before anything changes. A stable table may have no arrays to move. */
+    uint64_t size = handle__offset(table, capacity, HANDLE__ARRAYS);
+    Handle__Block block = {NULL, 0, table->block.align};
+    if (size) block = handle__allocate(&table->owner, size, block.align);
+    if (size && !block.base) return false;
+    if (table->stable && !handle__grow_stable(table, capacity)) {
+        handle__free(&table->owner, block);
+        return false;
+    }
+
+    uint32_t moving = table->stable ? 0 : table->used;
+    handle__trace_slots(table, 'f', 0, moving, site);
+    if (size) handle__move_arrays(table, block.base, capacity);
+    handle__trace_slots(table, 'a', 0, moving, site);
+    table->block = block;
+    table->capacity = capacity;
+    return true;
+}
+
+/* That is all of the core. Each section from here on can be read alone. */
+
+/* ---- Maps ------------------------------------------------------------------------------------ */
+
+static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, size_t size,
+                                size_t align);
+static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name);
+
+static Handle__Block handle__map_allocate(HandleMap *map, uint64_t size, size_t align,
+                                          Handle__Site site)
+{
+    Handle__Block block = handle__allocate(&map->owner, size, align);
+    if (block.base) handle__trace(&map->owner, 'a', block.base, block.size, align, site);
+    return block;
+}
+
+static void handle__map_free(HandleMap *map, Handle__Block block, Handle__Site site)
+{
+    if (block.base) handle__trace(&map->owner, 'f', block.base, block.size, block.align, site);
+    handle__free(&map->owner, block);
+}
+
+/* Makes room for the rows of the first `span` slots, and for count items. It leaves an old block
+   of items for the caller to free, who may still have to read an item in it. */
+static bool handle__map_grow(HandleMap *map, uint32_t span, uint32_t count, Handle__Site site)
+{
+    if (span > map->slot_count) {
+        span = (uint32_t)handle__max(span, map->table->capacity);
+        Handle__Block block =
+            handle__map_allocate(map, (uint64_t)span * sizeof(uint32_t), sizeof(uint32_t), site);
+        if (!block.base) return false;
+        size_t kept = map->sparse.size;
+        if (kept) memcpy(block.base, map->rows, kept);
+        memset(block.base + kept, 0xFF, block.size - kept); /* NONE */
+        handle__map_free(map, map->sparse, site);
+        map->sparse = block;
+        map->rows = (uint32_t *)(void *)block.base;
+        map->slot_count = span;
+    }
+    if (count > map->capacity) {
+        uint64_t ids_at = handle__round_up((uint64_t)count * map->item_size, sizeof(HandleId));
+        uint64_t size = ids_at + (uint64_t)count * sizeof(HandleId);
+        Handle__Block block = handle__map_allocate(map, size, map->packed.align, site);
+        if (!block.base) return false;
+        HandleId *ids = (HandleId *)(void *)(block.base + (size_t)ids_at);
+        if (map->count) {
+            memcpy(block.base, map->items, (size_t)map->count * map->item_size);
+            memcpy(ids, map->ids, map->count * sizeof(HandleId));
+        }
+        map->packed = block;
+        map->items = block.base;
+        map->ids = ids;
+        map->capacity = count;
+    }
+    return true;
+}
+
+/* Runs a row's destructor. No array changes meanwhile: ids that it removes only join the NOW queue,
+   which the public call drains when it has finished with the map. */
+static void handle__map_destruct(HandleMap *map, uint32_t row)
+{
+    HandleTable *table = map->table;
+    HANDLE_ASSERT(!table->in_destructor);
+    table->in_destructor = true;
+    handle__choose_paths(table);
+    map->on_remove(map->on_remove_user, map->ids[row], handle__map_item(map, row));
+    table->in_destructor = false;
+    handle__choose_paths(table);
+}
+
+/* Destroys a row's item, and fills the gap with the last row. */
+static void handle__map_take(HandleMap *map, uint32_t row)
+{
+    if (map->on_remove) handle__map_destruct(map, row);
+    uint64_t index = map->ids[row].bits & map->index_mask;
+    uint32_t last = --map->count;
+    memmove(handle__map_item(map, row), handle__map_item(map, last), map->item_size);
+    map->ids[row] = map->ids[last];
+    map->rows[map->ids[row].bits & map->index_mask] = row;
+    map->rows[index] = HANDLE__NONE;
+}
+
+/* Drops every row, with no destructor. */
+static void handle__map_forget(HandleMap *map)
+{
+    while (map->count) map->rows[map->ids[--map->count].bits & map->index_mask] = HANDLE__NONE;
+}
+
+static void handle__map_take_all(HandleMap *map)
+{
+    while (map->on_remove && map->count) handle__map_take(map, map->count - 1);
+    handle__map_forget(map);
+}
+
+static bool handle__map_may_change(const HandleMap *map, const char *action, Handle__Site site)
+{
+    if (!map->table)
+        return handle__log(&map->owner, site, "cannot %s: the map has no table", action);
+    return handle__outside_destructor(map->table, &map->owner, action, site);
+}
+
+HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
+                                   int line)
+{
+    Handle__Site site = {file, line};
+    HandleTable *table = map->table;
+    if (!handle__map_may_change(map, "add", site)) return NULL;
+    if (!handle_table_valid(table, id)) {
+        handle__refuse_id(&map->owner, table, id, "add", site);
+        return NULL;
+    }
+
+    /* An id that has an item keeps its row. */
+    char *copy = (char *)handle_map_get(map, id);
+    if (copy) {
+        bool destruct = map->on_remove && copy != item;
+        if (destruct) handle__map_destruct(map, handle__map_row(map, id));
+        handle__copy(copy, item, map->item_size, 0);
+        return destruct && handle__drain(table, false, site) ? handle_map_get(map, id) : copy;
+    }
+
+    /* Any other gets the row after the last. */
+    Handle__Block old = map->packed;
+    uint32_t index = handle__index(table, id.bits), row = map->count;
+    uint32_t room = row < map->capacity ? 0 : handle__doubled(row, table->max_capacity);
+    if ((room || index >= map->slot_count) && !handle__map_grow(map, index + 1, room, site))
+        return NULL;
+    map->ids[row] = id;
+    map->rows[index] = row;
+    if (++map->count > map->peak) map->peak = map->count;
+    copy = (char *)handle__copy(handle__map_item(map, row), item, map->item_size, 0);
+    if (old.base != map->packed.base) handle__map_free(map, old, site);
+    return copy;
+}
+
+HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
+{
+    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere))
+        return false;
+    HandleTable *table = map->table;
+    handle__map_take(map, handle__map_row(map, id));
+    if (map->on_remove) handle__drain(table, false, handle__nowhere);
+    return true;
+}
+
+HANDLE_API void handle_map_clear(HandleMap *map)
+{
+    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere)) return;
+    handle__map_take_all(map);
+    handle__drain(map->table, false, handle__nowhere);
+}
+
+HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
+{
+    HandleMapStats stats = {map->count, map->peak, map->capacity,
+                            map->sparse.size + map->packed.size};
+    return stats;
+}
+
+static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
+{
+    Handle__Owner *owner = &map->owner;
+    if (desc->table) *owner = desc->table->owner;
+    handle__set_name(owner, "map", desc->name);
+    if (desc->alloc) owner->alloc = desc->alloc, owner->alloc_user = desc->alloc_user;
+    if (desc->log) owner->log = desc->log, owner->log_user = desc->log_user;
+    if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
+
+    if (!desc->table || !desc->table->stride)
+        return handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
+    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere)) return false;
+    if (!handle__check_shape(owner, "item_", desc->item_size, desc->item_align)) return false;
+    if (desc->item_align && desc->item_size % desc->item_align)
+        return handle__log(owner, handle__nowhere, "desc.item_size is no multiple of item_align");
+    if (desc->capacity > desc->table->max_capacity)
+        return handle__log(owner, handle__nowhere,
+                           "desc.capacity is more than the table can have ids");
+    map->index_mask = desc->table->index_mask;
+    map->item_size = (uint32_t)desc->item_size;
+    map->packed.align = handle__max(desc->item_align, HANDLE__ARRAY_ALIGN);
+    map->on_remove = desc->on_remove;
+    map->on_remove_user = desc->on_remove_user;
+    return true;
+}
+
+HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
+{
+    HandleMapDesc zero;
+    memset(&zero, 0, sizeof zero);
+    if (!desc) desc = &zero;
+    memset(map, 0, sizeof *map);
+    if (handle__map_read_desc(map, desc)) {
+        HandleTable *table = map->table = desc->table;
+        map->next = table->maps;
+        table->maps = map;
+        table->destructors += map->on_remove != NULL;
+        handle__choose_paths(table);
+        uint32_t capacity = (uint32_t)desc->capacity;
+        if (handle__map_grow(map, capacity, capacity, handle__nowhere)) return true;
+    }
+    handle_map_destroy(map);
+    return false;
+}
+
+static void handle__map_detach(HandleTable *table, HandleMap *map)
+{
+    HANDLE_ASSERT(map->count == 0);
+    HandleMap **link = &table->maps;
+    while (*link != map) link = &(*link)->next;
+    *link = map->next;
+    table->destructors -= map->on_remove != NULL;
+    handle__choose_paths(table);
+    map->table = NULL;
+}
+
+HANDLE_API void handle_map_destroy(HandleMap *map)
+{
+    HandleTable *table = map->table;
+    if (table) {
+        if (!handle__map_may_change(map, "destroy", handle__nowhere)) return;
+        handle__map_take_all(map);
+        handle__map_detach(table, map);
+        handle__drain(table, false, handle__nowhere); /* which can no longer refill the map */
+    }
+    handle__free(&map->owner, map->sparse);
+    handle__free(&map->owner, map->packed);
+    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
+    memset(map, 0, sizeof *map);
+}
+
+/* ---- Stable slots ---------------------------------------------------------------------------- */
+
+/*  A stable table keeps its slots and notes out of the block that doubles, in one of two ways.
+
+        reserved   | slots . . . . . . . . . . | notes . . . . |    room for max_capacity of each
+        chunks     | link | slots 0-15 | notes |  <-  | link | slots 16-31 | notes |  <-  ...
+
+    A reservation is one array, so lookups cannot tell it from a plain table's. Each chunk starts at
+    a power of two, so the highest bit of an index says which chunk has it. */
+
+#define HANDLE__GRANULE 65536u /* a multiple of every page size */
+#define HANDLE__MAX_RESERVED ((uint64_t)64 << 30)
+
+static char *handle__os_reserve(size_t size);
+static bool handle__os_commit(char *at, size_t size);
+static void handle__os_release(char *at, size_t size);
+
+static uint64_t handle__granules(uint32_t count, size_t size)
+{
+    return handle__round_up((uint64_t)count * size, HANDLE__GRANULE);
+}
+
+static uint64_t handle__reserved_size(const HandleTable *table, uint32_t capacity)
+{
+    return handle__granules(capacity, table->stride) +
+           handle__granules(capacity, sizeof(Handle__Note));
+}
+
+/* Commits the part of a reserved array that lies between two lengths. */
+static bool handle__commit(char *array, size_t size, uint32_t from, uint32_t to)
+{
+    size_t start = (size_t)handle__granules(from, size), end = (size_t)handle__granules(to, size);
+    return start == end || handle__os_commit(array + start, end - start);
+}
+
+static bool handle__grow_stable(HandleTable *table, uint32_t capacity)
+{
+    /* The first growth decides. A reservation is aligned only to a page. */
+    uint32_t first = table->capacity;
+    uint64_t whole = handle__reserved_size(table, table->max_capacity);
+    if (first == 0 && !table->reserved && !table->owner.alloc && table->item_align <= 4096 &&
+        whole <= HANDLE__MAX_RESERVED)
+        table->reserved = handle__os_reserve((size_t)whole);
+
+    if (table->reserved) {
+        char *notes =
+            table->reserved + (size_t)handle__granules(table->max_capacity, table->stride);
+        if (!handle__commit(table->reserved, table->stride, first, capacity) ||
+            !handle__commit(notes, sizeof(Handle__Note), first, capacity))
+            return false;
+        handle__place_slots(table, 0, table->reserved, notes);
+        table->stable_bytes = (size_t)handle__reserved_size(table, capacity);
+        return true;
+    }
+
+    size_t align = handle__max(table->item_align, HANDLE__ARRAY_ALIGN); /* also the link's room */
+    uint64_t length = capacity - first, notes_at = align + length * table->stride;
+    Handle__Block chunk =
+        handle__allocate(&table->owner, notes_at + length * sizeof(Handle__Note), align);
+    if (!chunk.base) return false;
+    memcpy(chunk.base, &table->chunk, sizeof chunk);
+    table->chunk = chunk;
+    table->stable_bytes += chunk.size;
+    table->scattered = first > 0;
+    handle__place_slots(table, first, chunk.base + align, chunk.base + (size_t)notes_at);
+    handle__set_used(table, table->used);
+    return true;
+}
+
+static void handle__free_stable(HandleTable *table)
+{
+    if (table->reserved)
+        handle__os_release(table->reserved,
+                           (size_t)handle__reserved_size(table, table->max_capacity));
+    while (table->chunk.base) {
+        Handle__Block chunk = table->chunk;
+        memcpy(&table->chunk, chunk.base, sizeof chunk);
+        handle__free(&table->owner, chunk);
+    }
+}
+
+/* ---- Setting up a table ---------------------------------------------------------------------- */
+
+static void handle__debug_size_arrays(HandleTable *table);
+static void handle__free_holds(HandleTable *table);
+static size_t handle__debug_bytes(const HandleTable *table);
+
+static bool handle__bad_desc(const HandleTable *table, const char *why)
+{
+    return handle__log(&table->owner, handle__nowhere, "desc.%s", why);
+}
+
+/* Checks a size and an alignment of a desc. The fields' names are prefix + "size" and "align". */
+static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, size_t size,
+                                size_t align)
+{
+    if (size > HANDLE__MAX_SIZE)
+        return handle__log(owner, handle__nowhere, "desc.%ssize is above 1 GiB", prefix);
+    if (align > HANDLE__MAX_SIZE || (align & (align - 1)))
+        return handle__log(owner, handle__nowhere, "desc.%salign is no power of two up to 1 GiB",
+                           prefix);
+    return true;
+}
+
+static bool handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
+{
+    unsigned index = desc->index_bits ? desc->index_bits : 25;
+    unsigned tag = desc->tag_bits || desc->index_bits ? desc->tag_bits : 4;
+    unsigned generation = desc->generation_bits;
+    if (index > 32) return handle__bad_desc(table, "index_bits is above 32");
+    if (tag > 32) return handle__bad_desc(table, "tag_bits is above 32");
+    if (desc->tag && !tag) return handle__bad_desc(table, "tag needs tag_bits, with index_bits");
+    if ((uint64_t)desc->tag >> tag) return handle__bad_desc(table, "tag does not fit tag_bits");
+    if (generation == 0 && index + tag > 45)
+        return handle__bad_desc(table, "generation_bits is needed: the default would be under 8");
+    if (generation == 0) generation = 53 - index - tag;
+    if (generation > 64 || index + generation + tag > 64)
+        return handle__bad_desc(table,
+                                "index_bits, generation_bits and tag_bits are above 64 in all");
+    if (desc->wrap && generation < 2)
+        return handle__bad_desc(table, "wrap needs generation_bits of 2 or more");
+
+    table->index_bits = index;
+    table->generation_bits = generation;
+    table->tag_bits = tag;
+    table->tag = desc->tag;
+    table->wrap = desc->wrap;
+    table->index_mask = UINT32_MAX >> (32 - index);
+    table->last_generation = generation < 32 ? UINT32_MAX >> (32 - generation) : UINT32_MAX;
+    table->max_capacity = index < 32 ? table->index_mask + 1 : HANDLE__MAX_SLOTS;
+    return true;
+}
+
+/* Works out the size of an element of each array. */
+static bool handle__read_sizes(HandleTable *table, const HandleTableDesc *desc)
+{
+    /* A type's alignment divides its size. The key takes the 8 bytes before the item. */
+    size_t size = desc->item_size, align = desc->item_align;
+    if (!handle__check_shape(&table->owner, "item_", size, align)) return false;
+    if (align == 0) align = size > 0 && size % 16 == 0 ? 16 : 8;
+    table->item_size = (uint32_t)size;
+    table->item_align = (uint32_t)align;
+    table->item_offset = (uint32_t)handle__max(align, sizeof(uint64_t));
+    table->stride = (uint32_t)handle__round_up(table->item_offset + size, table->item_offset);
+    table->block.align = handle__max(align, HANDLE__ARRAY_ALIGN);
+    table->sizes[HANDLE__SLOTS] = table->stable ? 0 : table->stride;
+    table->sizes[HANDLE__NOTES] = table->stable ? 0 : sizeof(Handle__Note);
+    if (HANDLE__DEBUGGING(table)) handle__debug_size_arrays(table);
+
+    for (unsigned i = 0; i < HANDLE_MAX_COLUMNS; i++) {
+        HandleColumn column = desc->columns[i];
+        char prefix[24];
+        snprintf(prefix, sizeof prefix, "columns[%u].", i);
+        if (!handle__check_shape(&table->owner, prefix, column.size, column.align)) return false;
+        if (column.size == 0) continue;
+        table->column_count = i + 1;
+        table->sizes[HANDLE__COLUMNS + i] = (uint32_t)column.size;
+        table->sizes[HANDLE__ROWS] = sizeof(uint32_t);
+        table->sizes[HANDLE__IDS] = sizeof(HandleId);
+        table->block.align = handle__max(table->block.align, column.align);
+    }
+    return true;
+}
+
+/* Fills in all of a table but its memory. */
+static bool handle__read_desc(HandleTable *table, const HandleTableDesc *desc, bool in_buffer)
+{
+    Handle__Owner owner = {"",          "",
+                           desc->alloc, desc->alloc_user,
+                           desc->log,   desc->log_user,
+                           desc->trace, desc->trace_user};
+    handle__set_name(&owner, "table", desc->name);
+    memset(table, 0, sizeof *table);
+    table->owner = owner;
+    table->debug = HANDLE__DEBUGGING(desc);
+    table->on_remove = desc->on_remove;
+    table->on_remove_user = desc->on_remove_user;
+    table->in_buffer = in_buffer;
+    table->stable =
+        desc->stable && !in_buffer && !(desc->capacity && desc->capacity == desc->max_capacity);
+    if (!handle__read_id_layout(table, desc) || !handle__read_sizes(table, desc)) return false;
+
+    if (desc->capacity > table->max_capacity)
+        return handle__bad_desc(table, "capacity is more than index_bits can number");
+    if (desc->max_capacity > table->max_capacity)
+        return handle__bad_desc(table, "max_capacity is more than index_bits can number");
+    if (desc->max_capacity) table->max_capacity = (uint32_t)desc->max_capacity;
+    if (desc->capacity > table->max_capacity)
+        return handle__bad_desc(table, "capacity is above max_capacity");
+    return true;
+}
+
+static bool handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
+{
+    if (!desc->buffer) return handle__bad_desc(table, "buffer_size is set, but buffer is NULL");
+    if (desc->capacity && desc->max_capacity > desc->capacity)
+        return handle__bad_desc(table, "max_capacity is above capacity, but a buffer cannot grow");
+
+    /* Search, bit by bit, for the most slots that fit. */
+    size_t padding = (0 - (uintptr_t)desc->buffer) & (table->block.align - 1);
+    size_t room = desc->buffer_size > padding ? desc->buffer_size - padding : 0;
+    uint32_t wanted = (uint32_t)handle__max(desc->capacity, desc->max_capacity);
+    uint32_t limit = wanted ? wanted : table->max_capacity, capacity = 0;
+    for (uint32_t step = HANDLE__MAX_SLOTS; step; step /= 2)
+        if (step <= limit - capacity &&
+            handle__offset(table, capacity + step, HANDLE__ARRAYS) <= room)
+            capacity += step;
+    if (capacity == 0 || capacity < wanted)
+        return handle__bad_desc(table, "buffer_size is too small: see handle_table_buffer_size");
+
+    table->block.base = (char *)desc->buffer + padding;
+    table->block.size = desc->buffer_size;
+    handle__move_arrays(table, table->block.base, capacity);
+    table->capacity = table->max_capacity = capacity;
+    return true;
+}
+
+HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc)
+{
+    HandleTable table;
+    if (!desc || !handle__read_desc(&table, desc, true)) return 0;
+    uint32_t capacity = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
+    uint64_t size = handle__offset(&table, capacity, HANDLE__ARRAYS) + table.block.align - 1;
+    return capacity > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
+}
+
+/* Makes room for that many slots. */
+static bool handle__reserve(HandleTable *table, uint32_t capacity, Handle__Site site)
+{
+    Handle__Block old = table->block;
+    if (capacity <= table->capacity) return true;
+    if (!handle__grow(table, capacity, site)) return false;
+    handle__free(&table->owner, old);
+    return true;
+}
+
+HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc)
+{
+    HandleTableDesc zero;
+    memset(&zero, 0, sizeof zero);
+    if (!desc) desc = &zero;
+    if (handle__read_desc(table, desc, desc->buffer || desc->buffer_size) &&
+        (table->in_buffer ? handle__use_buffer(table, desc)
+                          : handle__reserve(table, (uint32_t)desc->capacity, handle__nowhere))) {
+        handle__forget_ids(table);
+        return true;
+    }
+    handle__free_stable(table); /* it may have reserved what it then could not commit */
+    memset(table, 0, sizeof *table);
+    return false;
+}
+
+HANDLE_API void handle_table_destroy(HandleTable *table)
+{
+    if (!handle__outside_callbacks(table, "destroy", handle__nowhere)) return;
+    /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
+    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
+    handle_table_clear_at(table, NULL, 0);
+    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
+    while (table->maps) handle__map_detach(table, table->maps);
+    if (!table->in_buffer) handle__free(&table->owner, table->block);
+    handle__free(&table->owner, table->files.grown);
+    handle__free_stable(table);
+    memset(table, 0, sizeof *table);
+}
+
+HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table)
+{
+    size_t bytes = table->block.size + table->stable_bytes + handle__debug_bytes(table);
+    HandleTableStats stats = {table->count, table->peak,    table->capacity,
+                              bytes,        table->retired, table->pending};
+    return stats;
+}
+
+/* ---- Checking -------------------------------------------------------------------------------- */
+
+static bool handle__damaged(const Handle__Owner *owner, const char *what, uint32_t number)
+{
+    return handle__log(owner, handle__nowhere, "damaged: %s %llu", what, HANDLE__NUMBER(number));
+}
+
+HANDLE_API bool handle_table_check(const HandleTable *table)
+{
+    /* Each key is well formed, each live id has its row, and the counts agree. */
+    const Handle__Owner *owner = &table->owner;
+    uint32_t live = 0, worn = 0, index;
+    for (index = 0; index < table->touched; index++) {
+        uint64_t key = *handle__key(table, index);
+        if (key !=
+            handle__make_key(table, handle__index(table, key), handle__generation(table, key)))
+            return handle__damaged(owner, "something overwrote the key of slot", index);
+        worn += handle__is_last(table, handle__spent(table, index));
+        if (!handle__lives(table, index)) continue;
+        live++;
+        if (table->column_count &&
+            handle_table_id_at(table, handle__rows(table)[index]).bits != key)
+            return handle__damaged(owner, "no row has the id of slot", index);
+    }
+    if (live != table->count || worn != table->retired + table->last_lives)
+        return handle__damaged(owner, "the keys disagree with the counts; live ids:", table->count);
+
+    /* The free list has only dead slots. */
+    index = table->next_free;
+    for (uint32_t left = table->open - table->count; left > 0; left--) {
+        if (index >= table->used || handle__lives(table, index))
+            return handle__damaged(owner, "the free list leads to slot", index);
+        index = handle__index(table, *handle__key(table, index));
+    }
+
+    /* Each row of a map has a live id that leads back to it. */
+    for (const HandleMap *map = table->maps; map; map = map->next)
+        for (uint32_t row = 0; row < map->count; row++)
+            if (!handle_table_valid(table, map->ids[row]) ||
+                handle__map_row(map, map->ids[row]) != row)
+                return handle__damaged(&map->owner, "something overwrote the id of row", row);
+    return true;
+}
+
+/* ---- The debug layer: file names ------------------------------------------------------------- */
+
+/* __FILE__ dies with the library that it is in, so a record refers to a copy. It does so by number,
+   the copy's offset plus 1, since the copies move when they grow or their owner is moved. */
+
+static const char *handle__file(const Handle__Files *files, size_t number)
+{
+    return number ? (files->grown.base ? files->grown.base : files->first) + number - 1 : NULL;
+}
+
+/* Returns 0, which is an unknown file, for NULL or if memory runs out. */
+static size_t handle__keep_file(Handle__Files *files, const char *file, const Handle__Owner *owner)
+{
+    if (!file) return 0;
+    /* The address is only a hint: after a reload, another name may lie there. */
+    uint32_t *recent = &files->recent[(uint64_t)(uintptr_t)file * 0x9E3779B97F4A7C15u >> 60];
+    if (*recent && strcmp(handle__file(files, *recent), file) == 0) return *recent;
+
+    char *text = files->grown.base ? files->grown.base : files->first;
+    size_t at = 0, size = strlen(file) + 1;
+    while (at < files->length && strcmp(text + at, file) != 0) at += strlen(text + at) + 1;
+    if (at == files->length) {
+        if (at + size > handle__max(files->grown.size, sizeof files->first)) {
+            Handle__Block grown = handle__allocate(owner, 2 * (at + size), 1);
+            if (!grown.base) return 0;
+            text = (char *)memcpy(grown.base, text, at);
+            handle__free(owner, files->grown);
+            files->grown = grown;
+        }
+        memcpy(text + at, file, size);
+        files->length += size;
+    }
+    *recent = (uint32_t)at + 1;
+    return at + 1;
+}
+
+/* A site as a record keeps it. */
 typedef struct Handle__Origin {
-    uint32_t file; /* 1 + where the name starts in the array of files; 0: unknown */
+    uint32_t file;
     int line;
 } Handle__Origin;
 
-/* With debug, a live id has a record. When it goes stale, the sites move to a ring of deaths. */
+static Handle__Origin handle__keep_site(HandleTable *table, Handle__Site site)
+{
+    Handle__Origin origin = {(uint32_t)handle__keep_file(&table->files, site.file, &table->owner),
+                             site.line};
+    return origin;
+}
+
+/* Lasts until the next handle__keep_site. */
+static Handle__Site handle__kept_site(const HandleTable *table, Handle__Origin origin)
+{
+    Handle__Site site = {handle__file(&table->files, origin.file), origin.line};
+    return site;
+}
+
+/* ---- The debug layer: records ---------------------------------------------------------------- */
+
+/* A live id has a record. When it goes stale, its sites move to a ring of deaths. */
 typedef struct Handle__Record {
     Handle__Origin added, removed;
     struct Handle__Hold *holds;
@@ -1365,9 +2698,14 @@ typedef struct Handle__Death {
     Handle__Origin added, removed;
 } Handle__Death;
 
-static size_t handle__ring_length(uint32_t capacity)
+static void handle__end_holds(HandleTable *table, HandleId id);
+static size_t handle__report_holds(const HandleTable *table, HandleId id, bool removal,
+                                   Handle__Site site);
+
+static void handle__debug_size_arrays(HandleTable *table)
 {
-    return capacity ? (size_t)capacity + 256 : 0;
+    table->sizes[HANDLE__RECORDS] = sizeof(Handle__Record);
+    table->sizes[HANDLE__DEATHS] = sizeof(Handle__Death);
 }
 
 static Handle__Record *handle__record(const HandleTable *table, HandleId id)
@@ -1380,40 +2718,91 @@ static Handle__Death *handle__deaths(const HandleTable *table)
     return (Handle__Death *)(void *)table->arrays[HANDLE__DEATHS];
 }
 
-static Handle__Origin handle__keep_site(HandleTable *table, Handle__Site site)
+static void handle__record_death(HandleTable *table, HandleId id, bool reissued,
+                                 Handle__Origin origin)
 {
-    Handle__Origin origin = {0, site.line};
-    if (!site.file) return origin;
-    char *files = table->arrays[HANDLE__FILES];
-    size_t at = 0, room = handle__ring_length(table->capacity) * 16, length = strlen(site.file);
-    while (files[at] && strcmp(files + at, site.file) != 0) at += strlen(files + at) + 1;
-    if (!files[at] && length + 2 > room - at) return origin;
-    memmove(files + at, site.file, length);
-    origin.file = (uint32_t)at + 1;
-    return origin;
+    Handle__Death death = {id, reissued, handle__record(table, id)->added, origin};
+    handle__deaths(table)[table->next_death] = death;
+    if (++table->next_death == handle__ring_length(table->capacity)) table->next_death = 0;
+    handle__end_holds(table, id);
 }
 
-static Handle__Site handle__kept_site(const HandleTable *table, Handle__Origin origin)
+static void handle__fill_dead(HandleTable *table, uint32_t index)
 {
-    Handle__Site site = {origin.file ? table->arrays[HANDLE__FILES] + origin.file - 1 : NULL,
-                         origin.line};
-    return site;
+    const uint32_t dead = 0xDEADBEEF;
+    unsigned char *item = (unsigned char *)handle__item(table, index);
+    for (uint32_t i = 0; i < table->item_size; i++) item[i] = ((const unsigned char *)&dead)[i % 4];
 }
 
-static void handle__record_birth(HandleTable *table, HandleId id, Handle__Site site)
+static void handle__debug_add(HandleTable *table, HandleId id, Handle__Site site)
 {
     Handle__Record record = {handle__keep_site(table, site), {0, 0}, NULL, 0};
     *handle__record(table, id) = record;
 }
 
-static void handle__record_death(HandleTable *table, HandleId id, bool reissued, Handle__Site site)
+static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site site)
 {
-    Handle__Death death = {id, reissued, handle__record(table, id)->added,
-                           handle__keep_site(table, site)};
-    handle__deaths(table)[table->next_death] = death;
-    if (++table->next_death == handle__ring_length(table->capacity)) table->next_death = 0;
+    handle__record(table, id)->removed = handle__keep_site(table, site);
 }
 
+/* The call that asked for the removal says more than the flush that carries it out. */
+static void handle__debug_remove(HandleTable *table, HandleId id, Handle__Site site)
+{
+    Handle__Origin origin = handle__record(table, id)->removed;
+    if (!origin.file) origin = handle__keep_site(table, site);
+    handle__report_holds(table, id, true, handle__kept_site(table, origin));
+    handle__record_death(table, id, false, origin);
+    handle__fill_dead(table, handle__index(table, id.bits));
+}
+
+static void handle__debug_reissue(HandleTable *table, HandleId id, Handle__Site site)
+{
+    Handle__Origin origin = handle__keep_site(table, site);
+    handle__record_death(table, id, true, origin);
+    handle__record(table, id)->added = origin;
+}
+
+/* ---- Explanations ---------------------------------------------------------------------------- */
+
+/* A line that is put together in parts. What does not fit is dropped. */
+typedef struct Handle__Text {
+    char chars[1024];
+    size_t length;
+} Handle__Text;
+
+HANDLE__FORMAT(2, 3) static void handle__append(Handle__Text *text, const char *format, ...);
+static void handle__copy_text(char *to, size_t size, const char *text);
+
+HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId id)
+{
+    if (id.bits == 0) return HANDLE_STATUS_NULL;
+    if (handle_table_valid(table, id)) return HANDLE_STATUS_LIVE;
+    uint64_t tag = id.bits >> table->index_bits >> table->generation_bits;
+    uint32_t index = handle__index(table, id.bits), generation = handle__generation(table, id.bits);
+    if (generation == 0 || tag >> table->tag_bits) return HANDLE_STATUS_NEVER_ISSUED;
+    if (tag != table->tag) return HANDLE_STATUS_FOREIGN;
+    if (id.bits != handle__make_key(table, index, generation)) return HANDLE_STATUS_NEVER_ISSUED;
+
+    uint32_t spent = handle__spent(table, index);
+    bool issued = generation <= spent || (table->wrap && spent > 0);
+    return issued ? HANDLE_STATUS_STALE : HANDLE_STATUS_NEVER_ISSUED;
+}
+
+static void handle__append_id(Handle__Text *text, const HandleTable *table, HandleId id)
+{
+    handle__append(text, "id 0x%llx (slot %llu, generation %llu)", HANDLE__NUMBER(id.bits),
+                   HANDLE__NUMBER(handle__index(table, id.bits)),
+                   HANDLE__NUMBER(handle__generation(table, id.bits)));
+}
+
+static void handle__append_origin(Handle__Text *text, const char *words, const HandleTable *table,
+                                  Handle__Origin origin)
+{
+    Handle__Site site = handle__kept_site(table, origin);
+    if (site.file) handle__append(text, "%s %s(%d)", words, site.file, site.line);
+}
+
+/* Searches the ring from the newest death back. */
 static void handle__append_death(Handle__Text *text, const HandleTable *table, HandleId id)
 {
     size_t length = handle__ring_length(table->capacity);
@@ -1421,32 +2810,29 @@ static void handle__append_death(Handle__Text *text, const HandleTable *table, H
         const Handle__Death *death =
             handle__deaths(table) + (table->next_death + length - age) % length;
         if (death->id.bits != id.bits) continue;
-        handle__append_site(text, ", added at", handle__kept_site(table, death->added));
+        handle__append_origin(text, ", added at", table, death->added);
         handle__append(text, ", %s", death->reissued ? "reissued" : "removed");
-        handle__append_site(text, " at", handle__kept_site(table, death->removed));
+        handle__append_origin(text, " at", table, death->removed);
         return;
     }
     handle__append(text, ", removed before the removals that this table remembers");
 }
 
-static void handle__append_id(Handle__Text *text, const HandleTable *table, HandleId id)
+HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId id, char *out,
+                                            size_t size)
 {
-    handle__append(text, "id 0x%" PRIx64 " (slot %" PRIu32 ", generation %" PRIu32 ")", id.bits,
-                   handle__index(table, id.bits), handle__generation(table, id.bits));
-}
-
-static Handle__Text handle__explanation(const HandleTable *table, HandleId id)
-{
+    if (!out || size == 0) return "";
     Handle__Text text = {"", 0};
     switch (handle_table_status(table, id)) {
     case HANDLE_STATUS_NULL: handle__append(&text, "the id is null"); break;
     case HANDLE_STATUS_NEVER_ISSUED:
-        handle__append(&text, "id 0x%" PRIx64 " was never issued by this table", id.bits);
+        handle__append(&text, "id 0x%llx was never issued by this table", HANDLE__NUMBER(id.bits));
         break;
     case HANDLE_STATUS_FOREIGN:
-        handle__append(&text,
-                       "id 0x%" PRIx64 " is another table's: its tag is %" PRIu64 ", not %" PRIu32,
-                       id.bits, id.bits >> table->index_bits >> table->generation_bits, table->tag);
+        handle__append(&text, "id 0x%llx is another table's: its tag is %llu, not %llu",
+                       HANDLE__NUMBER(id.bits),
+                       HANDLE__NUMBER(id.bits >> table->index_bits >> table->generation_bits),
+                       HANDLE__NUMBER(table->tag));
         break;
     case HANDLE_STATUS_STALE:
         handle__append_id(&text, table, id);
@@ -1457,52 +2843,52 @@ static Handle__Text handle__explanation(const HandleTable *table, HandleId id)
         handle__append_id(&text, table, id);
         handle__append(&text, " is live%s", handle_table_pending(table, id) ? " and pending" : "");
         if (HANDLE__DEBUGGING(table))
-            handle__append_site(&text, ", added at",
-                                handle__kept_site(table, handle__record(table, id)->added));
+            handle__append_origin(&text, ", added at", table, handle__record(table, id)->added);
         break;
     }
-    return text;
-}
-
-HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId id, char *out,
-                                            size_t size)
-{
-    if (!out || size == 0) return "";
-    Handle__Text text = handle__explanation(table, id);
     handle__copy_text(out, size, text.chars);
     return out;
 }
 
-/* Logs why `action` cannot be done with an id that is not live, and returns false. */
+/* Logs why `action` cannot be done with an id that is not live, unless it is null. */
 static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *table, HandleId id,
                               const char *action, Handle__Site site)
 {
+    char why[1024];
     if (id.bits == 0) return false;
-    Handle__Text why = handle__explanation(table, id);
-    return handle__log(owner, site, "cannot %s: %s", action, why.chars);
+    return handle__log(owner, site, "cannot %s: %s", action,
+                       handle_table_explain(table, id, why, sizeof why));
 }
 
-HANDLE_API bool handle__refuse_types(const HandleTable *table, size_t id_size, size_t item_size,
-                                     size_t align)
+HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
+                                    size_t align, size_t item_size)
 {
-    if (item_size != table->item_size)
-        return handle__log(&table->owner, handle__nowhere,
-                           "cannot add: the item's type has %" PRIu64
-                           " bytes, but desc.item_size is %" PRIu32,
-                           (uint64_t)item_size, table->item_size);
-    if (align > 8 && align > table->item_align)
-        return handle__log(
-            &table->owner, handle__nowhere,
-            "cannot add: the item's type is aligned to %u bytes: set desc.item_align",
-            (unsigned)align);
-    return handle__log(&table->owner, handle__nowhere,
-                       "cannot add: the id's type has %" PRIu64 " bits, but ids need %" PRIu32
-                       ": set desc.index_bits and generation_bits",
-                       (uint64_t)id_size * 8,
-                       table->index_bits + table->generation_bits + table->tag_bits);
+    if (size != item_size)
+        handle__log(owner, handle__nowhere,
+                    "cannot %s: the item's type has %llu bytes, but desc.item_size is %llu", action,
+                    HANDLE__NUMBER(size), HANDLE__NUMBER(item_size));
+    else
+        handle__log(owner, handle__nowhere,
+                    "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
+                    action, HANDLE__NUMBER(align));
 }
 
-/* ---- Holders --------------------------------------------------------------------------------- */
+HANDLE_API void handle__refuse_id_size(const HandleTable *table, size_t id_size)
+{
+    handle__log(&table->owner, handle__nowhere,
+                "cannot add: the id's type has %llu bits, but ids need %llu: "
+                "set desc.index_bits and generation_bits",
+                HANDLE__NUMBER(id_size) * 8,
+                HANDLE__NUMBER(table->index_bits) + table->generation_bits + table->tag_bits);
+}
+
+HANDLE_API void handle__refuse_join(const HandleMap *first)
+{
+    handle__log(first ? &first->owner : NULL, handle__nowhere,
+                "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
+}
+
+/* ---- The debug layer: holders ---------------------------------------------------------------- */
 
 #define HANDLE__HOLDS_LISTED 10
 #define HANDLE__CHAIN_LENGTH 8
@@ -1651,7 +3037,7 @@ static void handle__append_chain(Handle__Text *text, const HandleTable *table,
         }
         handle__append(text, "%s held by ", length ? ", which is" : "");
         handle__append_holder(text, hold);
-        handle__append_site(text, " since", handle__kept_site(table, hold->origin));
+        handle__append_origin(text, " since", table, hold->origin);
         table = hold->table;
         seen[length++] = hold;
     }
@@ -1673,8 +3059,8 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
         handle__log(&table->owner, site, "%s", text.chars);
     }
     if (count > HANDLE__HOLDS_LISTED)
-        handle__log(&table->owner, site, "id 0x%" PRIx64 " has %" PRIu64 " holds in all", id.bits,
-                    (uint64_t)count);
+        handle__log(&table->owner, site, "id 0x%llx has %llu holds in all", HANDLE__NUMBER(id.bits),
+                    HANDLE__NUMBER(count));
     return count;
 }
 
@@ -1690,209 +3076,12 @@ HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId
     return 0;
 }
 
-/* ---- Maps ------------------------------------------------------------------------------------ */
-
-static Handle__Block handle__map_allocate(HandleMap *map, uint64_t size, size_t align,
-                                          Handle__Site site)
+static size_t handle__debug_bytes(const HandleTable *table)
 {
-    Handle__Block block = handle__allocate(&map->owner, size, align);
-    if (block.base) handle__trace(&map->owner, 'a', block.base, block.size, align, site);
-    return block;
+    return table->holds_allocated * sizeof(Handle__Hold) + table->files.grown.size;
 }
 
-static void handle__map_free(HandleMap *map, Handle__Block block, Handle__Site site)
-{
-    if (block.base) handle__trace(&map->owner, 'f', block.base, block.size, block.align, site);
-    handle__free(&map->owner, block);
-}
-
-static bool handle__map_grow_rows(HandleMap *map, uint32_t slot_count, Handle__Site site)
-{
-    Handle__Block block =
-        handle__map_allocate(map, (uint64_t)slot_count * sizeof(uint32_t), sizeof(uint32_t), site);
-    if (!block.base) return false;
-    size_t kept = map->sparse.size;
-    if (kept) memcpy(block.base, map->rows, kept);
-    memset(block.base + kept, 0xFF, block.size - kept); /* NONE */
-    handle__map_free(map, map->sparse, site);
-    map->sparse = block;
-    map->rows = (uint32_t *)(void *)block.base;
-    map->slot_count = slot_count;
-    return true;
-}
-
-/* Leaves the old block for the caller to free, who may still have to read an item in it. */
-static bool handle__map_grow_items(HandleMap *map, uint32_t capacity, Handle__Site site)
-{
-    uint64_t ids_at = handle__round_up((uint64_t)capacity * map->item_size, sizeof(HandleId));
-    uint64_t size = ids_at + (uint64_t)capacity * sizeof(HandleId);
-    Handle__Block block = handle__map_allocate(map, size, map->packed.align, site);
-    if (!block.base) return false;
-    HandleId *ids = (HandleId *)(void *)(block.base + (size_t)ids_at);
-    if (map->count) {
-        memcpy(block.base, map->items, (size_t)map->count * map->item_size);
-        memcpy(ids, map->ids, map->count * sizeof(HandleId));
-    }
-    map->packed = block;
-    map->items = block.base;
-    map->ids = ids;
-    map->capacity = capacity;
-    return true;
-}
-
-static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
-{
-    Handle__Owner *owner = &map->owner;
-    if (desc->table) *owner = desc->table->owner;
-    handle__name(owner, "map", desc->name);
-    if (desc->alloc) owner->alloc = desc->alloc, owner->alloc_user = desc->alloc_user;
-    if (desc->log) owner->log = desc->log, owner->log_user = desc->log_user;
-    if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
-
-    if (!desc->table || !desc->table->stride)
-        return handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
-    if (!handle__check_shape(owner, "item_", desc->item_size, desc->item_align)) return false;
-    if (desc->item_align && desc->item_size % desc->item_align)
-        return handle__log(owner, handle__nowhere, "desc.item_size is no multiple of item_align");
-    if (desc->capacity > desc->table->max_capacity)
-        return handle__log(owner, handle__nowhere,
-                           "desc.capacity is more than the table can have ids");
-    map->index_mask = desc->table->index_mask;
-    map->item_size = (uint32_t)desc->item_size;
-    map->packed.align = handle__larger(desc->item_align, HANDLE__ARRAY_ALIGN);
-    return true;
-}
-
-static bool handle__map_reserve(HandleMap *map, const HandleMapDesc *desc)
-{
-    if (desc->capacity == 0) return true;
-    uint32_t slot_count = (uint32_t)handle__larger(desc->capacity, desc->table->capacity);
-    return handle__map_grow_rows(map, slot_count, handle__nowhere) &&
-           handle__map_grow_items(map, (uint32_t)desc->capacity, handle__nowhere);
-}
-
-HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
-{
-    HandleMapDesc zero;
-    memset(&zero, 0, sizeof zero);
-    if (!desc) desc = &zero;
-    memset(map, 0, sizeof *map);
-    if (!handle__map_read_desc(map, desc) || !handle__map_reserve(map, desc)) {
-        handle_map_destroy(map);
-        return false;
-    }
-    map->table = desc->table;
-    map->next = map->table->maps;
-    map->table->maps = map;
-    handle__choose_paths(map->table);
-    return true;
-}
-
-static void handle__map_detach(HandleTable *table, HandleMap *map)
-{
-    HandleMap **link = &table->maps;
-    while (*link != map) link = &(*link)->next;
-    *link = map->next;
-    handle__choose_paths(table);
-    map->table = NULL;
-}
-
-HANDLE_API void handle_map_destroy(HandleMap *map)
-{
-    if (map->table) handle__map_detach(map->table, map);
-    handle__free(&map->owner, map->sparse);
-    handle__free(&map->owner, map->packed);
-    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
-    memset(map, 0, sizeof *map);
-}
-
-HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
-                                   int line)
-{
-    Handle__Site site = {file, line};
-    const HandleTable *table = map->table;
-    if (!table || !handle_table_valid(table, id)) {
-        if (table) handle__refuse_id(&map->owner, table, id, "add", site);
-        else handle__log(&map->owner, site, "cannot add: the map has no table");
-        return NULL;
-    }
-    uint32_t index = handle__index(table, id.bits);
-    if (index >= map->slot_count && !handle__map_grow_rows(map, table->capacity, site)) return NULL;
-
-    Handle__Block old = map->packed;
-    if (map->rows[index] == HANDLE__NONE) {
-        uint32_t doubled = handle__doubled(map->capacity, table->max_capacity);
-        if (map->count == map->capacity && !handle__map_grow_items(map, doubled, site)) return NULL;
-        map->ids[map->count] = id;
-        map->rows[index] = map->count++;
-        if (map->count > map->peak) map->peak = map->count;
-    }
-    char *copy = handle__map_item(map, map->rows[index]);
-    handle__copy(copy, item, map->item_size);
-    if (old.base != map->packed.base) handle__map_free(map, old, site);
-    return copy;
-}
-
-HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
-{
-    char *item = (char *)handle_map_get(map, id);
-    if (!item) return false;
-    uint32_t row = handle__map_row(map, id), last = --map->count;
-    memmove(item, handle__map_item(map, last), map->item_size);
-    map->ids[row] = map->ids[last];
-    map->rows[map->ids[row].bits & map->index_mask] = row;
-    map->rows[id.bits & map->index_mask] = HANDLE__NONE;
-    return true;
-}
-
-HANDLE_API void handle_map_clear(HandleMap *map)
-{
-    while (map->count) map->rows[map->ids[--map->count].bits & map->index_mask] = HANDLE__NONE;
-}
-
-HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
-{
-    HandleMapStats stats = {map->count, map->peak, map->capacity,
-                            map->sparse.size + map->packed.size};
-    return stats;
-}
-
-HANDLE_API void handle__refuse_join(const HandleMap *first)
-{
-    handle__log(first ? &first->owner : NULL, handle__nowhere,
-                "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
-}
-
-/* ---- The table's arrays ---------------------------------------------------------------------- */
-
-/* Where an array starts in the block; for HANDLE__ARRAYS, the block's size. Huge on overflow. */
-static uint64_t handle__offset(const HandleTable *table, uint32_t capacity, int array)
-{
-    uint64_t offset = 0;
-    for (int i = 0; i < array && offset <= PTRDIFF_MAX; i++) {
-        uint64_t length =
-            i == HANDLE__DEATHS || i == HANDLE__FILES ? handle__ring_length(capacity) : capacity;
-        offset += handle__round_up(length * table->sizes[i], table->block.align);
-    }
-    return offset;
-}
-
-/* Points the arrays into base, and copies there what they held. */
-static void handle__move_arrays(HandleTable *table, char *base, uint32_t capacity)
-{
-    for (int i = 0; i < HANDLE__ARRAYS; i++) {
-        char *array = base + (size_t)handle__offset(table, capacity, i);
-        size_t length = i == HANDLE__DEATHS || i == HANDLE__FILES
-                            ? handle__ring_length(table->capacity)
-                            : table->touched;
-        if (i == HANDLE__DEATHS || i == HANDLE__FILES)
-            memset(array, 0, handle__ring_length(capacity) * table->sizes[i]);
-        if (length) memcpy(array, table->arrays[i], length * table->sizes[i]);
-        table->arrays[i] = array;
-    }
-    table->items = base + handle__larger(table->item_align, sizeof(uint64_t));
-    table->capacity = capacity;
-}
+/* ---- Tracing --------------------------------------------------------------------------------- */
 
 /* The size of an item and its cells. */
 static uint64_t handle__payload(const HandleTable *table)
@@ -1902,515 +3091,55 @@ static uint64_t handle__payload(const HandleTable *table)
     return size;
 }
 
-static void handle__trace_slot(const HandleTable *table, int event, uint32_t index,
-                               Handle__Site site)
+static void handle__trace(const Handle__Owner *owner, int event, const void *ptr, size_t size,
+                          size_t align, Handle__Site site)
 {
-    if (!table->owner.trace) return;
-    handle__trace(&table->owner, event, handle__item(table, index), (size_t)handle__payload(table),
-                  table->item_align, site);
+    if (!owner->trace) return;
+    owner->trace(owner->trace_user, event, owner->name, ptr, size, align, site.file, site.line);
 }
 
-static void handle__trace_all(const HandleTable *table, int event, Handle__Site site)
+/* One event for each live id among these slots. */
+static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
+                                Handle__Site site)
 {
-    for (uint32_t index = 0; table->owner.trace && index < table->used; index++)
-        if (handle__lives(table, index)) handle__trace_slot(table, event, index, site);
+    for (uint32_t index = from; table->owner.trace && index < to; index++)
+        if (handle__lives(table, index))
+            handle__trace(&table->owner, event, handle__item(table, index),
+                          (size_t)handle__payload(table), table->item_align, site);
 }
 
-/* Leaves the old block for the caller to free, who may still have to read an item in it. */
-static bool handle__grow(HandleTable *table, uint32_t capacity, Handle__Site site)
-{
-    HANDLE_ASSERT(capacity > table->capacity && capacity <= table->max_capacity);
-    uint64_t size = handle__offset(table, capacity, HANDLE__ARRAYS);
-    Handle__Block block = handle__allocate(&table->owner, size, table->block.align);
-    if (!block.base) return false;
-    handle__trace_all(table, 'f', site);
-    handle__move_arrays(table, block.base, capacity);
-    handle__trace_all(table, 'a', site);
-    table->block = block;
-    table->own_block = true;
-    return true;
-}
+#ifndef HANDLE_NO_SAVE
 
-/* Gives id the row after the last, with its cells unwritten. */
-static void handle__add_row(HandleTable *table, HandleId id)
-{
-    handle__ids(table)[table->count] = id;
-    handle__rows(table)[handle__index(table, id.bits)] = table->count;
-}
+/* ---- Saves: what the formats share ----------------------------------------------------------- */
 
-static void handle__remove_row(HandleTable *table, uint32_t index)
-{
-    uint32_t row = handle__rows(table)[index], last = table->count - 1;
-    for (uint32_t i = 0; i < table->column_count; i++)
-        memmove(handle__cell(table, row, i), handle__cell(table, last, i),
-                table->sizes[HANDLE__COLUMNS + i]);
-    handle__ids(table)[row] = handle__ids(table)[last];
-    handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
-}
+#define HANDLE__VERSION 1u
 
-/* ---- Adding and reissuing -------------------------------------------------------------------- */
-
-/* Puts the next slot from `used` on into the empty free list. False if there can be none. */
-static bool handle__open_slot(HandleTable *table, Handle__Site site)
-{
-    for (;;) {
-        uint32_t index = table->used, spent = handle__spent(table, index);
-        if (index == table->max_capacity) return false;
-        if (index == table->capacity &&
-            !handle__grow(table, handle__doubled(index, table->max_capacity), site))
-            return false;
-        handle__blank(table, index, spent);
-        if (++table->used > table->touched) table->touched = table->used;
-        if (!handle__is_last(table, spent)) {
-            table->next_free = index;
-            if (++table->open > table->peak) table->peak = table->open;
-            return true;
-        }
-        if (index == table->worn_out) table->worn_out++; /* no later clear comes back to it */
-    }
-}
-
-static bool handle__may_issue(const HandleTable *table, const char *action, Handle__Site site)
-{
-    if (!table->stride)
-        return handle__log(NULL, site, "cannot %s: the table is not set up, or destroyed", action);
-    if (table->closing)
-        return handle__log(&table->owner, site, "cannot %s during a clear or a load", action);
-    return true;
-}
-
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
-                                const char *file, int line)
-{
-    Handle__Site site = {file, line};
-    Handle__Block old = table->block;
-    if (!handle__may_issue(table, "add", site)) return handle_id(0);
-    if (known_size && known_size < table->item_size) {
-        handle__log(&table->owner, site, "cannot add: the item has %u bytes, not %" PRIu32,
-                    (unsigned)known_size, table->item_size);
-        return handle_id(0);
-    }
-    if (table->count == table->open && !handle__open_slot(table, site)) return handle_id(0);
-
-    uint32_t index = table->next_free;
-    uint64_t dead = *handle__key(table, index);
-    table->next_free = handle__index(table, dead);
-    HandleId id = handle__issue(table, index, handle__generation(table, dead));
-    handle__copy(handle__item(table, index), item, table->item_size);
-    if (table->column_count) handle__add_row(table, id);
-    for (uint32_t i = 0; i < table->column_count; i++)
-        memset(handle__cell(table, table->count, i), 0, table->sizes[HANDLE__COLUMNS + i]);
-    table->count++;
-
-    if (old.base != table->block.base) handle__free(&table->owner, old);
-    if (HANDLE__DEBUGGING(table)) handle__record_birth(table, id, site);
-    handle__trace_slot(table, 'a', index, site);
-    return id;
-}
-
-HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
-                                            int line)
-{
-    Handle__Site site = {file, line};
-    uint32_t index = handle__index(table, id.bits);
-    if (!handle_table_valid(table, id)) {
-        handle__refuse_id(&table->owner, table, id, "reissue", site);
-        return handle_id(0);
-    }
-    if (!handle__may_issue(table, "reissue", site)) return handle_id(0);
-    if (handle__is_last(table, handle__spent(table, index))) return handle_id(0);
-
-    HandleId fresh = handle__issue(table, index, handle__settle(table, index));
-    if (fresh.bits == id.bits) fresh = handle__issue(table, index, 1); /* wrapped, after a load */
-    if (table->column_count) handle__ids(table)[handle__rows(table)[index]] = fresh;
-    for (HandleMap *map = table->maps; map; map = map->next)
-        if (handle_map_get(map, id)) map->ids[map->rows[index]] = fresh;
-    if (HANDLE__DEBUGGING(table)) {
-        handle__record_death(table, id, true, site);
-        handle__end_holds(table, id);
-        handle__record(table, id)->added = handle__keep_site(table, site);
-    }
-    return fresh;
-}
-
-/* ---- Removing -------------------------------------------------------------------------------- */
-
-static void handle__debug_removal(HandleTable *table, HandleId id, Handle__Site site)
-{
-    const uint32_t dead = 0xDEADBEEF;
-    unsigned char *item = (unsigned char *)handle_table_get(table, id);
-    if (handle__record(table, id)->removed.file)
-        site = handle__kept_site(table, handle__record(table, id)->removed);
-    handle__report_holds(table, id, true, site);
-    handle__end_holds(table, id);
-    handle__record_death(table, id, false, site);
-    for (uint32_t i = 0; i < table->item_size; i++) item[i] = ((const unsigned char *)&dead)[i % 4];
-}
-
-/* Takes a live slot's id out of everything, then frees the slot or retires it. */
-static void handle__kill(HandleTable *table, uint32_t index, Handle__Site site)
-{
-    HandleId id = handle_id(*handle__key(table, index));
-    HANDLE_ASSERT(handle_table_valid(table, id));
-    if (HANDLE__DEBUGGING(table)) handle__debug_removal(table, id, site);
-    handle__trace_slot(table, 'f', index, site);
-    handle__dequeue(table, index);
-    for (HandleMap *map = table->maps; map; map = map->next) handle_map_remove(map, id);
-    if (table->column_count) handle__remove_row(table, index);
-    table->count--;
-
-    uint32_t spent = handle__generation(table, id.bits);
-    if (table->rolled_back) spent = handle__settle(table, index);
-    if (handle__is_last(table, spent)) {
-        handle__blank(table, index, spent);
-        table->open--;
-        table->last_lives--;
-        table->retired++;
-    } else {
-        /* An empty list's head is any number, and a dead key must not hold its own index. */
-        if (table->next_free == index) table->next_free ^= 1;
-        handle__push_free(table, index, handle__make_key(table, index, spent));
-    }
-}
-
-static void handle__schedule(HandleTable *table, HandleId id, uint32_t queue, Handle__Site site)
-{
-    handle__enqueue(table, handle__index(table, id.bits), queue);
-    if (HANDLE__DEBUGGING(table))
-        handle__record(table, id)->removed = handle__keep_site(table, site);
-}
-
-/* Empties the NOW queue, and for a flush the LATER one. What on_remove removes joins a queue
-   instead of recursing, so a tree of any depth takes no stack. */
-static size_t handle__drain(HandleTable *table, bool flush, Handle__Site site)
-{
-    size_t removed = 0;
-    table->removing = true;
-    for (; table->pending; removed++) {
-        uint32_t index = handle__first(table, HANDLE__NOW);
-        if (index == HANDLE__NOW && !flush) break;
-        if (index == HANDLE__NOW) index = handle__first(table, HANDLE__LATER);
-        if (table->on_remove)
-            table->on_remove(table->on_remove_user, table, handle_id(*handle__key(table, index)));
-        handle__kill(table, index, site);
-    }
-    table->removing = false;
-    return removed;
-}
-
-/* The same for a clear or a load, which must not leave a new id behind. */
-static void handle__drain_closed(HandleTable *table, Handle__Site site)
-{
-    table->closing = true;
-    handle__choose_paths(table);
-    handle__drain(table, false, site);
-    table->closing = false;
-    handle__choose_paths(table);
-}
-
-static bool handle__outside_callback(const HandleTable *table, const char *action,
-                                     Handle__Site site)
-{
-    return !table->removing ||
-           handle__log(&table->owner, site, "cannot %s inside on_remove", action);
-}
-
-HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line)
-{
-    Handle__Site site = {file, line};
-    if (!handle_table_valid(table, id))
-        return handle__refuse_id(&table->owner, table, id, "remove", site);
-    if (!table->on_remove && !table->debug) {
-        handle__kill(table, handle__index(table, id.bits), site);
-        return true;
-    }
-    handle__schedule(table, id, HANDLE__NOW, site);
-    if (!table->removing) handle__drain(table, false, site);
-    return true;
-}
-
-HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
-                                             int line)
-{
-    Handle__Site site = {file, line};
-    if (!handle_table_valid(table, id))
-        return handle__refuse_id(&table->owner, table, id, "remove later", site);
-    if (!handle_table_pending(table, id)) handle__schedule(table, id, HANDLE__LATER, site);
-    return true;
-}
-
-HANDLE_API size_t handle_table_flush(HandleTable *table)
-{
-    if (!handle__outside_callback(table, "flush", handle__nowhere)) return 0;
-    return handle__drain(table, true, handle__nowhere);
-}
-
-/* Forgets every id in O(1). A slot's key and note are put right when `used` next passes it. */
-static void handle__forget_ids(HandleTable *table)
-{
-    table->used = table->worn_out;
-    table->retired += table->last_lives;
-    table->count = table->open = table->last_lives = table->rolled_back = table->pending = 0;
-    for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
-        handle__link(table, queue)->previous = handle__link(table, queue)->next = queue;
-    handle__choose_paths(table);
-}
-
-HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line)
-{
-    Handle__Site site = {file, line};
-    if (!table->stride || !handle__outside_callback(table, "clear", site)) return;
-    if (table->on_remove || HANDLE__DEBUGGING(table)) {
-        for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
-            handle__schedule(table, iter.id, HANDLE__NOW, site);
-        handle__drain_closed(table, site);
-    }
-    for (HandleMap *map = table->maps; map; map = map->next) handle_map_clear(map);
-    handle__forget_ids(table);
-    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
-}
-
-/* ---- Setting up a table ---------------------------------------------------------------------- */
-
-static bool handle__bad_desc(const HandleTable *table, const char *why)
-{
-    return handle__log(&table->owner, handle__nowhere, "desc.%s", why);
-}
-
-static bool handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
-{
-    unsigned index = desc->index_bits ? desc->index_bits : 25;
-    unsigned tag = desc->tag_bits || desc->index_bits ? desc->tag_bits : 4;
-    unsigned generation = desc->generation_bits;
-    if (index > 32) return handle__bad_desc(table, "index_bits is above 32");
-    if (tag > 32) return handle__bad_desc(table, "tag_bits is above 32");
-    if (desc->tag && !tag) return handle__bad_desc(table, "tag needs tag_bits, with index_bits");
-    if ((uint64_t)desc->tag >> tag) return handle__bad_desc(table, "tag does not fit tag_bits");
-    if (generation == 0 && index + tag > 45)
-        return handle__bad_desc(table, "generation_bits is needed: the default would be under 8");
-    if (generation == 0) generation = 53 - index - tag;
-    if (generation > 64 || index + generation + tag > 64)
-        return handle__bad_desc(table,
-                                "index_bits, generation_bits and tag_bits are above 64 in all");
-    if (desc->wrap && generation < 2)
-        return handle__bad_desc(table, "wrap needs generation_bits of 2 or more");
-
-    table->index_bits = index;
-    table->generation_bits = generation;
-    table->tag_bits = tag;
-    table->tag = desc->tag;
-    table->wrap = desc->wrap;
-    table->index_mask = UINT32_MAX >> (32 - index);
-    table->last_generation = generation < 32 ? UINT32_MAX >> (32 - generation) : UINT32_MAX;
-    table->max_capacity = index < 32 ? table->index_mask + 1 : HANDLE__MAX_SLOTS;
-    return true;
-}
-
-static bool handle__read_columns(HandleTable *table, const HandleTableDesc *desc)
-{
-    for (uint32_t i = 0; i < HANDLE_MAX_COLUMNS; i++) {
-        HandleColumn column = desc->columns[i];
-        char prefix[24];
-        snprintf(prefix, sizeof prefix, "columns[%" PRIu32 "].", i);
-        if (!handle__check_shape(&table->owner, prefix, column.size, column.align)) return false;
-        if (column.size == 0) continue;
-        table->column_count = i + 1;
-        table->sizes[HANDLE__COLUMNS + i] = (uint32_t)column.size;
-        table->sizes[HANDLE__ROWS] = sizeof(uint32_t);
-        table->sizes[HANDLE__IDS] = sizeof(HandleId);
-        table->block.align = handle__larger(table->block.align, column.align);
-    }
-    return true;
-}
-
-static bool handle__read_item(HandleTable *table, const HandleTableDesc *desc)
-{
-    size_t size = desc->item_size, align = desc->item_align;
-    if (!handle__check_shape(&table->owner, "item_", size, align)) return false;
-    if (align == 0) align = size > 0 && size % 16 == 0 ? 16 : 8; /* a type's divides its size */
-    size_t key_room = handle__larger(align, sizeof(uint64_t));
-    table->item_size = (uint32_t)size;
-    table->item_align = (uint32_t)align;
-    table->stride = (uint32_t)handle__round_up(key_room + size, key_room);
-    table->block.align = handle__larger(align, HANDLE__ARRAY_ALIGN);
-    table->sizes[HANDLE__SLOTS] = table->stride;
-    table->sizes[HANDLE__NOTES] = sizeof(Handle__Note);
-    table->sizes[HANDLE__RECORDS] = table->debug ? sizeof(Handle__Record) : 0;
-    table->sizes[HANDLE__FILES] = table->debug ? 16 : 0;
-    table->sizes[HANDLE__DEATHS] = table->debug ? sizeof(Handle__Death) : 0;
-    return true;
-}
-
-/* Fills in all of a table but its memory. */
-static bool handle__read_desc(HandleTable *table, const HandleTableDesc *desc)
-{
-    Handle__Owner owner = {"",          "",
-                           desc->alloc, desc->alloc_user,
-                           desc->log,   desc->log_user,
-                           desc->trace, desc->trace_user};
-    handle__name(&owner, "table", desc->name);
-    memset(table, 0, sizeof *table);
-    table->owner = owner;
-    table->debug = HANDLE__DEBUGGING(desc);
-    table->on_remove = desc->on_remove;
-    table->on_remove_user = desc->on_remove_user;
-    if (!handle__read_id_layout(table, desc) || !handle__read_item(table, desc) ||
-        !handle__read_columns(table, desc))
-        return false;
-
-    if (desc->capacity > table->max_capacity)
-        return handle__bad_desc(table, "capacity is more than index_bits can number");
-    if (desc->max_capacity > table->max_capacity)
-        return handle__bad_desc(table, "max_capacity is more than index_bits can number");
-    if (desc->max_capacity) table->max_capacity = (uint32_t)desc->max_capacity;
-    if (desc->capacity > table->max_capacity)
-        return handle__bad_desc(table, "capacity is above max_capacity");
-    return true;
-}
-
-/* The most slots, up to limit, that fit in size aligned bytes. */
-static uint32_t handle__slots_in(const HandleTable *table, size_t size, uint32_t limit)
-{
-    uint32_t slot_count = 0;
-    for (uint32_t step = HANDLE__MAX_SLOTS; step; step /= 2)
-        if (step <= limit - slot_count &&
-            handle__offset(table, slot_count + step, HANDLE__ARRAYS) <= size)
-            slot_count += step;
-    return slot_count;
-}
-
-static bool handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
-{
-    if (!desc->buffer) return handle__bad_desc(table, "buffer_size is set, but buffer is NULL");
-    if (desc->capacity && desc->max_capacity > desc->capacity)
-        return handle__bad_desc(table, "max_capacity is above capacity, but a buffer cannot grow");
-    size_t padding = (0 - (uintptr_t)desc->buffer) & (table->block.align - 1);
-    size_t room = desc->buffer_size > padding ? desc->buffer_size - padding : 0;
-    uint32_t wanted = (uint32_t)handle__larger(desc->capacity, desc->max_capacity);
-    uint32_t slot_count = handle__slots_in(table, room, wanted ? wanted : table->max_capacity);
-    if (slot_count == 0 || slot_count < wanted)
-        return handle__bad_desc(table, "buffer_size is too small: see handle_table_buffer_size");
-
-    table->block.base = (char *)desc->buffer + padding;
-    table->block.size = desc->buffer_size;
-    table->max_capacity = slot_count;
-    handle__move_arrays(table, table->block.base, slot_count);
-    return true;
-}
-
-HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc)
-{
-    HandleTable table;
-    if (!desc || !handle__read_desc(&table, desc)) return 0;
-    uint32_t slot_count = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
-    uint64_t size = handle__offset(&table, slot_count, HANDLE__ARRAYS) + table.block.align - 1;
-    return slot_count > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
-}
-
-HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc)
-{
-    HandleTableDesc zero;
-    memset(&zero, 0, sizeof zero);
-    if (!desc) desc = &zero;
-    bool ready = handle__read_desc(table, desc);
-    if (ready && (desc->buffer || desc->buffer_size)) ready = handle__use_buffer(table, desc);
-    else if (ready && desc->capacity)
-        ready = handle__grow(table, (uint32_t)desc->capacity, handle__nowhere);
-    if (ready) handle__forget_ids(table);
-    else memset(table, 0, sizeof *table);
-    return ready;
-}
-
-HANDLE_API void handle_table_destroy(HandleTable *table)
-{
-    if (!handle__outside_callback(table, "destroy", handle__nowhere)) return;
-    /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
-    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
-    handle_table_clear_at(table, NULL, 0);
-    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
-    while (table->maps) handle__map_detach(table, table->maps);
-    if (table->own_block) handle__free(&table->owner, table->block);
-    memset(table, 0, sizeof *table);
-}
-
-HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table)
-{
-    size_t bytes = table->block.size + table->holds_allocated * sizeof(Handle__Hold);
-    HandleTableStats stats = {table->count, table->peak,    table->capacity,
-                              bytes,        table->retired, table->pending};
-    return stats;
-}
-
-/* ---- Checking -------------------------------------------------------------------------------- */
-
-static bool handle__damaged(const HandleTable *table, const char *what, uint32_t number)
-{
-    return handle__log(&table->owner, handle__nowhere, "damaged: %s %" PRIu32, what, number);
-}
-
-static bool handle__check_slots(const HandleTable *table)
-{
-    uint32_t live = 0, worn = 0;
-    for (uint32_t index = 0; index < table->touched; index++) {
-        uint64_t key = *handle__key(table, index);
-        uint32_t generation = handle__generation(table, key);
-        if (key != handle__make_key(table, handle__index(table, key), generation))
-            return handle__damaged(table, "something overwrote the key of slot", index);
-        worn += handle__is_last(table, handle__spent(table, index));
-        if (!handle__lives(table, index)) continue;
-        live++;
-        if (table->column_count &&
-            handle_table_id_at(table, handle__rows(table)[index]).bits != key)
-            return handle__damaged(table, "no row has the id of slot", index);
-    }
-    if (live != table->count || worn != table->retired + table->last_lives)
-        return handle__damaged(table, "the keys disagree with the counts; live ids:", table->count);
-    return true;
-}
-
-static bool handle__check_free_list(const HandleTable *table)
-{
-    uint32_t index = table->next_free;
-    for (uint32_t left = table->open - table->count; left > 0; left--) {
-        if (index >= table->used || handle__lives(table, index))
-            return handle__damaged(table, "the free list leads to slot", index);
-        index = handle__index(table, *handle__key(table, index));
-    }
-    return true;
-}
-
-HANDLE_API bool handle_table_check(const HandleTable *table)
-{
-    if (!handle__check_slots(table) || !handle__check_free_list(table)) return false;
-    for (const HandleMap *map = table->maps; map; map = map->next)
-        for (uint32_t row = 0; row < map->count; row++)
-            if (!handle_table_valid(table, map->ids[row]) ||
-                handle__map_row(map, map->ids[row]) != row)
-                return handle__log(&map->owner, handle__nowhere,
-                                   "damaged: something overwrote the id of row %" PRIu32, row);
-    return true;
-}
-
-/* ---- The format of a save -------------------------------------------------------------------- */
-
-#define HANDLE__MAGIC 0x4C444E48u /* "HNDL" */
-#define HANDLE__FORMAT 1u
-
-/* The words of the header, and of a slot's record. SAVES has the picture. */
+/* The words that a header starts with. They say what kind of table or map the bytes suit. A map's
+   save has them up to its item's size, and a table's up to its columns. See FORMATS. */
 enum {
     HANDLE__AT_MAGIC,
-    HANDLE__AT_FORMAT,
-    HANDLE__AT_LAYOUT,                        /* index_bits, generation_bits, tag_bits, tag, wrap */
-    HANDLE__AT_SIZES = HANDLE__AT_LAYOUT + 5, /* the item's, then each column's */
-    HANDLE__AT_SLOTS = HANDLE__AT_SIZES + 1 + HANDLE_MAX_COLUMNS,
-    HANDLE__AT_USED,
-    HANDLE__AT_LIVE,
-    HANDLE__AT_PENDING,
-    HANDLE__AT_FIRST_LIVE,
-    HANDLE__AT_FIRST_FREE,
-    HANDLE__HEADER_WORDS
+    HANDLE__AT_VERSION,
+    HANDLE__AT_LAYOUT, /* index_bits, generation_bits, tag_bits, tag, wrap */
+    HANDLE__AT_ITEM_SIZE = HANDLE__AT_LAYOUT + 5,
+    HANDLE__AT_COLUMNS,
+    HANDLE__AT_ITEM_OFFSET = HANDLE__AT_COLUMNS + HANDLE_MAX_COLUMNS,
+    HANDLE__AT_MAPS,
+    HANDLE__KIND_WORDS
 };
-enum { HANDLE__AT_SPENT, HANDLE__AT_GENERATION, HANDLE__AT_NEXT, HANDLE__SLOT_WORDS };
+
+typedef struct Handle__Format {
+    char magic[5], verb[8], noun[9], title[12];
+    unsigned kind_words, least_words;
+} Handle__Format;
+
+/* Bytes that are about to be loaded or restored, and what a refusal of them needs. */
+typedef struct Handle__Input {
+    const unsigned char *bytes;
+    size_t size;
+    const Handle__Format *format;
+    const Handle__Owner *owner;
+    Handle__Site site;
+} Handle__Input;
 
 static uint32_t handle__word(const unsigned char *bytes, size_t at)
 {
@@ -2423,29 +3152,10 @@ static void handle__put_word(unsigned char *bytes, size_t at, uint32_t word)
     for (size_t i = 0; i < 4; i++) bytes[at * 4 + i] = (unsigned char)(word >> (8 * i));
 }
 
-/* Which word of the save a field of a slot is. The pending slots follow the last slot. */
-static size_t handle__slot_at(uint32_t index, int field)
+/* total + count * each. A sum that no memory could hold stays at UINT64_MAX. */
+static uint64_t handle__plus(uint64_t total, uint64_t count, uint64_t each)
 {
-    return HANDLE__HEADER_WORDS + (size_t)index * HANDLE__SLOT_WORDS + (size_t)field;
-}
-
-/* UINT64_MAX on overflow. */
-static uint64_t handle__save_size(uint64_t slot_count, uint64_t pending, uint64_t live,
-                                  uint64_t payload)
-{
-    if (live > 0 && payload > UINT64_MAX / 2 / live) return UINT64_MAX;
-    return (HANDLE__HEADER_WORDS + slot_count * HANDLE__SLOT_WORDS + pending + 1) * 4 +
-           live * payload;
-}
-
-/* The words before HANDLE__AT_SLOTS, which are the same in every save that suits this table. */
-static void handle__put_kind(const HandleTable *table, unsigned char *out)
-{
-    uint32_t words[] = {HANDLE__MAGIC,   HANDLE__FORMAT, table->index_bits, table->generation_bits,
-                        table->tag_bits, table->tag,     table->wrap,       table->item_size};
-    for (size_t i = 0; i <= HANDLE__AT_SIZES; i++) handle__put_word(out, i, words[i]);
-    for (size_t i = 0; i < HANDLE_MAX_COLUMNS; i++)
-        handle__put_word(out, HANDLE__AT_SIZES + 1 + i, table->sizes[HANDLE__COLUMNS + i]);
+    return count && each > (UINT64_MAX - total) / count ? UINT64_MAX : total + count * each;
 }
 
 /* CRC-32 as in ZIP and PNG. steps[k][b] is what byte b adds with k more bytes to go in its word. */
@@ -2470,78 +3180,155 @@ static uint32_t handle__checksum(const unsigned char *bytes, size_t size)
     return ~crc;
 }
 
-/* ---- Saving ---------------------------------------------------------------------------------- */
-
-/* Appends a slot to a chain whose end is the word at *end. */
-static void handle__chain(unsigned char *out, size_t *end, uint32_t index)
+static void handle__put_kind(const Handle__Format *format, const HandleTable *table,
+                             uint32_t item_size, unsigned char *out)
 {
-    handle__put_word(out, *end, index);
-    *end = handle__slot_at(index, HANDLE__AT_NEXT);
+    uint32_t words[HANDLE__KIND_WORDS] = {handle__word((const unsigned char *)format->magic, 0),
+                                          HANDLE__VERSION,
+                                          table->index_bits,
+                                          table->generation_bits,
+                                          table->tag_bits,
+                                          table->tag,
+                                          table->wrap,
+                                          item_size};
+    memcpy(words + HANDLE__AT_COLUMNS, table->sizes + HANDLE__COLUMNS,
+           HANDLE_MAX_COLUMNS * sizeof *words);
+    words[HANDLE__AT_ITEM_OFFSET] = table->item_offset;
+    for (const HandleMap *map = table->maps; map; map = map->next) words[HANDLE__AT_MAPS]++;
+    for (size_t at = 0; at < format->kind_words; at++) handle__put_word(out, at, words[at]);
 }
 
-static void handle__save_slots(const HandleTable *table, unsigned char *out)
+/* Whether the bytes start with a whole header of their format. */
+static bool handle__check_header(const Handle__Input *in)
 {
-    for (uint32_t index = 0; index < table->touched; index++) {
-        uint64_t key = handle__lives(table, index) ? *handle__key(table, index) : 0;
-        handle__put_word(out, handle__slot_at(index, HANDLE__AT_SPENT),
-                         handle__spent(table, index));
-        handle__put_word(out, handle__slot_at(index, HANDLE__AT_GENERATION),
-                         handle__generation(table, key));
-        handle__put_word(out, handle__slot_at(index, HANDLE__AT_NEXT), HANDLE__NONE);
+    const Handle__Format *format = in->format;
+    if (!in->bytes || (in->size >= 4 && memcmp(in->bytes, format->magic, 4) != 0))
+        return handle__log(in->owner, in->site, "cannot %s: this is no %s", format->verb,
+                           format->title);
+    if (in->size >= 8 && handle__word(in->bytes, HANDLE__AT_VERSION) != HANDLE__VERSION)
+        return handle__log(in->owner, in->site, "cannot %s: the %s has format version %llu, not %u",
+                           format->verb, format->noun,
+                           HANDLE__NUMBER(handle__word(in->bytes, HANDLE__AT_VERSION)),
+                           HANDLE__VERSION);
+    if (in->size / 4 < format->least_words)
+        return handle__log(in->owner, in->site, "cannot %s: the %s is truncated within its header",
+                           format->verb, format->noun);
+    return true;
+}
+
+static bool handle__check_size(const Handle__Input *in, uint64_t stated)
+{
+    return in->size == stated ||
+           handle__log(in->owner, in->site, "cannot %s: the %s is %s: %llu bytes, not %llu",
+                       in->format->verb, in->format->noun,
+                       in->size < stated ? "truncated" : "too long", HANDLE__NUMBER(in->size),
+                       HANDLE__NUMBER(stated));
+}
+
+static bool handle__refuse_damage(const Handle__Input *in, const char *what)
+{
+    return handle__log(in->owner, in->site, "cannot %s: the %s is damaged: %s", in->format->verb,
+                       in->format->noun, what);
+}
+
+static bool handle__check_checksum(const Handle__Input *in)
+{
+    size_t length = in->size - 4;
+    return handle__word(in->bytes + length, 0) == handle__checksum(in->bytes, length) ||
+           handle__refuse_damage(in, "its checksum is wrong");
+}
+
+static bool handle__check_field(const Handle__Input *in, size_t at, const char *name, uint32_t own)
+{
+    return handle__word(in->bytes, at) == own ||
+           handle__log(in->owner, in->site, "cannot %s: %s is %llu in the %s, %llu here",
+                       in->format->verb, name, HANDLE__NUMBER(handle__word(in->bytes, at)),
+                       in->format->noun, HANDLE__NUMBER(own));
+}
+
+/* Whether the bytes came from a table or map like this one. */
+static bool handle__check_kind(const Handle__Input *in, const HandleTable *table,
+                               uint32_t item_size)
+{
+    static const char fields[][20] = {
+        "index_bits", "generation_bits", "tag_bits",   "tag",
+        "wrap",       "item_size",       "item_align", "the number of maps"};
+    unsigned char own[HANDLE__KIND_WORDS * 4];
+    handle__put_kind(in->format, table, item_size, own);
+    for (unsigned at = HANDLE__AT_LAYOUT; at < in->format->kind_words; at++) {
+        if (handle__word(in->bytes, at) == handle__word(own, at)) continue;
+        char column[32];
+        const char *name = column;
+        if (at < HANDLE__AT_COLUMNS) name = fields[at - HANDLE__AT_LAYOUT];
+        else if (at >= HANDLE__AT_ITEM_OFFSET)
+            name = fields[at - HANDLE__AT_LAYOUT - HANDLE_MAX_COLUMNS];
+        else snprintf(column, sizeof column, "columns[%u].size", at - HANDLE__AT_COLUMNS);
+        return handle__check_field(in, at, name, handle__word(own, at));
     }
-    size_t end = HANDLE__AT_FIRST_FREE;
-    uint32_t index = table->next_free;
-    for (uint32_t left = table->open - table->count; left > 0; left--) {
-        handle__chain(out, &end, index);
-        index = handle__index(table, *handle__key(table, index));
-    }
-    size_t at = handle__slot_at(table->touched, 0);
+    return true;
+}
+
+static bool handle__check_room(const Handle__Input *in, const HandleTable *table, uint32_t touched)
+{
+    return touched <= table->max_capacity ||
+           handle__log(in->owner, in->site,
+                       "cannot %s: the %s has %llu slots, and max_capacity is %llu",
+                       in->format->verb, in->format->noun, HANDLE__NUMBER(touched),
+                       HANDLE__NUMBER(table->max_capacity));
+}
+
+/* Writes the slot of each pending id, in order, as words from `at` on. */
+static void handle__put_pending(const HandleTable *table, unsigned char *out, size_t at)
+{
     for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
-        for (index = handle__first(table, queue); index != queue;
+        for (uint32_t index = handle__first(table, queue); index != queue;
              index = handle__note(table, index)->next)
             handle__put_word(out, at++, index);
 }
 
-static void handle__save_items(const HandleTable *table, unsigned char *out)
+/* The last step of a load or a restore: queues those ids again, and tells the trace. */
+static void handle__resume(HandleTable *table, const unsigned char *pending, uint32_t count,
+                           Handle__Site site)
 {
-    unsigned char *to = out + (handle__slot_at(table->touched, 0) + table->pending) * 4;
-    size_t end = HANDLE__AT_FIRST_LIVE;
-    HandleTableIter iter = handle_table_iter(table);
-    for (uint32_t row = 0; row < table->count; row++) {
-        if (table->column_count) iter.id = handle__ids(table)[row];
-        else handle_table_next(&iter);
-        uint32_t index = handle__index(table, iter.id.bits);
-        handle__chain(out, &end, index);
-        memcpy(to, handle__item(table, index), table->item_size);
-        to += table->item_size;
-        for (uint32_t i = 0; i < table->column_count; i++) {
-            memcpy(to, handle__cell(table, row, i), table->sizes[HANDLE__COLUMNS + i]);
-            to += table->sizes[HANDLE__COLUMNS + i];
-        }
-    }
+    for (uint32_t i = 0; i < count; i++)
+        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER, handle__nowhere);
+    if (table->open > table->peak) table->peak = table->open;
+    handle__choose_paths(table);
+    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
+    handle__trace_slots(table, 'a', 0, table->used, site);
 }
 
-HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t size)
+/* The same as handle__map_grow, for a caller that has no item to read. */
+static bool handle__map_reserve(HandleMap *map, uint32_t span, uint32_t count)
 {
-    if (!table->stride) return 0;
-    /* A save is smaller than the table's own block and header, so this cannot overflow. */
-    size_t needed = (size_t)handle__save_size(table->touched, table->pending, table->count,
-                                              handle__payload(table));
-    unsigned char *bytes = (unsigned char *)out;
-    if (!bytes || size < needed) return needed;
-
-    uint32_t counts[] = {table->touched, table->used,  table->count,
-                         table->pending, HANDLE__NONE, HANDLE__NONE};
-    handle__put_kind(table, bytes);
-    for (size_t at = HANDLE__AT_SLOTS; at < HANDLE__HEADER_WORDS; at++)
-        handle__put_word(bytes, at, counts[at - HANDLE__AT_SLOTS]);
-    handle__save_slots(table, bytes);
-    handle__save_items(table, bytes);
-    handle__put_word(bytes + needed - 4, 0, handle__checksum(bytes, needed - 4));
-    return needed;
+    Handle__Block old = map->packed;
+    if (!handle__map_grow(map, span, count, handle__nowhere)) return false;
+    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere);
+    return true;
 }
 
-/* ---- Vetting a save -------------------------------------------------------------------------- */
+/* ---- Saves: a table -------------------------------------------------------------------------- */
+
+/* The rest of the header, and the words of a slot's record. */
+enum {
+    HANDLE__AT_SLOTS = HANDLE__AT_COLUMNS + HANDLE_MAX_COLUMNS,
+    HANDLE__AT_USED,
+    HANDLE__AT_LIVE,
+    HANDLE__AT_PENDING,
+    HANDLE__AT_FIRST_LIVE,
+    HANDLE__AT_FIRST_FREE,
+    HANDLE__HEADER_WORDS
+};
+enum { HANDLE__AT_SPENT, HANDLE__AT_GENERATION, HANDLE__AT_NEXT, HANDLE__SLOT_WORDS };
+
+static const Handle__Format handle__table_format = {
+    "HNDL", "load", "save", "saved table", HANDLE__AT_SLOTS, HANDLE__HEADER_WORDS + 1};
+
+/* Which word of the save a field of a slot is. The pending slots follow the last slot. */
+static size_t handle__slot_at(uint32_t index, int field)
+{
+    return HANDLE__HEADER_WORDS + (size_t)index * HANDLE__SLOT_WORDS + (size_t)field;
+}
 
 static uint32_t handle__saved(const unsigned char *in, uint32_t index, int field)
 {
@@ -2555,60 +3342,71 @@ static uint32_t handle__saved_life(const unsigned char *in, uint32_t index)
     return handle__saved(in, index, HANDLE__AT_GENERATION);
 }
 
-/* Whether these are all the bytes of a save, as they were written. */
-static bool handle__vet_bytes(const Handle__Owner *owner, const unsigned char *in, size_t size,
-                              Handle__Site site)
+static uint64_t handle__save_size(uint64_t touched, uint64_t pending, uint64_t live,
+                                  uint64_t payload)
 {
-    if (size >= 4 && handle__word(in, HANDLE__AT_MAGIC) != HANDLE__MAGIC)
-        return handle__log(owner, site, "cannot load: this is no saved table");
-    if (size >= 8 && handle__word(in, HANDLE__AT_FORMAT) != HANDLE__FORMAT)
-        return handle__log(owner, site,
-                           "cannot load: the save has format version %" PRIu32 ", not %u",
-                           handle__word(in, HANDLE__AT_FORMAT), HANDLE__FORMAT);
-    if (size < handle__save_size(0, 0, 0, 0))
-        return handle__log(owner, site, "cannot load: the save is truncated within its header");
-
-    uint64_t payload = 0;
-    for (size_t at = HANDLE__AT_SIZES; at < HANDLE__AT_SLOTS; at++) payload += handle__word(in, at);
-    uint64_t stated =
-        handle__save_size(handle__word(in, HANDLE__AT_SLOTS), handle__word(in, HANDLE__AT_PENDING),
-                          handle__word(in, HANDLE__AT_LIVE), payload);
-    if (size != stated)
-        return handle__log(owner, site,
-                           "cannot load: the save is %s: %" PRIu64 " bytes, not %" PRIu64,
-                           size < stated ? "truncated" : "too long", (uint64_t)size, stated);
-    if (handle__word(in + size - 4, 0) != handle__checksum(in, size - 4))
-        return handle__log(owner, site, "cannot load: the save is damaged: its checksum is wrong");
-    return true;
+    return handle__plus((HANDLE__HEADER_WORDS + touched * HANDLE__SLOT_WORDS + pending + 1) * 4,
+                        live, payload);
 }
 
-/* Whether the save came from a table like this one, and fits. */
-static bool handle__vet_kind(const HandleTable *table, const unsigned char *in, Handle__Site site)
+HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t size)
 {
-    static const char fields[][16] = {"index_bits", "generation_bits", "tag_bits", "tag",
-                                      "wrap",       "item_size"};
-    unsigned char own[HANDLE__AT_SLOTS * 4];
-    handle__put_kind(table, own);
-    for (unsigned at = HANDLE__AT_LAYOUT; at < HANDLE__AT_SLOTS; at++) {
-        if (handle__word(in, at) == handle__word(own, at)) continue;
-        Handle__Text field = {"", 0};
-        if (at <= HANDLE__AT_SIZES) handle__append(&field, "%s", fields[at - HANDLE__AT_LAYOUT]);
-        else handle__append(&field, "columns[%u].size", at - HANDLE__AT_SIZES - 1);
-        return handle__log(&table->owner, site,
-                           "cannot load: %s is %" PRIu32 " in the save, %" PRIu32 " here",
-                           field.chars, handle__word(in, at), handle__word(own, at));
+    if (!table->stride) return 0;
+    /* A save is smaller than the table's own memory, so this cannot overflow. */
+    size_t needed = (size_t)handle__save_size(table->touched, table->pending, table->count,
+                                              handle__payload(table));
+    unsigned char *bytes = (unsigned char *)out;
+    if (!bytes || size < needed) return needed;
+
+    /* The header and the slots, with no chains yet. */
+    uint32_t counts[] = {table->touched, table->used,  table->count,
+                         table->pending, HANDLE__NONE, HANDLE__NONE};
+    handle__put_kind(&handle__table_format, table, table->item_size, bytes);
+    for (size_t at = HANDLE__AT_SLOTS; at < HANDLE__HEADER_WORDS; at++)
+        handle__put_word(bytes, at, counts[at - HANDLE__AT_SLOTS]);
+    for (uint32_t index = 0; index < table->touched; index++) {
+        uint64_t key = handle__lives(table, index) ? *handle__key(table, index) : 0;
+        handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_SPENT),
+                         handle__spent(table, index));
+        handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_GENERATION),
+                         handle__generation(table, key));
+        handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_NEXT), HANDLE__NONE);
     }
-    if (handle__word(in, HANDLE__AT_SLOTS) > table->max_capacity)
-        return handle__log(&table->owner, site,
-                           "cannot load: the save has %" PRIu32
-                           " slots, and max_capacity is %" PRIu32,
-                           handle__word(in, HANDLE__AT_SLOTS), table->max_capacity);
-    return true;
+    handle__put_pending(table, bytes, handle__slot_at(table->touched, 0));
+
+    /* Chain the free slots. `end` is the word that ends the chain so far. */
+    size_t end = HANDLE__AT_FIRST_FREE;
+    uint32_t index = table->next_free;
+    for (uint32_t left = table->open - table->count; left > 0; left--) {
+        handle__put_word(bytes, end, index);
+        end = handle__slot_at(index, HANDLE__AT_NEXT);
+        index = handle__index(table, *handle__key(table, index));
+    }
+
+    /* Chain the live slots, and write their items and cells in the same order. */
+    unsigned char *to = bytes + (handle__slot_at(table->touched, 0) + table->pending) * 4;
+    HandleTableIter iter = handle_table_iter(table);
+    end = HANDLE__AT_FIRST_LIVE;
+    for (uint32_t row = 0; row < table->count; row++) {
+        if (table->column_count) iter.id = handle__ids(table)[row];
+        else handle_table_next(&iter);
+        index = handle__index(table, iter.id.bits);
+        handle__put_word(bytes, end, index);
+        end = handle__slot_at(index, HANDLE__AT_NEXT);
+        memcpy(to, handle__item(table, index), table->item_size);
+        to += table->item_size;
+        for (uint32_t i = 0; i < table->column_count; i++) {
+            memcpy(to, handle__cell(table, row, i), table->sizes[HANDLE__COLUMNS + i]);
+            to += table->sizes[HANDLE__COLUMNS + i];
+        }
+    }
+    handle__put_word(to, 0, handle__checksum(bytes, needed - 4));
+    return needed;
 }
 
 /* Whether a chain is `length` used slots, all live or all free. One that ends has no slot twice. */
-static bool handle__vet_chain(const HandleTable *table, const unsigned char *in, bool live,
-                              uint32_t length)
+static bool handle__check_chain(const HandleTable *table, const unsigned char *in, bool live,
+                                uint32_t length)
 {
     uint32_t index = handle__word(in, live ? HANDLE__AT_FIRST_LIVE : HANDLE__AT_FIRST_FREE);
     for (; length > 0; length--, index = handle__saved(in, index, HANDLE__AT_NEXT)) {
@@ -2621,12 +3419,11 @@ static bool handle__vet_chain(const HandleTable *table, const unsigned char *in,
 }
 
 /* Whether the slots make a table. A checksum shows no more than that the bytes are as written. */
-static bool handle__vet_slots(const HandleTable *table, const unsigned char *in)
+static bool handle__check_slots(const HandleTable *table, const unsigned char *in)
 {
-    uint32_t slot_count = handle__word(in, HANDLE__AT_SLOTS),
-             used = handle__word(in, HANDLE__AT_USED);
+    uint32_t touched = handle__word(in, HANDLE__AT_SLOTS), used = handle__word(in, HANDLE__AT_USED);
     uint32_t live = 0, free_slots = 0;
-    for (uint32_t index = 0; index < slot_count; index++) {
+    for (uint32_t index = 0; index < touched; index++) {
         uint32_t spent = handle__saved(in, index, HANDLE__AT_SPENT);
         uint32_t generation = handle__saved_life(in, index);
         if (spent > table->last_generation || generation > spent) return false;
@@ -2634,44 +3431,27 @@ static bool handle__vet_slots(const HandleTable *table, const unsigned char *in)
         else if (index < used && !handle__is_last(table, spent)) free_slots++;
     }
     for (uint32_t i = 0; i < handle__word(in, HANDLE__AT_PENDING); i++)
-        if (!handle__saved_life(in, handle__word(in, handle__slot_at(slot_count, 0) + i)))
+        if (!handle__saved_life(in, handle__word(in, handle__slot_at(touched, 0) + i)))
             return false;
-    return used <= slot_count && live == handle__word(in, HANDLE__AT_LIVE) &&
-           handle__vet_chain(table, in, true, live) &&
-           handle__vet_chain(table, in, false, free_slots);
+    return used <= touched && live == handle__word(in, HANDLE__AT_LIVE) &&
+           handle__check_chain(table, in, true, live) &&
+           handle__check_chain(table, in, false, free_slots);
 }
 
-/* ---- Loading --------------------------------------------------------------------------------- */
-
-/* Ids that the save lacks are removed like any others, which keeps maps and on_remove in step. */
-static void handle__remove_unsaved(HandleTable *table, const unsigned char *in, Handle__Site site)
+static bool handle__check_save(const Handle__Input *in, const HandleTable *table)
 {
-    for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
-        if (handle__saved_life(in, handle__index(table, iter.id.bits)) !=
-            handle__generation(table, iter.id.bits))
-            handle__schedule(table, iter.id, HANDLE__NOW, site);
-    handle__drain_closed(table, site);
-
-    for (uint32_t i = 0; HANDLE__DEBUGGING(table) && i < handle__word(in, HANDLE__AT_USED); i++) {
-        if (handle__lives(table, i)) handle__record(table, handle_id(i))->removed.file = 0;
-        else handle__record_birth(table, handle_id(i), site);
-    }
-}
-
-/* Leaves every slot dead, having spent what either table has. */
-static void handle__merge_generations(HandleTable *table, const unsigned char *in)
-{
-    uint32_t saved = handle__word(in, HANDLE__AT_SLOTS);
-    uint32_t slot_count = (uint32_t)handle__larger(saved, table->touched);
-    table->retired = table->worn_out = 0;
-    for (uint32_t index = 0; index < slot_count; index++) {
-        uint32_t spent = index < saved ? handle__saved(in, index, HANDLE__AT_SPENT) : 0;
-        spent = (uint32_t)handle__larger(spent, handle__spent(table, index));
-        handle__blank(table, index, spent);
-        table->retired += handle__is_last(table, spent);
-    }
-    table->touched = slot_count;
-    table->used = handle__word(in, HANDLE__AT_USED);
+    if (!handle__check_header(in)) return false;
+    uint32_t touched = handle__word(in->bytes, HANDLE__AT_SLOTS);
+    uint64_t payload = 0;
+    for (size_t at = HANDLE__AT_ITEM_SIZE; at < HANDLE__AT_SLOTS; at++)
+        payload += handle__word(in->bytes, at);
+    uint64_t stated = handle__save_size(touched, handle__word(in->bytes, HANDLE__AT_PENDING),
+                                        handle__word(in->bytes, HANDLE__AT_LIVE), payload);
+    return handle__check_size(in, stated) && handle__check_checksum(in) &&
+           handle__check_kind(in, table, table->item_size) &&
+           handle__check_room(in, table, touched) &&
+           (handle__check_slots(table, in->bytes) ||
+            handle__refuse_damage(in, "its slots make no table"));
 }
 
 /* Brings an id back to life with the item and cells at `from`. Returns the end of those. */
@@ -2680,7 +3460,7 @@ static const unsigned char *handle__revive(HandleTable *table, uint32_t index, u
 {
     HandleId id = handle_id(handle__make_key(table, index, generation));
     uint32_t spent = handle__spent(table, index);
-    if (spent > generation) handle__note(table, index)->ceiling = spent, table->rolled_back++;
+    if (spent > generation) handle__note(table, index)->ceiling = spent, table->ceilings++;
     if (handle__is_last(table, spent)) table->retired--, table->last_lives++;
     *handle__key(table, index) = id.bits;
 
@@ -2696,62 +3476,640 @@ static const unsigned char *handle__revive(HandleTable *table, uint32_t index, u
     return from;
 }
 
-/* Links the saved free slots in their order, but for those that this table has worn out. */
-static void handle__load_free_list(HandleTable *table, const unsigned char *in)
-{
-    uint32_t index = handle__word(in, HANDLE__AT_FIRST_FREE), last = HANDLE__NONE;
-    for (; index != HANDLE__NONE; index = handle__saved(in, index, HANDLE__AT_NEXT)) {
-        if (handle__is_last(table, handle__spent(table, index))) continue;
-        if (last == HANDLE__NONE) table->next_free = index;
-        else *handle__key(table, last) = handle__make_key(table, index, handle__spent(table, last));
-        last = index;
-        table->open++;
-    }
-}
-
-static void handle__load_ids(HandleTable *table, const unsigned char *in)
-{
-    size_t pending_at = handle__slot_at(handle__word(in, HANDLE__AT_SLOTS), 0);
-    size_t items_at = pending_at + handle__word(in, HANDLE__AT_PENDING);
-    const unsigned char *from = in + items_at * 4;
-    uint32_t index = handle__word(in, HANDLE__AT_FIRST_LIVE);
-    for (; index != HANDLE__NONE; index = handle__saved(in, index, HANDLE__AT_NEXT))
-        from = handle__revive(table, index, handle__saved_life(in, index), from);
-    for (size_t at = pending_at; at < items_at; at++)
-        handle__enqueue(table, handle__word(in, at), HANDLE__LATER);
-}
-
 HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t size,
                                      const char *file, int line)
 {
+    /* Do all that can fail first. */
     Handle__Site site = {file, line};
     const unsigned char *bytes = (const unsigned char *)in;
-    if (!bytes) return handle__log(&table->owner, site, "cannot load: this is no saved table");
-    if (!handle__outside_callback(table, "load", site) || !handle__may_issue(table, "load", site) ||
-        !handle__vet_bytes(&table->owner, bytes, size, site) ||
-        !handle__vet_kind(table, bytes, site))
+    Handle__Input input = {bytes, size, &handle__table_format, &table->owner, site};
+    if (!handle__outside_callbacks(table, "load", site) ||
+        !handle__may_issue(table, "load", site) || !handle__check_save(&input, table))
         return false;
-    if (!handle__vet_slots(table, bytes))
-        return handle__log(&table->owner, site,
-                           "cannot load: the save is damaged: its slots make no table");
-    if (handle__word(bytes, HANDLE__AT_SLOTS) > table->capacity) {
-        Handle__Block old = table->block;
-        if (!handle__grow(table, handle__word(bytes, HANDLE__AT_SLOTS), site)) return false;
-        handle__free(&table->owner, old);
-    }
+    uint32_t saved = handle__word(bytes, HANDLE__AT_SLOTS),
+             used = handle__word(bytes, HANDLE__AT_USED);
+    if (!handle__reserve(table, saved, site)) return false;
 
-    /* Nothing can fail from here on. */
-    handle__remove_unsaved(table, bytes, site);
+    /* Ids that the save lacks are removed like any others, which keeps the maps in step. */
+    for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
+        if (handle__saved_life(bytes, handle__index(table, iter.id.bits)) !=
+            handle__generation(table, iter.id.bits))
+            handle__enqueue(table, iter.id, HANDLE__NOW, site);
+    handle__drain_closed(table, site);
+    for (uint32_t index = 0; HANDLE__DEBUGGING(table) && index < used; index++)
+        if (!handle__lives(table, index)) handle__debug_add(table, handle_id(index), site);
+
+    /* Make every slot dead, having spent what either table has. So no id is issued twice. */
+    uint32_t touched = (uint32_t)handle__max(saved, table->touched), index;
     handle__forget_ids(table);
-    handle__merge_generations(table, bytes);
-    handle__load_ids(table, bytes);
-    handle__load_free_list(table, bytes);
-    if (table->open > table->peak) table->peak = table->open;
-    handle__choose_paths(table);
-    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
-    handle__trace_all(table, 'a', site);
+    table->retired = table->worn_out = 0;
+    for (index = 0; index < touched; index++) {
+        uint32_t spent = index < saved ? handle__saved(bytes, index, HANDLE__AT_SPENT) : 0;
+        spent = (uint32_t)handle__max(spent, handle__spent(table, index));
+        handle__blank(table, index, spent);
+        table->retired += handle__is_last(table, spent);
+    }
+    table->touched = touched;
+    handle__set_used(table, used);
+
+    /* Revive the saved ids, in the order of their rows. */
+    uint32_t pending = handle__word(bytes, HANDLE__AT_PENDING);
+    const unsigned char *queue = bytes + handle__slot_at(saved, 0) * 4,
+                        *from = queue + (size_t)pending * 4;
+    for (index = handle__word(bytes, HANDLE__AT_FIRST_LIVE); index != HANDLE__NONE;
+         index = handle__saved(bytes, index, HANDLE__AT_NEXT))
+        from = handle__revive(table, index, handle__saved_life(bytes, index), from);
+
+    /* Link the saved free slots in their order, but for those that this table has worn out. */
+    uint32_t last = HANDLE__NONE;
+    for (index = handle__word(bytes, HANDLE__AT_FIRST_FREE); index != HANDLE__NONE;
+         index = handle__saved(bytes, index, HANDLE__AT_NEXT)) {
+        if (handle__is_last(table, handle__spent(table, index))) continue;
+        if (last == HANDLE__NONE) table->next_free = index;
+        else handle__set_dead(table, last, index, handle__spent(table, last));
+        handle__set_dead(table, index, table->index_mask, handle__spent(table, index));
+        last = index;
+        table->open++;
+    }
+    handle__resume(table, queue, pending, site);
     return true;
 }
+
+/* ---- Saves: a map ---------------------------------------------------------------------------- */
+
+enum { HANDLE__AT_COUNT = HANDLE__AT_ITEM_SIZE + 1, HANDLE__AT_IDS };
+
+static const Handle__Format handle__map_format = {
+    "HMAP", "load", "save", "saved map", HANDLE__AT_COUNT, HANDLE__AT_IDS + 1};
+
+static uint64_t handle__map_save_size(uint32_t count, uint32_t item_size)
+{
+    return handle__plus((HANDLE__AT_IDS + 1) * 4, count, sizeof(HandleId) + (uint64_t)item_size);
+}
+
+/* Which word the id of a row starts at. The items follow the last id. */
+static size_t handle__id_at(uint32_t row)
+{
+    return HANDLE__AT_IDS + (size_t)row * 2;
+}
+
+static HandleId handle__saved_id(const unsigned char *in, uint32_t row)
+{
+    size_t at = handle__id_at(row);
+    return handle_id(handle__word(in, at) | (uint64_t)handle__word(in, at + 1) << 32);
+}
+
+HANDLE_API size_t handle_map_save(const HandleMap *map, void *out, size_t size)
+{
+    if (!map->table) return 0;
+    size_t needed = (size_t)handle__map_save_size(map->count, map->item_size);
+    unsigned char *bytes = (unsigned char *)out;
+    if (!bytes || size < needed) return needed;
+
+    handle__put_kind(&handle__map_format, map->table, map->item_size, bytes);
+    handle__put_word(bytes, HANDLE__AT_COUNT, map->count);
+    for (uint32_t row = 0; row < map->count; row++) {
+        handle__put_word(bytes, handle__id_at(row), (uint32_t)map->ids[row].bits);
+        handle__put_word(bytes, handle__id_at(row) + 1, (uint32_t)(map->ids[row].bits >> 32));
+    }
+    if (map->count)
+        memcpy(bytes + handle__id_at(map->count) * 4, map->items,
+               (size_t)map->count * map->item_size);
+    handle__put_word(bytes + needed - 4, 0, handle__checksum(bytes, needed - 4));
+    return needed;
+}
+
+/* Whether the saved ids are live, and none is there twice. Gives the slots that they span. */
+static bool handle__check_ids(const Handle__Input *in, HandleTable *table, uint32_t count,
+                              uint32_t *span)
+{
+    /* To find a repeat with no memory, make each id look dead once it is seen. Then undo that. */
+    uint32_t good = 0;
+    for (; good < count && handle_table_valid(table, handle__saved_id(in->bytes, good)); good++) {
+        uint32_t index = handle__index(table, handle__saved_id(in->bytes, good).bits);
+        *handle__key(table, index) ^= 1;
+        if (index >= *span) *span = index + 1;
+    }
+    for (uint32_t row = 0; row < good; row++)
+        *handle__key(table, handle__index(table, handle__saved_id(in->bytes, row).bits)) ^= 1;
+    if (good == count) return true;
+
+    HandleId bad = handle__saved_id(in->bytes, good);
+    if (bad.bits == 0 || handle_table_valid(table, bad))
+        return handle__refuse_damage(in, bad.bits ? "it has an id twice" : "it has the null id");
+    return handle__refuse_id(in->owner, table, bad, "load: the table must be loaded first",
+                             in->site);
+}
+
+HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
+{
+    /* Do all that can fail first. */
+    HandleTable *table = map->table;
+    const unsigned char *bytes = (const unsigned char *)in;
+    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere};
+    if (!handle__map_may_change(map, "load", handle__nowhere) || !handle__check_header(&input))
+        return false;
+    uint32_t count = handle__word(bytes, HANDLE__AT_COUNT), span = 0;
+    uint64_t stated = handle__map_save_size(count, handle__word(bytes, HANDLE__AT_ITEM_SIZE));
+    if (!handle__check_size(&input, stated) || !handle__check_checksum(&input) ||
+        !handle__check_kind(&input, table, map->item_size) ||
+        !handle__check_ids(&input, table, count, &span) || !handle__map_reserve(map, span, count))
+        return false;
+
+    /* Ids that the destructors remove stay live until the drain, so the checks above still hold. */
+    handle__map_take_all(map);
+    for (uint32_t row = 0; row < count; row++) {
+        map->ids[row] = handle__saved_id(bytes, row);
+        map->rows[handle__index(table, map->ids[row].bits)] = row;
+    }
+    if (count) memcpy(map->items, bytes + handle__id_at(count) * 4, (size_t)count * map->item_size);
+    map->count = count;
+    if (count > map->peak) map->peak = count;
+    handle__drain(table, false, handle__nowhere);
+    return true;
+}
+
+/* ---- Snapshots ------------------------------------------------------------------------------- */
+
+/*  A snapshot is the table's own arrays, cut to the part that is in use:
+
+        header     the kind of table, Handle__Counts, and three words for each map
+        slots      up to `used`, with the items of dead ones zeroed
+        spent      a word for each cleared slot; if any slot has a ceiling, for all slots
+        pending    the slot of each pending id, in order
+        columns    the ids of the rows, then each column
+        maps       for each: its ids and its items; and its rows, unless they are mostly empty
+
+    Nothing in it may depend on the capacity, on debug, or on what dead memory happens to hold. */
+
+typedef struct Handle__Counts {
+    uint32_t worn_out, used, touched, count, open, next_free, retired, last_lives, ceilings,
+        pending;
+} Handle__Counts;
+
+/* A map's words. span is 1 + the highest slot that has an item. */
+enum { HANDLE__MAP_ITEM_SIZE, HANDLE__MAP_COUNT, HANDLE__MAP_SPAN, HANDLE__MAP_WORDS };
+enum { HANDLE__AT_FIRST_MAP = HANDLE__KIND_WORDS + sizeof(Handle__Counts) / 4 };
+
+static const Handle__Format handle__snapshot_format = {
+    "HSNP", "restore", "snapshot", "snapshot", HANDLE__KIND_WORDS, HANDLE__AT_FIRST_MAP};
+
+/* Copying a map's rows is faster than rebuilding them, but wasteful for a rare component. */
+static bool handle__is_dense(uint32_t count, uint32_t span)
+{
+    return count >= span / 4;
+}
+
+static uint32_t handle__map_span(const HandleMap *map)
+{
+    uint32_t span = handle__at_most(map->table->used, map->slot_count);
+    if (handle__is_dense(map->count, span)) {
+        while (span > 0 && map->rows[span - 1] == HANDLE__NONE) span--;
+        return span;
+    }
+    span = 0;
+    for (uint32_t row = 0; row < map->count; row++)
+        span =
+            (uint32_t)handle__max(span, (size_t)handle__index(map->table, map->ids[row].bits) + 1);
+    return span;
+}
+
+static uint64_t handle__plus_map(uint64_t total, const HandleMap *map, uint32_t count,
+                                 uint32_t span)
+{
+    total = handle__plus(
+        total, HANDLE__MAP_WORDS + (handle__is_dense(count, span) ? (uint64_t)span : 0), 4);
+    return handle__plus(total, count, sizeof(HandleId) + (uint64_t)map->item_size);
+}
+
+/* The size of a snapshot but for its maps. */
+static uint64_t handle__snapshot_size(const HandleTable *table, const Handle__Counts *counts)
+{
+    uint64_t spent = counts->touched - (counts->ceilings ? 0 : counts->used);
+    uint64_t row =
+        table->column_count ? sizeof(HandleId) + handle__payload(table) - table->item_size : 0;
+    uint64_t size = handle__plus((HANDLE__AT_FIRST_MAP + spent + counts->pending) * 4, counts->used,
+                                 table->stride);
+    return handle__plus(size, counts->count, row);
+}
+
+/* Where the stretch of slots that lies in one piece with this one ends. */
+static uint32_t handle__stretch_end(const HandleTable *table, uint32_t index)
+{
+    return table->scattered ? handle__at_most((uint64_t)2 << handle__top_bit(index), table->used)
+                            : table->used;
+}
+
+static unsigned char *handle__write(unsigned char *to, const void *array, size_t count, size_t size)
+{
+    if (count) memcpy(to, array, count * size);
+    return to + count * size;
+}
+
+static const unsigned char *handle__read(const unsigned char *from, void *array, size_t count,
+                                         size_t size)
+{
+    if (count) memcpy(array, from, count * size);
+    return from + count * size;
+}
+
+HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, size_t size)
+{
+    if (!table->stride) return 0;
+    Handle__Counts counts = {table->worn_out, table->used,      table->touched, table->count,
+                             table->open,     table->next_free, table->retired, table->last_lives,
+                             table->ceilings, table->pending};
+    uint64_t needed = handle__snapshot_size(table, &counts);
+    for (const HandleMap *map = table->maps; map; map = map->next)
+        needed = handle__plus_map(needed, map, map->count, handle__map_span(map));
+    unsigned char *bytes = (unsigned char *)out;
+    if (!bytes || size < needed) return (size_t)needed; /* less than the memory that it copies */
+
+    handle__put_kind(&handle__snapshot_format, table, table->item_size, bytes);
+    unsigned char *shapes =
+        handle__write(bytes + (size_t)HANDLE__KIND_WORDS * 4, &counts, 1, sizeof counts);
+    unsigned char *to =
+        shapes + (size_t)handle__word(bytes, HANDLE__AT_MAPS) * HANDLE__MAP_WORDS * 4;
+
+    /* The slots. A dead item holds what it last did, or the debug fill, so zero it in the copy. The
+       free list leads to each, unless some are retired. */
+    unsigned char *items = to + table->item_offset;
+    for (uint32_t index = 0, end; index < table->used; index = end) {
+        end = handle__stretch_end(table, index);
+        to = handle__write(to, handle__item(table, index) - table->item_offset, end - index,
+                           table->stride);
+    }
+    if (table->item_size && table->open == table->used) {
+        for (uint32_t left = table->open - table->count, index = table->next_free; left > 0;
+             left--) {
+            memset(items + (size_t)index * table->stride, 0, table->item_size);
+            index = handle__index(table, *handle__key(table, index));
+        }
+    } else if (table->item_size) {
+        for (uint32_t index = 0; index < table->used; index++)
+            if (!handle__lives(table, index))
+                memset(items + (size_t)index * table->stride, 0, table->item_size);
+    }
+
+    /* What the notes know. */
+    for (uint32_t index = table->ceilings ? 0 : table->used; index < table->touched;
+         index++, to += 4)
+        handle__put_word(to, 0, handle__spent(table, index));
+    handle__put_pending(table, to, 0);
+    to += (size_t)table->pending * 4;
+
+    /* The packed arrays. */
+    if (table->column_count)
+        to = handle__write(to, handle__ids(table), table->count, sizeof(HandleId));
+    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
+        to = handle__write(to, table->arrays[i], table->count, table->sizes[i]);
+    for (const HandleMap *map = table->maps; map;
+         map = map->next, shapes += (size_t)HANDLE__MAP_WORDS * 4) {
+        uint32_t span = handle__map_span(map);
+        handle__put_word(shapes, HANDLE__MAP_ITEM_SIZE, map->item_size);
+        handle__put_word(shapes, HANDLE__MAP_COUNT, map->count);
+        handle__put_word(shapes, HANDLE__MAP_SPAN, span);
+        to = handle__write(to, map->ids, map->count, sizeof(HandleId));
+        to = handle__write(to, map->items, map->count, map->item_size);
+        if (handle__is_dense(map->count, span))
+            to = handle__write(to, map->rows, span, sizeof(uint32_t));
+    }
+    HANDLE_ASSERT(to == bytes + needed);
+    return (size_t)needed;
+}
+
+/* Checks the shape and the length, and gives the counts. */
+static bool handle__check_snapshot(const Handle__Input *in, const HandleTable *table,
+                                   Handle__Counts *counts)
+{
+    if (!handle__check_header(in) || !handle__check_kind(in, table, table->item_size)) return false;
+    memcpy(counts, in->bytes + (size_t)HANDLE__KIND_WORDS * 4, sizeof *counts);
+    bool ordered = counts->pending <= counts->count && counts->count <= counts->open &&
+                   counts->open <= counts->used && counts->used <= counts->touched;
+    uint64_t stated = handle__snapshot_size(table, counts);
+
+    size_t at = HANDLE__AT_FIRST_MAP;
+    for (const HandleMap *map = table->maps; map; map = map->next, at += HANDLE__MAP_WORDS) {
+        if (in->size / 4 < at + HANDLE__MAP_WORDS)
+            return handle__log(in->owner, in->site,
+                               "cannot restore: the snapshot is truncated within its header");
+        Handle__Input of_map = {in->bytes, in->size, in->format, &map->owner, in->site};
+        if (!handle__check_field(&of_map, at + HANDLE__MAP_ITEM_SIZE, "item_size", map->item_size))
+            return false;
+        uint32_t count = handle__word(in->bytes, at + HANDLE__MAP_COUNT),
+                 span = handle__word(in->bytes, at + HANDLE__MAP_SPAN);
+        ordered = ordered && count <= span && span <= counts->used;
+        stated = handle__plus_map(stated, map, count, span);
+    }
+    if (!ordered) return handle__refuse_damage(in, "its counts make no table");
+    return handle__check_size(in, stated) && handle__check_room(in, table, counts->touched);
+}
+
+/* Before the slots at `from` replace the table's: an id that lives on keeps its record. */
+static void handle__debug_restore(HandleTable *table, const unsigned char *from, uint32_t used)
+{
+    const Handle__Origin unknown = {0, 0};
+    for (uint32_t index = 0; index < handle__max(used, table->used); index++) {
+        uint64_t key = 0;
+        if (index < used)
+            memcpy(&key, from + (size_t)index * table->stride + table->item_offset - sizeof key,
+                   sizeof key);
+        if (handle__lives(table, index)) {
+            if (key == *handle__key(table, index)) continue;
+            handle__record_death(table, handle_id(*handle__key(table, index)), false, unknown);
+        }
+        handle__debug_add(table, handle_id(index), handle__nowhere);
+    }
+}
+
+HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t size)
+{
+    /* Do all that can fail first. */
+    const unsigned char *bytes = (const unsigned char *)in;
+    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere};
+    Handle__Counts counts;
+    if (!handle__outside_callbacks(table, "restore", input.site) ||
+        !handle__may_issue(table, "restore", input.site) ||
+        !handle__check_snapshot(&input, table, &counts) ||
+        !handle__reserve(table, counts.touched, input.site))
+        return false;
+    const unsigned char *shapes = bytes + (size_t)HANDLE__AT_FIRST_MAP * 4, *from = shapes;
+    for (HandleMap *map = table->maps; map; map = map->next, from += (size_t)HANDLE__MAP_WORDS * 4)
+        if (!handle__map_reserve(map, handle__word(from, HANDLE__MAP_SPAN),
+                                 handle__word(from, HANDLE__MAP_COUNT)))
+            return false;
+    if (HANDLE__DEBUGGING(table)) handle__debug_restore(table, from, counts.used);
+
+    /* Start from blank notes. Those of used slots already are, but for queues and ceilings. */
+    uint32_t was_used = table->used, index;
+    while (table->pending) handle__dequeue(table, handle__first(table, HANDLE__LATER));
+    for (index = table->ceilings ? 0 : was_used; index < counts.used; index++)
+        handle__blank(table, index, 0);
+
+    /* The counts and the slots. */
+    handle__set_used(table, counts.used);
+    table->worn_out = counts.worn_out;
+    table->touched = counts.touched;
+    table->count = counts.count;
+    table->open = counts.open;
+    table->next_free = counts.next_free;
+    table->retired = counts.retired;
+    table->last_lives = counts.last_lives;
+    table->ceilings = counts.ceilings;
+    for (uint32_t end = index = 0; index < table->used; index = end) {
+        end = handle__stretch_end(table, index);
+        from = handle__read(from, handle__item(table, index) - table->item_offset, end - index,
+                            table->stride);
+    }
+    for (index = 0; HANDLE__DEBUGGING(table) && index < table->used; index++)
+        if (!handle__lives(table, index)) handle__fill_dead(table, index);
+
+    /* What the notes knew. */
+    for (index = table->ceilings ? 0 : table->used; index < table->touched; index++, from += 4) {
+        uint32_t spent = handle__word(from, 0);
+        if (index >= table->used) handle__blank(table, index, spent);
+        else if (spent != handle__spent(table, index)) handle__note(table, index)->ceiling = spent;
+    }
+    const unsigned char *queue = from;
+    from += (size_t)counts.pending * 4;
+
+    /* The packed arrays, and the rows that lead into them. */
+    if (table->column_count)
+        from = handle__read(from, handle__ids(table), table->count, sizeof(HandleId));
+    for (uint32_t row = 0; table->column_count && row < table->count; row++)
+        handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
+    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
+        from = handle__read(from, table->arrays[i], table->count, table->sizes[i]);
+    for (HandleMap *map = table->maps; map;
+         map = map->next, shapes += (size_t)HANDLE__MAP_WORDS * 4) {
+        uint32_t count = handle__word(shapes, HANDLE__MAP_COUNT),
+                 span = handle__word(shapes, HANDLE__MAP_SPAN);
+        bool dense = handle__is_dense(count, span);
+        uint32_t kept = dense ? span : 0, dirty = handle__at_most(was_used, map->slot_count);
+        if (!handle__is_dense(map->count, dirty)) handle__map_forget(map);
+        else if (dirty > kept) memset(map->rows + kept, 0xFF, (dirty - kept) * sizeof(uint32_t));
+
+        from = handle__read(from, map->ids, count, sizeof(HandleId));
+        from = handle__read(from, map->items, count, map->item_size);
+        from = handle__read(from, map->rows, kept, sizeof(uint32_t));
+        for (uint32_t row = 0; !dense && row < count; row++)
+            map->rows[handle__index(table, map->ids[row].bits)] = row;
+        map->count = count;
+        if (count > map->peak) map->peak = count;
+    }
+    HANDLE_ASSERT(from == bytes + size);
+    handle__resume(table, queue, counts.pending, input.site);
+    return true;
+}
+
+#endif /* HANDLE_NO_SAVE */
+
+/* ---- Plumbing: names and messages ------------------------------------------------------------ */
+
+/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
+static void handle__copy_text(char *to, size_t size, const char *text)
+{
+    size_t length = 0;
+    for (; text[length] && length < size - 1; length++) {
+        unsigned char unit = (unsigned char)text[length];
+        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
+    }
+    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
+    to[length] = 0;
+}
+
+/* An object with no name is called by its kind. */
+static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name)
+{
+    handle__copy_text(owner->kind, sizeof owner->kind, kind);
+    handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
+}
+
+static void handle__append_list(Handle__Text *text, const char *format, va_list args)
+{
+    char *end = text->chars + text->length;
+    if (vsnprintf(end, sizeof text->chars - text->length, format, args) < 0) *end = 0;
+    text->length += strlen(end);
+}
+
+static void handle__append(Handle__Text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    handle__append_list(text, format, args);
+    va_end(args);
+}
+
+/* line needs room for one more byte. On stderr, fprintf can take 10 KiB of stack; not so fputs. */
+static void handle__print(HandleLogFn *log, void *user, char *line)
+{
+    if (log) {
+        log(user, line);
+        return;
+    }
+    memcpy(line + strlen(line), "\n", 2);
+    fputs(line, stderr);
+}
+
+/* Logs one line, and returns false for the caller to pass on. A zeroed or NULL owner works too. */
+static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...)
+{
+    Handle__Text text = {"", 0};
+    if (site.file) handle__append(&text, "%s(%d): ", site.file, site.line);
+    if (owner && owner->kind[0]) handle__append(&text, "%s \"%s\": ", owner->kind, owner->name);
+    va_list args;
+    va_start(args, format);
+    handle__append_list(&text, format, args);
+    va_end(args);
+    handle__copy_text(text.chars, sizeof text.chars - 1, text.chars);
+    handle__print(owner ? owner->log : NULL, owner ? owner->log_user : NULL, text.chars);
+    return false;
+}
+
+/* ---- Plumbing: memory and sizes -------------------------------------------------------------- */
+
+/* base is NULL if that fails. Without a hook, malloc's own pointer is kept just before base. */
+static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align)
+{
+    Handle__Block block = {NULL, (size_t)size, align};
+    if (size > (uint64_t)PTRDIFF_MAX - align - sizeof(void *)) return block;
+    if (owner->alloc) {
+        block.base = (char *)owner->alloc(owner->alloc_user, NULL, 0, block.size, align);
+        return block;
+    }
+    char *raw = (char *)malloc(block.size + align + sizeof raw);
+    if (!raw) return block;
+    block.base = raw + sizeof raw + ((0 - (uintptr_t)(raw + sizeof raw)) & (align - 1));
+    memcpy(block.base - sizeof raw, (const void *)&raw, sizeof raw);
+    return block;
+}
+
+static void handle__free(const Handle__Owner *owner, Handle__Block block)
+{
+    if (!block.base) return;
+    if (owner->alloc) {
+        owner->alloc(owner->alloc_user, block.base, block.size, 0, block.align);
+        return;
+    }
+    void *raw;
+    memcpy((void *)&raw, block.base - sizeof raw, sizeof raw);
+    free(raw);
+}
+
+HANDLE_API size_t handle_sizeof(const char *type)
+{
+#define HANDLE__SIZE_OF(Type) \
+    {                         \
+#Type, sizeof(Type)   \
+    }
+    static const struct {
+        char name[20];
+        size_t size;
+    } types[] = {HANDLE__SIZE_OF(HandleId),        HANDLE__SIZE_OF(HandleColumn),
+                 HANDLE__SIZE_OF(HandleHolder),    HANDLE__SIZE_OF(HandleTable),
+                 HANDLE__SIZE_OF(HandleTableDesc), HANDLE__SIZE_OF(HandleTableStats),
+                 HANDLE__SIZE_OF(HandleTableIter), HANDLE__SIZE_OF(HandleMap),
+                 HANDLE__SIZE_OF(HandleMapDesc),   HANDLE__SIZE_OF(HandleMapStats),
+                 HANDLE__SIZE_OF(HandleJoinIter)};
+    for (size_t i = 0; type && i < sizeof types / sizeof types[0]; i++)
+        if (strcmp(type, types[i].name) == 0) return types[i].size;
+    return 0;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Plumbing: reserving addresses ----------------------------------------------------------- */
+
+/* Only 64-bit machines have addresses to spare. A leak checker does not look for pointers in a
+   reservation, so it would report all that the items own. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(leak_sanitizer)
+#define HANDLE__LEAK_CHECKER
+#endif
+#endif
+#if defined(HANDLE_NO_OS) || SIZE_MAX <= 0xFFFFFFFF || defined(__SANITIZE_ADDRESS__) || \
+    defined(HANDLE__LEAK_CHECKER)
+#elif defined(_WIN32)
+#define HANDLE__WINDOWS
+#elif defined(__linux__) || defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || \
+    defined(__OpenBSD__)
+#include <sys/mman.h>
+/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
+#if defined(MAP_ANONYMOUS)
+#define HANDLE__ANONYMOUS MAP_ANONYMOUS
+#elif !defined(__linux__)
+#define HANDLE__ANONYMOUS 0x1000
+#elif !defined(__mips__) && !defined(__alpha__) && !defined(__hppa__)
+#define HANDLE__ANONYMOUS 0x20
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(HANDLE__WINDOWS)
+
+/* As in <windows.h>, which takes too many common names to be included. */
+__declspec(dllimport) void *__stdcall VirtualAlloc(void *, size_t, unsigned long, unsigned long);
+__declspec(dllimport) int __stdcall VirtualFree(void *, size_t, unsigned long);
+
+static char *handle__os_reserve(size_t size)
+{
+    return (char *)VirtualAlloc(NULL, size, 0x2000 /* MEM_RESERVE */, 1 /* PAGE_NOACCESS */);
+}
+
+static bool handle__os_commit(char *at, size_t size)
+{
+    return VirtualAlloc(at, size, 0x1000 /* MEM_COMMIT */, 4 /* PAGE_READWRITE */) != NULL;
+}
+
+static void handle__os_release(char *at, size_t size)
+{
+    (void)size;
+    VirtualFree(at, 0, 0x8000 /* MEM_RELEASE */);
+}
+
+#elif defined(HANDLE__ANONYMOUS)
+
+static char *handle__os_reserve(size_t size)
+{
+    void *at = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | HANDLE__ANONYMOUS, -1, 0);
+    return at == MAP_FAILED ? NULL : (char *)at;
+}
+
+static bool handle__os_commit(char *at, size_t size)
+{
+    return mprotect(at, size, PROT_READ | PROT_WRITE) == 0;
+}
+
+static void handle__os_release(char *at, size_t size)
+{
+    munmap(at, size);
+}
+
+#else
+
+static char *handle__os_reserve(size_t size)
+{
+    (void)size;
+    return NULL;
+}
+
+static bool handle__os_commit(char *at, size_t size)
+{
+    (void)at, (void)size;
+    return false;
+}
+
+static void handle__os_release(char *at, size_t size)
+{
+    (void)at, (void)size;
+}
+
+#endif
 
 #ifdef __cplusplus
 }

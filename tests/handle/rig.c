@@ -67,6 +67,43 @@ Save save_of(const HandleTable *table)
     return save;
 }
 
+Save map_save_of(const HandleMap *map)
+{
+    Save save = {NULL, handle_map_save(map, NULL, 0)};
+    save.bytes = (unsigned char *)malloc(save.size);
+    CHECK(save.bytes);
+    CHECK_EQ(handle_map_save(map, save.bytes, save.size), save.size);
+    return save;
+}
+
+Save snapshot_of(const HandleTable *table)
+{
+    Save save = {NULL, handle_table_snapshot(table, NULL, 0)};
+    save.bytes = (unsigned char *)malloc(save.size);
+    CHECK(save.bytes);
+    memset(save.bytes, (int)(random_bits() & 255), save.size); /* shows a byte left unwritten */
+    CHECK_EQ(handle_table_snapshot(table, save.bytes, save.size), save.size);
+    return save;
+}
+
+bool same_bytes(Save a, Save b)
+{
+    return a.size == b.size && memcmp(a.bytes, b.bytes, a.size) == 0;
+}
+
+void put_word(unsigned char *bytes, uint32_t word)
+{
+    for (int i = 0; i < 4; i++) bytes[i] = (unsigned char)(word >> 8 * i);
+}
+
+void fix_checksum(unsigned char *bytes, size_t size)
+{
+    uint32_t crc = UINT32_MAX;
+    for (size_t bit = 0; bit < (size - 4) * 8; bit++)
+        crc = crc >> 1 ^ ((crc ^ (uint32_t)bytes[bit / 8] >> bit % 8) & 1) * 0xEDB88320u;
+    put_word(bytes + size - 4, ~crc);
+}
+
 HandleHolder named(const char *name)
 {
     HandleHolder holder = {name, NULL, {0}};

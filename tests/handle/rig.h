@@ -34,6 +34,13 @@ typedef struct Save {
     size_t size;
 } Save;
 Save save_of(const HandleTable *table);
+Save map_save_of(const HandleMap *map);
+Save snapshot_of(const HandleTable *table);
+bool same_bytes(Save a, Save b);
+
+/* For a test that edits a save: its words are little-endian, and the last is a CRC-32. */
+void put_word(unsigned char *bytes, uint32_t word);
+void fix_checksum(unsigned char *bytes, size_t size);
 
 HandleHolder named(const char *name);
 HandleHolder holder_id(const HandleTable *table, HandleId id);

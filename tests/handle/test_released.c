@@ -1,4 +1,4 @@
-/* The whole public API of version 1.0.0. Add to this file, and change nothing that is in it. */
+/* The whole public API, as released. Add to this file, and change nothing that is in it. */
 #include "check.h"
 #include "handle.h"
 #include "hooks.h"
@@ -155,11 +155,73 @@ TEST(maps_work_as_released)
     handle_table_destroy(&table);
 }
 
+/* ---- Added in version 1.1 -------------------------------------------------------------------- */
+
+HANDLE_TYPED_MAP(bonus, ScoreId, int)
+
+static void sum_item(void *user, HandleId id, void *item)
+{
+    *(int *)user += id.bits ? *(int *)item : 0;
+}
+
+TEST(whole_worlds_work_as_released)
+{
+    HandleTable table;
+    HandleTableDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.item_size = sizeof(int);
+    desc.index_bits = desc.generation_bits = 16;
+    desc.stable = true;
+    CHECK(handle_table_init(&table, &desc));
+
+    HandleMap map;
+    HandleMapDesc map_desc;
+    int five = 5, destroyed = 0;
+    memset(&map_desc, 0, sizeof map_desc);
+    map_desc.table = &table;
+    map_desc.item_size = sizeof(int);
+    map_desc.on_remove = sum_item;
+    map_desc.on_remove_user = &destroyed;
+    CHECK(handle_map_init(&map, &map_desc));
+
+    ScoreId id = score_add(&table, NULL);
+    CHECK(bonus_set(&map, id, &five));
+    unsigned char save[256], snapshot[256];
+    size_t save_size = handle_map_save(&map, save, sizeof save);
+    size_t snapshot_size = handle_table_snapshot(&table, snapshot, sizeof snapshot);
+    CHECK(bonus_remove(&map, id) && destroyed == 5 && !bonus_get(&map, id));
+    CHECK(handle_map_load(&map, save, save_size) && *bonus_get(&map, id) == 5);
+    CHECK(score_remove(&table, id) && destroyed == 10);
+    CHECK(handle_table_restore(&table, snapshot, snapshot_size) && *bonus_get(&map, id) == 5);
+    handle_map_destroy(&map);
+    handle_table_destroy(&table);
+}
+
+#define CHECK_SIZE(Type) CHECK_EQ(handle_sizeof(#Type), sizeof(Type))
+
+TEST(each_public_struct_tells_its_size)
+{
+    CHECK_SIZE(HandleId);
+    CHECK_SIZE(HandleColumn);
+    CHECK_SIZE(HandleHolder);
+    CHECK_SIZE(HandleTable);
+    CHECK_SIZE(HandleTableDesc);
+    CHECK_SIZE(HandleTableStats);
+    CHECK_SIZE(HandleTableIter);
+    CHECK_SIZE(HandleMap);
+    CHECK_SIZE(HandleMapDesc);
+    CHECK_SIZE(HandleMapStats);
+    CHECK_SIZE(HandleJoinIter);
+    CHECK(handle_sizeof(NULL) == 0 && handle_sizeof("") == 0 && handle_sizeof("Handle") == 0);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(the_table_works_as_released);
     RUN(explanations_and_holders_work_as_released);
     RUN(maps_work_as_released);
+    RUN(whole_worlds_work_as_released);
+    RUN(each_public_struct_tells_its_size);
     return check_end();
 }

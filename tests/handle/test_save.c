@@ -25,19 +25,6 @@ static uint64_t v1_id(unsigned slot, unsigned generation)
     return 5 << 6 | generation << 4 | slot;
 }
 
-static void put_word(unsigned char *bytes, uint32_t word)
-{
-    for (int i = 0; i < 4; i++) bytes[i] = (unsigned char)(word >> 8 * i);
-}
-
-static void fix_checksum(unsigned char *bytes, size_t size)
-{
-    uint32_t crc = UINT32_MAX;
-    for (size_t bit = 0; bit < (size - 4) * 8; bit++)
-        crc = crc >> 1 ^ ((crc ^ (uint32_t)bytes[bit / 8] >> bit % 8) & 1) * 0xEDB88320u;
-    put_word(bytes + size - 4, ~crc);
-}
-
 /* Loads from a block of exactly that size, so that a sanitizer sees any read past it. */
 static void check_refused(Rig *rig, const void *bytes, size_t size, const char *message)
 {
