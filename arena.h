@@ -7,8 +7,6 @@ USE
     define ARENA_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and
     then set its fields.
 
-EXAMPLE
-
     ```c
     #define ARENA_IMPLEMENTATION
     #include "arena.h"
@@ -30,39 +28,160 @@ EXAMPLE
     }
     ```
 
+CONTENTS
+
+    ARENAS                    The three kinds, and the rules for all of them
+    MARKS                     Freeing only the latest allocations
+    GROWING AN ARRAY          Resizing, and lending an arena to other code
+    GIVING MEMORY BACK        After one huge frame
+    SCRATCH AND FRAME ARENAS  Temporaries, and memory that lives for a few frames
+    OFFSETS AND SAVES         Structures that can be saved as bytes
+    DEBUGGING                 Overruns, uses after a reset, and leaks
+    THE RECORDER              A history of allocations and loads, as JSON or a Chrome trace
+    RELOADED LIBRARIES        Arenas that outlive the code that made them
+    BESIDE THE OTHER HEADERS  Where their rules differ
+    SWITCHES, THREADS, LIMITS, MESSAGES
+
+    The declarations follow. To learn how it works, read arena_alloc_at and then "The core".
+
 ARENAS
 
-    An arena hands out memory by moving a cursor forward, and frees it by moving the cursor back:
-    to a mark (arena_rewind) or to the start (arena_reset). The desc chooses one of three kinds.
+    An arena hands out memory by moving a cursor forward, and frees it by moving the cursor back.
+    An allocation takes a few instructions, and a million are freed about as fast as one. It suits
+    things that die together: all that belongs to a frame, a level, or a file being parsed.
+
+    arena_init takes a desc, a struct of options in which zero means the default. The desc chooses
+    one of three kinds of arena.
 
                                          cursor
     fixed     desc.buffer    [ used      | free           ]                 never grows
     virtual   desc.reserve   [ used      | committed | reserved ........ ]  commits 64 KiB steps
     chained   otherwise      [ used | ]  <-  [ used | free ]    spare: [    ] [    ]
 
-    All of a fixed arena's buffer is usable, at any address. A chained arena takes its blocks from
-    desc.alloc, or from malloc, and keeps them as spares after a rewind or reset. They are
-    desc.block_size bytes each, header included; by default they start at 64 KiB and grow with
-    the arena, by a quarter at a time. A larger request gets a block with a quarter to spare.
+    A fixed arena lives in your buffer, which may be at any address. A virtual arena reserves a
+    range of addresses, and takes real memory for them only as the cursor gets there.
 
-    - An alignment is a power of two, or 0 for 16, which suits any standard type.
+    A chained arena takes blocks from desc.alloc, or from malloc. When a block is emptied, the arena
+    keeps it as a spare. By default blocks start at 64 KiB, and each adds a quarter to the arena.
+    To make them all one size, header included, set desc.block_size. A request that is too large
+    for the next block gets one of its own size plus a quarter.
+
+    ```c
+    #define ARENA_IMPLEMENTATION
+    #include "arena.h"
+
+    int main(void)
+    {
+        static char buffer[1024];
+        Arena fixed, chained;
+        if (!arena_init(&fixed, &(ArenaDesc){.buffer = buffer, .buffer_size = 1024})) return 1;
+        if (!arena_init(&chained, &(ArenaDesc){.name = "level", .limit = 64 << 20})) return 1;
+
+        void *too_large = arena_alloc(&fixed, 2000, 0); // NULL, and the arena is as it was
+        void *aligned = arena_alloc(&chained, 2000, 64);
+        bool right = !too_large && aligned && arena_stats(&fixed).used == 0;
+        arena_destroy(&fixed);
+        arena_destroy(&chained);
+        return right ? 0 : 1;
+    }
+    ```
+
+    - An alignment is a power of two. 0 means 16, which suits any standard type.
     - A size of 0 gives a pointer that is not NULL.
-    - Pointers stay put until a rewind, reset or destroy passes them. No destructor runs.
-    - Failure is NULL or false in every build, and leaves the arena unchanged and usable. Running
-      out is silent; misuse also goes to desc.log, as one line.
-    - Do not copy an Arena, or move one that has marks or a trace hook: they know its address.
-    - Only arena_trim gives memory back. Call it after each reset, with more than a usual frame
-      needs: one huge frame then does not hold its peak for ever, and usual ones never allocate.
+    - Memory stays where it is until a rewind, reset or destroy frees it. No destructor runs.
+    - A call that fails returns NULL or false, in every build, and leaves the arena as it was.
+      Running out of memory is silent. Misuse also goes to desc.log, as one line.
+    - Do not copy an Arena. Do not move one that has marks or a trace hook: they know its address.
 
-    arena_allocator plugs an arena into desc.alloc of the other headers. What draws on an arena may
-    grow at any time, so do not rewind the arena while that lives. An arena gives nothing back, so
-    an asset cache, which allocates and frees for each load, is better on a heap.
+MARKS
+
+    A mark remembers where the cursor is. A rewind to it frees all that was allocated since, and
+    keeps what came before. Marks that were taken later die with that memory. A rewind to a dead
+    mark is reported and ignored.
+
+    ```c
+    #define ARENA_IMPLEMENTATION
+    #include "arena.h"
+    #include <stdio.h>
+
+    int main(void)
+    {
+        Arena arena = {0};
+        char *folder = arena_strdup(&arena, "saves");
+        ArenaMark mark = arena_mark(&arena);
+        for (int slot = 1; folder && slot <= 3; slot++) {
+            char *path = arena_printf(&arena, "%s/%d.sav", folder, slot);
+            if (path) puts(path);
+            arena_rewind(&arena, mark); // frees path, and keeps folder
+        }
+        arena_destroy(&arena);
+    }
+    ```
+
+GROWING AN ARRAY
+
+    An arena does not store sizes, so arena_realloc needs the old one. The latest allocation grows
+    in place while there is room. Any other is copied, and its old bytes stay in use until a rewind
+    or reset.
+
+    ```c
+    #define ARENA_IMPLEMENTATION
+    #include "arena.h"
+
+    int main(void)
+    {
+        Arena arena = {0};
+        int *ids = NULL;
+        size_t count = 0;
+        for (; count < 1000; count++) {
+            size_t size = count * sizeof *ids;
+            int *grown = arena_realloc(&arena, ids, size, size + sizeof *ids, 0);
+            if (!grown) break; // ids is still good
+            ids = grown;
+            ids[count] = (int)count;
+        }
+        bool tight = arena_stats(&arena).used == 1000 * sizeof *ids; // nothing was copied
+        arena_destroy(&arena);
+        return tight ? 0 : 1;
+    }
+    ```
+
+    To put a pool, a table or another arena in an arena, set its desc.alloc to arena_allocator and
+    its desc.alloc_user to the arena. It may grow at any time, so do not rewind the arena while it
+    lives. An asset cache allocates and frees for each load, so it is better on a heap.
+
+GIVING MEMORY BACK
+
+    A rewind or reset keeps the memory for reuse. Only arena_trim and arena_destroy give it back.
+    Trim after each reset, to more than a usual frame needs. One huge frame then does not hold its
+    peak for ever, and the usual ones never allocate.
+
+    ```c
+    #define ARENA_IMPLEMENTATION
+    #include "arena.h"
+
+    int main(void)
+    {
+        Arena arena = {0};
+        for (int frame = 0; frame < 100; frame++) {
+            arena_alloc(&arena, frame == 50 ? 40 << 20 : 1000, 0);
+            arena_reset(&arena);
+            arena_trim(&arena, 1 << 20);
+            if (arena_stats(&arena).capacity > 1 << 20) return 1;
+        }
+        arena_destroy(&arena);
+    }
+    ```
+
+    A virtual arena returns its pages to the system, and a chained one frees its blocks. glibc's
+    malloc may hold on to those, so an arena of over 16 MiB with no desc.alloc also tells the system
+    to take each block's whole pages. For that to help, blocks must be many pages long.
 
 SCRATCH AND FRAME ARENAS
 
     A function that builds a result in one arena needs its temporaries in another, or freeing them
-    would free the result too. An ArenaScratch is two arenas, and lends the one that the result is
-    not in, so such functions can call each other to any depth. Keep one per thread.
+    would free the result too. An ArenaScratch is two arenas. It lends the one that does not hold
+    the result, so such functions can call each other to any depth. Keep one for each thread.
 
     An ArenaFrames takes turns among N arenas, so that what a frame allocates lives for N frames,
     while a GPU or another thread still reads it.
@@ -132,15 +251,18 @@ OFFSETS AND SAVES
 
 DEBUGGING
 
-    desc.debug turns on the debug layer for one arena; off, it costs no byte and no time. Define
-    ARENA_DEBUG as well, so that reports give the guilty file and line. Each allocation gets a
-    serial number, from 1, and 80 more bytes of the arena, plus padding:
+    desc.debug turns on the debug layer for one arena. When it is off, it costs no byte for each
+    allocation, and no time. Define ARENA_DEBUG in your own source files as well, so that reports
+    give their file and line. Each allocation gets a serial number, from 1, and takes 80 more bytes
+    of the arena, plus padding:
 
-        [ record: serial, size, site ][ guard ][ your bytes ][ guard ]
+        [ record: serial, size, file, line ][ guard ][ your bytes ][ guard ]
 
-    Fresh memory and guards hold 0xCD, and freed memory 0xDEADBEEF. Guards are checked when their
-    block is resized or freed, and freed memory when it is reused or given back; arena_check checks
-    both. A rewind or reset reports what it finds, and still frees.
+    Fresh memory and guards hold 0xCD, and freed memory holds 0xDEADBEEF. Guards are checked when
+    their allocation is resized or freed. Freed memory is checked when it is reused or given back.
+    arena_check checks both at any time. A rewind or reset reports what it finds, and still frees.
+
+    A leak is an allocation that was made after a checkpoint, and is still live at the report.
 
     ```c
     #define ARENA_DEBUG
@@ -159,15 +281,21 @@ DEBUGGING
     }
     ```
 
+    The arena keeps a copy of each file's name. Its struct has room for 512 bytes of them. The rest
+    come from desc.alloc or malloc, even in a fixed arena, and do not count against desc.limit. If
+    that fails, the allocation still succeeds, and its file is unknown.
+
     If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
     with or without desc.debug. Destroy a fixed arena before its buffer is reused or goes out of
-    scope, to lift the poison.
+    scope, to lift the poison. LeakSanitizer follows the pointers that you store in any kind of
+    arena. For a virtual one GCC needs -fsanitize=address, since -fsanitize=leak leaves no sign.
 
 THE RECORDER
 
     An ArenaRecorder takes the trace hook of any of the four headers. It keeps the latest events in
-    a ring, and each owner's total beside it, so totals and names outlast both the ring's wrapping
-    and their owner. Recording and writing never allocate, lock or wait.
+    a ring. The arena, pool, table or cache that an event comes from is its owner. Each owner's
+    total is kept apart, so it stays right when the ring wraps. Recording and writing never
+    allocate, lock or wait, so a crash handler can write out what led to the crash.
 
     ```c
     #define ARENA_DEBUG
@@ -191,6 +319,7 @@ THE RECORDER
         arena_recorder_frame(&recorder, 1);
         arena_alloc(&arena, 100, 0);
         arena_recorder_trace(&recorder, 'a', gpu, NULL, 4096, 256, __FILE__, __LINE__);
+        arena_recorder_span(&recorder, "load", "hero.png", 0.002, 4096); // it took 2 ms
         arena_destroy(&arena);
 
         FILE *file = fopen("trace.json", "wb"); // for chrome://tracing or ui.perfetto.dev
@@ -200,6 +329,14 @@ THE RECORDER
     }
     ```
 
+    A span is a step that took time. Set an asset cache's desc.span to arena_recorder_span, and its
+    desc.span_user to the recorder, to see why a level was slow to load. In the Chrome trace, a span
+    has the asset's path as its name and the step as its category:
+
+        "wait"      a bar on a track of its own, since many assets wait at once
+        "cost"      a sample of a counter: the bytes that one type of asset holds
+        any other   a bar on the thread that did it; those of one thread must nest
+
     arena_recorder_write_json gives the records, oldest first, in this form:
 
         {"version":1,"events":70000,"untracked":0,
@@ -208,31 +345,62 @@ THE RECORDER
            "address":"0x6230fb0","size":100,"align":16,"total":100,"file":"enemy.c","line":78,
            "thread":1404,"frame":1,"ns":5120,"stack":["0x401a2c"]}]}
 
-    event is "alloc", "free" or "reset". id tells apart owners that share a name. total is the
-    owner's bytes after the event: the sum of the sizes, from the figure of its last reset, which
-    for an arena includes padding. ns counts from init. An unknown file is null. events counts all
-    events so far, and untracked those that found no room for their owner, whose total is null.
+    event       "alloc", "free" or "reset".
+    id          Tells apart owners that share a name.
+    total       The owner's bytes after the event. A reset sets it, for an arena with padding
+                included, and each alloc or free then adds or takes its size.
+    file        null if it is unknown.
+    ns          Nanoseconds since arena_recorder_init.
+    events      Counts all events so far, whether or not the ring still has them.
+    untracked   Counts the events that found no room for their owner. Their total is null.
+
+RELOADED LIBRARIES
+
+    An arena or a recorder may outlive the library that made it, such as a game's code that is
+    reloaded while it runs. Keep the struct and its buffer in the host program. It holds copies of
+    names and file names, and no pointer into the library.
+
+    Hooks are the exception: alloc, log, trace and stack must stay loaded. That includes
+    arena_allocator, arena_recorder_trace and arena_recorder_span, so compile the implementation
+    into the host too, and let the host pass those. On Windows, both must share one C runtime, or
+    else set desc.alloc. In a recorder, an owner whose name is a literal of the library becomes a
+    new owner if the library moves. Call stacks are plain addresses, in the code of their day.
+
+BESIDE THE OTHER HEADERS
+
+    - An alignment of 0 is 16 here and in pool.h. In handle.h it follows from the item's size.
+    - All of a fixed arena's buffer is yours. pool.h and handle.h keep their bookkeeping in theirs.
+    - Without desc.debug an arena cannot count allocations, so arena_report_leaks returns 1 if
+      anything is in use, and else 0. A pool or heap returns the count of all that is live.
+    - arena_destroy reports no leaks, since freeing all at once is what an arena is for. A pool or
+      heap with desc.debug reports what is still live.
 
 SWITCHES
 
     ARENA_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
     ARENA_STATIC          Makes every function static.
     ARENA_API             Replaces extern, for example with __declspec(dllexport).
+    ARENA_NO_INLINE       Makes every call a symbol, for a shared library or another language. If
+                          any file has it, the implementation needs it too. See arena_sizeof.
     ARENA_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
-    ARENA_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    ARENA_DEBUG           Define it in your own source files, so that reports give their file and
+                          line. It does nothing else: desc.debug turns the checks on.
     ARENA_BREAK()         Replaces the debugger trap of arena_break_on.
-    ARENA_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
-    ARENA_NO_OS           Uses only the C library. desc.reserve is refused, as it is on the web,
-                          and a record's thread is 0 and its time 1,000 times its sequence.
+    ARENA_NO_DEBUG        Compiles the debug layer out. desc.debug is then ignored.
+    ARENA_NO_RECORDER     Compiles the recorder out. The trace hook still works.
+    ARENA_NO_OS           Uses only the C library. desc.reserve is refused, as it is on the web.
+                          A record's thread is 0, and its time is 1,000 times its sequence.
 
     None changes a struct's layout, so files built with different switches can share an arena.
 
 THREADS
 
     An Arena, ArenaScratch or ArenaFrames belongs to one thread at a time, and calls its hooks on
-    that thread. A recorder takes all calls but init and destroy from any thread at once, and from
-    a signal handler, provided that the processor has a 64-bit compare-and-swap and the compiler is
-    GCC, Clang, MSVC, or tcc for x86-64. Elsewhere it too belongs to one thread.
+    that thread. No call needs more than a few KiB of stack, besides what vsnprintf takes.
+
+    Any thread or signal handler may use a recorder at any time, but for init and destroy. That
+    needs a processor with a 64-bit compare-and-swap, and GCC, Clang, MSVC, or tcc for x86-64.
+    Elsewhere a recorder too belongs to one thread.
 
 LIMITS
 
@@ -245,6 +413,9 @@ LIMITS
     rewinds kept, to tell a dead mark by   the latest, and the 7 lowest that none has passed since
     records, and owners holding memory     as the desc says, up to 2^30 each
     call stack of a record                 64 entries
+    file names and steps in a recorder     1 KiB, and up to 256 KiB more: 16 bytes for each record
+                                           and owner. Each takes 32 or more. Later ones are unknown
+    length of a span                       a million seconds
 
 MESSAGES
 
@@ -283,6 +454,13 @@ MESSAGES
 #else
 #define ARENA_API static
 #endif
+#endif
+
+#ifdef ARENA_NO_INLINE
+#define ARENA__INLINE ARENA_API
+#else
+#define ARENA__INLINE static inline
+#define ARENA__IN_EVERY_FILE
 #endif
 
 #if defined(__MINGW32__) && !defined(__clang__)
@@ -369,10 +547,10 @@ ARENA_API void arena_destroy(Arena *arena);
 
 /* Uninitialised memory. NULL if there is no room, the size overflows or the alignment is no power
    of two. O(1); a request larger than desc.block_size also searches the spare blocks. */
-static inline void *arena_alloc(Arena *arena, size_t size, size_t align);
+ARENA__INLINE void *arena_alloc(Arena *arena, size_t size, size_t align);
 
 /* The same for count items, zeroed. NULL also if count * size overflows. */
-static inline void *arena_calloc(Arena *arena, size_t count, size_t size, size_t align);
+ARENA__INLINE void *arena_calloc(Arena *arena, size_t count, size_t size, size_t align);
 
 /* One T, or n of them: zeroed, aligned and typed, or NULL. */
 #define ARENA_NEW(arena, T) ARENA_NEW_ARRAY(arena, T, 1)
@@ -454,7 +632,7 @@ ARENA_API ArenaOffset arena_offset(const Arena *arena, const void *ptr);
 
 /* The size bytes at offset. NULL unless all of them are in use and the first is aligned, so an
    offset from a file is safe to follow. O(1). */
-static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t size,
+ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t size,
                                   size_t align);
 #define ARENA_POINTER(arena, T, offset) \
     ((T *)arena_pointer(arena, offset, sizeof(T), ARENA__ALIGNOF(T)))
@@ -487,17 +665,17 @@ ARENA_API ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name)
 /* Counts what was allocated since the checkpoint and is still live, and logs the first ten, then
    totals per site. A zeroed checkpoint means the start; so does another arena's, which is reported.
    Without desc.debug it logs that it needs it, and returns 1 unless the arena is empty.
-   O(allocations * sites). */
+   O(allocations), for each 64 sites. */
 ARENA_API size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since);
 
 /* Runs ARENA_BREAK() inside the allocation with that serial; 0: none. Needs desc.debug. */
 ARENA_API void arena_break_on(Arena *arena, uint64_t serial);
 
-/* Each is its namesake, with the site to report. file must last as long as the arena and any
-   recorder do, as __FILE__ does. ARENA_DEBUG makes the plain calls use these. */
-static inline void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
+/* Each is its namesake, with the file and line to report. ARENA_DEBUG makes the plain calls use
+   these. An arena and a recorder copy file; a trace hook of your own gets it as it is. */
+ARENA__INLINE void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
                                    int line);
-static inline void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
+ARENA__INLINE void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
                                     const char *file, int line);
 ARENA_API void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size,
                                  size_t align, const char *file, int line);
@@ -539,6 +717,7 @@ typedef struct ArenaRecorderDesc {
     void *log_user;
 } ArenaRecorderDesc;
 
+#ifndef ARENA_NO_RECORDER
 /* The bytes that a recorder with this desc needs; 0 if the desc is past a limit. */
 ARENA_API size_t arena_recorder_buffer_size(const ArenaRecorderDesc *desc);
 
@@ -548,10 +727,16 @@ ARENA_API bool arena_recorder_init(ArenaRecorder *recorder, const ArenaRecorderD
 ARENA_API void arena_recorder_destroy(ArenaRecorder *recorder);
 
 /* An ArenaTraceFn whose user is the ArenaRecorder. Call it yourself for foreign memory, such as a
-   GPU's. It copies the owner's name but not file, and ignores an unknown event. O(1); a new owner
-   searches the others, and takes the place of one that holds nothing if there is no other room. */
+   GPU's. It copies owner and file, and ignores an unknown event. O(1); a new owner searches the
+   others, and takes the place of one that holds nothing if there is no other room. */
 ARENA_API void arena_recorder_trace(void *user, int event, const char *owner, const void *ptr,
                                     size_t size, size_t align, const char *file, int line);
+
+/* An AssetSpanFn whose user is the ArenaRecorder: a step that took seconds has just ended on this
+   thread. It copies step, and the last 63 bytes of name. Spans share the ring with the records, and
+   go into the Chrome trace; version 1 of the JSON leaves them out. O(1). */
+ARENA_API void arena_recorder_span(void *user, const char *step, const char *name, double seconds,
+                                   size_t bytes);
 
 /* Sets the frame number of the records to come. */
 ARENA_API void arena_recorder_frame(ArenaRecorder *recorder, uint64_t frame);
@@ -566,6 +751,13 @@ ARENA_API void arena_recorder_pause(ArenaRecorder *recorder, bool paused);
 ARENA_API bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write, void *user);
 ARENA_API bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write,
                                            void *user);
+#endif
+
+/* ---- Other languages ------------------------------------------------------------------------- */
+
+/* The size of a public struct by its name, such as "ArenaDesc"; 0 for NULL or an unknown name.
+   Memory from malloc is aligned enough for each. */
+ARENA_API size_t arena_sizeof(const char *type);
 
 /* ---- Private: data structures ---------------------------------------------------------------- */
 
@@ -583,19 +775,35 @@ typedef struct Arena__Block {
 
 /* What the debug layer knows about one allocation. */
 typedef struct Arena__Record {
-    uint32_t seal, state;
+    uint32_t checksum, state;
     uint64_t serial;
     size_t size;
-    const char *file, *freed_file;
+    size_t file, freed_file; /* numbers in the arena's Arena__Files */
     int line, freed_line;
 } Arena__Record;
 
 /* A copy of a record, and the allocation that it describes. */
 typedef struct Arena__Entry {
     Arena__Record record;
+    uintptr_t block; /* the start of the block that it is in */
     char *data;
-    bool blamed; /* damage after the record has been reported */
+    bool reported; /* damage after the record has been logged */
 } Arena__Entry;
+
+/* Who speaks in a log line. It holds copies, since a string may belong to an unloaded library. */
+typedef struct Arena__Reporter {
+    ArenaLogFn *log;
+    void *log_user;
+    char kind[16], name[64];
+} Arena__Reporter;
+
+/* Copies of the file names that debug records refer to, end to end, each with its 0. */
+typedef struct Arena__Files {
+    char *grown; /* takes over from first when that is full */
+    size_t length, grown_size;
+    uint32_t recent[16]; /* the numbers last given out, by a hash of the caller's pointer */
+    char first[512];
+} Arena__Files;
 
 /* A rewind or reset: it killed each mark of an earlier epoch with a higher position. One that goes
    as low later kills all those too, and takes its place. So the cuts rise in both fields. */
@@ -622,8 +830,10 @@ struct Arena {
     size_t cut_count;
     uint64_t serial, break_serial;
     Arena__Entry reused; /* the last freed allocation whose record was overwritten */
+    size_t loaded;       /* the bytes at origin that came from a save */
     ArenaDesc desc;
-    char name[64];
+    Arena__Reporter reporter;
+    Arena__Files files;
 };
 
 struct ArenaScratch {
@@ -636,25 +846,36 @@ struct ArenaFrames {
 };
 
 struct ArenaRecorder {
-    struct Arena__Counters *counters; /* the owners and the ring follow them in one allocation */
+    struct Arena__Counters *counters; /* the next three follow them in one allocation */
     struct Arena__Owner *owners;
-    char *ring;
+    char *ring, *strings;
     uint64_t started;
     ArenaRecorderDesc desc; /* with the defaults filled in */
     void *allocation;
 };
-
-/* ---- Private: the inline paths --------------------------------------------------------------- */
 
 #define ARENA__DEFAULT_ALIGN ((size_t)16)
 #define ARENA__SMALL ((size_t)1 << 16)
 
 ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file,
                                   int line);
+ARENA_API bool arena__hits_guard(const Arena *arena, size_t distance, size_t size);
 
-static inline void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ARENA__DECLARED */
+
+/* ---- Private: the inline paths --------------------------------------------------------------- */
+
+#if (defined(ARENA__IN_EVERY_FILE) || defined(ARENA_IMPLEMENTATION)) && !defined(ARENA__INLINED)
+#define ARENA__INLINED
+
+ARENA__INLINE void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
                                    int line)
 {
+    /* Round the cursor up to the alignment, and move it past size bytes. */
     uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1;
     uintptr_t at = ((uintptr_t)arena->cursor + mask) & ~mask, next = at + size;
     /* Small numbers cannot overflow, and for constants all but the last test folds away. */
@@ -668,7 +889,7 @@ static inline void *arena_alloc_at(Arena *arena, size_t size, size_t align, cons
     return (void *)at;
 }
 
-static inline void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
+ARENA__INLINE void *arena_calloc_at(Arena *arena, size_t count, size_t size, size_t align,
                                     const char *file, int line)
 {
     if (size && count > SIZE_MAX / 2 / size) return NULL;
@@ -676,30 +897,26 @@ static inline void *arena_calloc_at(Arena *arena, size_t count, size_t size, siz
     return data ? memset(data, 0, count * size) : NULL;
 }
 
-static inline void *arena_alloc(Arena *arena, size_t size, size_t align)
+ARENA__INLINE void *(arena_alloc)(Arena *arena, size_t size, size_t align)
 {
     return arena_alloc_at(arena, size, align, NULL, 0);
 }
 
-static inline void *arena_calloc(Arena *arena, size_t count, size_t size, size_t align)
+ARENA__INLINE void *(arena_calloc)(Arena *arena, size_t count, size_t size, size_t align)
 {
     return arena_calloc_at(arena, count, size, align, NULL, 0);
 }
 
-static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t size, size_t align)
+ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t size, size_t align)
 {
     uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1, origin = (uintptr_t)arena->origin;
     size_t distance = (size_t)offset - 1, used = (uintptr_t)arena->cursor - origin;
     if (!origin || distance > used || size > used - distance) return NULL;
     if ((align & mask) || ((origin + distance) & mask)) return NULL;
+    if (ARENA__RARELY(arena->desc.debug) && arena__hits_guard(arena, distance, size)) return NULL;
     return arena->origin + distance;
 }
-
-#ifdef __cplusplus
-}
-#endif
-
-#endif /* ARENA__DECLARED */
+#endif /* ARENA__INLINED */
 
 #if defined(ARENA_DEBUG) && !defined(arena_alloc)
 #define arena_alloc(...) arena_alloc_at(__VA_ARGS__, __FILE__, __LINE__)
@@ -719,6 +936,11 @@ static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 #if defined(ARENA_IMPLEMENTATION) && !defined(ARENA__IMPLEMENTED)
 #define ARENA__IMPLEMENTED
 
+/* The core      Allocating; freeing; setting up. Read these 300 lines, and you know the arena.
+   The layers    Resizing; strings; scratch and frame arenas; offsets and saves; calls without a
+                 site; the debug layer; the recorder.
+   Plumbing      Names and messages; arithmetic; memory from the system; sanitizers. */
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -727,776 +949,102 @@ static inline void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 #define ARENA_ASSERT(x) assert(x)
 #endif
 
-/* ---- Systems and compilers ------------------------------------------------------------------- */
-
 #if defined(ARENA_NO_OS)
 #elif defined(_WIN32)
 #define ARENA__WINDOWS
-#include <windows.h>
+#ifdef __cplusplus
+#define ARENA__IMPORT extern "C" __declspec(dllimport)
+#else
+#define ARENA__IMPORT __declspec(dllimport)
+#endif
 #elif defined(__unix__) || defined(__APPLE__)
 #define ARENA__POSIX
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/time.h>
-#include <time.h>
-#include <unistd.h>
 #endif
-
-/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
-#if !defined(ARENA__POSIX) || defined(__EMSCRIPTEN__)
-#elif defined(MAP_ANONYMOUS)
-#define ARENA__ANONYMOUS MAP_ANONYMOUS
-#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
-#define ARENA__ANONYMOUS 0x800
-#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
-#define ARENA__ANONYMOUS 0x20
-#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
-#define ARENA__ANONYMOUS 0x1000
-#endif
-
-typedef enum Arena__PageAction {
-    ARENA__RESERVE,
-    ARENA__COMMIT,
-    ARENA__DECOMMIT,
-    ARENA__RELEASE
-} Arena__PageAction;
-
-/* arena__pages acts on whole pages, and returns their address, or NULL if it failed. */
-#if defined(ARENA__WINDOWS)
-static size_t arena__page_size(void)
-{
-    SYSTEM_INFO info;
-    GetSystemInfo(&info);
-    return info.dwPageSize;
-}
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    switch (action) {
-    case ARENA__RESERVE: return VirtualAlloc(NULL, size, MEM_RESERVE, PAGE_NOACCESS);
-    case ARENA__COMMIT: return VirtualAlloc(at, size, MEM_COMMIT, PAGE_READWRITE);
-    case ARENA__DECOMMIT: return VirtualFree(at, size, MEM_DECOMMIT) ? at : NULL;
-    default: return VirtualFree(at, 0, MEM_RELEASE) ? at : NULL;
-    }
-}
-#elif defined(ARENA__ANONYMOUS)
-static size_t arena__page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    /* Mapping fresh pages over old ones is the one way to decommit that every Unix honours. */
-    int flags = MAP_PRIVATE | ARENA__ANONYMOUS | (action == ARENA__DECOMMIT ? MAP_FIXED : 0);
-    if (action == ARENA__COMMIT) return mprotect(at, size, PROT_READ | PROT_WRITE) ? NULL : at;
-    if (action == ARENA__RELEASE) return munmap(at, size) ? NULL : at;
-    at = mmap(at, size, PROT_NONE, flags, -1, 0);
-    return at == MAP_FAILED ? NULL : at;
-}
-#else
-static size_t arena__page_size(void)
-{
-    return 0; /* there is no virtual memory */
-}
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    (void)action, (void)at, (void)size;
-    return NULL;
-}
-#endif
-
-/* Nanoseconds since any fixed moment. With no clock, each event takes a microsecond. */
-static uint64_t arena__now(uint64_t sequence)
-{
-#if defined(ARENA__WINDOWS)
-    LARGE_INTEGER ticks, rate;
-    (void)sequence;
-    QueryPerformanceCounter(&ticks);
-    QueryPerformanceFrequency(&rate);
-    return (uint64_t)(ticks.QuadPart / rate.QuadPart * 1000000000 +
-                      ticks.QuadPart % rate.QuadPart * 1000000000 / rate.QuadPart);
-#elif defined(ARENA__POSIX) && defined(CLOCK_MONOTONIC)
-    struct timespec now;
-    (void)sequence;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-#elif defined(ARENA__POSIX)
-    struct timeval now;
-    (void)sequence;
-    gettimeofday(&now, NULL);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_usec * 1000;
-#else
-    return sequence * 1000;
-#endif
-}
-
-static uint64_t arena__thread(void)
-{
-#if defined(ARENA__WINDOWS)
-    return GetCurrentThreadId();
-#elif defined(ARENA__POSIX)
-    return (uintptr_t)pthread_self();
-#else
-    return 0;
-#endif
-}
-
-/* arena__swap_if stores value if *word is expected, and returns what it was: compare-and-swap. */
-#if defined(__GCC_HAVE_SYNC_COMPARE_AND_SWAP_8) || (defined(__clang__) && defined(__wasm__))
-typedef uint64_t Arena__Atomic __attribute__((aligned(8)));
-#define arena__swap_if(word, expected, value) __sync_val_compare_and_swap(word, expected, value)
-#define arena__read(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
-#else
-#if defined(_MSC_VER)
-#include <intrin.h>
-#endif
-typedef volatile uint64_t Arena__Atomic;
-static uint64_t arena__swap_if(Arena__Atomic *word, uint64_t expected, uint64_t value)
-{
-#if defined(_MSC_VER)
-    return (uint64_t)_InterlockedCompareExchange64((volatile long long *)word, (long long)value,
-                                                   (long long)expected);
-#elif defined(__x86_64__)
-    __asm__ volatile("lock; cmpxchgq %2, (%1)" : "+a"(expected) : "r"(word), "r"(value) : "memory");
-    return expected;
-#else
-    uint64_t old = *word;
-    if (old == expected) *word = value;
-    return old;
-#endif
-}
-#define arena__read(word) arena__swap_if(word, 0, 0)
-#endif
-
-#if defined(ARENA_BREAK)
-#elif defined(_MSC_VER)
-#define ARENA_BREAK() __debugbreak()
-#elif defined(__clang__)
-#define ARENA_BREAK() __builtin_debugtrap()
-#elif defined(__x86_64__) || defined(__i386__)
-#define ARENA_BREAK() __asm__ volatile("int $3")
-#elif defined(ARENA__POSIX)
-#include <signal.h>
-#define ARENA_BREAK() raise(SIGTRAP)
-#else
-#define ARENA_BREAK() abort()
-#endif
-
-#if defined(__SANITIZE_ADDRESS__)
-#define ARENA__ASAN 1
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define ARENA__ASAN 1
-#endif
-#endif
-
-/* arena__peek is a memcpy that may read poisoned bytes. */
-#ifdef ARENA__ASAN
-#include <sanitizer/asan_interface.h>
-#define arena__poison(at, size) __asan_poison_memory_region(at, size)
-#define arena__unpoison(at, size) __asan_unpoison_memory_region(at, size)
-#if defined(_MSC_VER) && !defined(__clang__)
-#define ARENA__UNCHECKED __declspec(no_sanitize_address)
-#else
-#define ARENA__UNCHECKED __attribute__((no_sanitize_address))
-#endif
-ARENA__UNCHECKED static void arena__peek(void *to, const char *from, size_t size)
-{
-    for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const volatile char *)from)[i];
-}
-#else
-#define ARENA__ASAN 0
-#define arena__poison(at, size) ((void)(at), (void)(size))
-#define arena__unpoison(at, size) ((void)(at), (void)(size))
-#define arena__peek(to, from, size) memcpy(to, from, size)
-#endif
-
-/* ---- Sizes, names and the log ---------------------------------------------------------------- */
 
 #define ARENA__MAX_SIZE (SIZE_MAX / 2) /* leaves room to add headers and slack without overflow */
-#define ARENA__NAME_SIZE 64
+#define ARENA__STEP ((size_t)64 * 1024)
+#define ARENA__HEADER ((sizeof(Arena__Block) + 15) / 16 * 16)
 #define ARENA__SITE_SIZE 288
 
-static size_t arena__min(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t arena__max(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
-static size_t arena__round_up(size_t size, size_t align)
-{
-    return (size + align - 1) & ~(align - 1);
-}
-
-static size_t arena__padding(uintptr_t address, size_t align)
-{
-    return (0 - address) & (align - 1);
-}
-
-static size_t arena__distance(const void *from, const void *to)
-{
-    return (uintptr_t)to - (uintptr_t)from;
-}
-
-static uint64_t arena__mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
-    return hash ^ hash >> 32;
-}
-
-/* Allocates or frees through the hook. Nothing here resizes. */
-static void *arena__backing(ArenaAllocFn *alloc, void *user, void *ptr, size_t size)
-{
-    if (alloc) return ptr ? alloc(user, ptr, size, 0, 0) : alloc(user, NULL, 0, size, 0);
-    if (!ptr) return malloc(size);
-    free(ptr);
-    return NULL;
-}
-
-static bool arena__continues_character(char unit)
-{
-    return (unit & 0xC0) == 0x80;
-}
-
-/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
-static void arena__copy_text(char *to, size_t size, const char *text)
-{
-    size_t length = 0;
-    for (; text[length] && length < size - 1; length++) {
-        unsigned char unit = (unsigned char)text[length];
-        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
-    }
-    while (length > 0 && arena__continues_character(text[length])) length--;
-    to[length] = 0;
-}
-
-/* Writes file(line) between two texts, or nothing if the site is unknown. */
-static const char *arena__site(char *to, const char *before, const char *file, int line,
-                               const char *after)
-{
-    size_t length = file ? strlen(file) : 0;
-    if (!file) return "";
-    file += length - arena__min(length, 255);
-    while (arena__continues_character(*file)) file++;
-    snprintf(to, ARENA__SITE_SIZE, "%s%.255s(%d)%s", before, file, line, after);
-    return to;
-}
-
-static void arena__print(ArenaLogFn *log, void *user, const char *line)
-{
-    if (log) log(user, line);
-    else fprintf(stderr, "%s\n", line);
-}
-
-/* Returns false, for the caller to pass on. */
-ARENA__FORMAT(4, 5)
-static bool arena__log(const Arena *arena, const char *file, int line, const char *format, ...)
-{
-    char site[ARENA__SITE_SIZE], text[1200];
-    int length =
-        snprintf(text, sizeof text, "%sarena \"%s\": ", arena__site(site, "", file, line, ": "),
-                 arena->name[0] ? arena->name : "arena");
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text + length, sizeof text - (size_t)length, format, args);
-    va_end(args);
-    arena__copy_text(text, sizeof text, text);
-    arena__print(arena->desc.log, arena->desc.log_user, text);
-    return false;
-}
+/* The place in the user's code that made a call. file is NULL if that is unknown. */
+typedef struct Arena__Site {
+    const char *file;
+    int line;
+} Arena__Site;
 
 /* For %llu and %llx, which every C library prints alike. */
 #define ARENA__NUMBER(value) ((unsigned long long)(value))
 #define ARENA__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr))
 
-static void arena__trace(const Arena *arena, int event, const void *ptr, size_t size, size_t align,
-                         const char *file, int line)
-{
-    if (!arena->desc.trace) return;
-    arena->desc.trace(arena->desc.trace_user, event, arena->name, ptr, size, align, file, line);
-}
+static const Arena__Site arena__nowhere = {NULL, 0};
 
-/* ---- Positions ------------------------------------------------------------------------------- */
+/* What the core needs from the plumbing. */
+typedef enum { ARENA__RESERVE, ARENA__COMMIT, ARENA__DECOMMIT, ARENA__UNRESERVE } Arena__PageAction;
+static void *arena__pages(Arena__PageAction action, void *at, size_t size);
+static size_t arena__commit_step(void);
+static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size);
+static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size);
+static void arena__discard(void *ptr, size_t size);
+static bool arena__sanitized(void);
+static void arena__poison(const void *at, size_t size);
+static void arena__unpoison(const void *at, size_t size);
+static size_t arena__min(size_t a, size_t b);
+static size_t arena__max(size_t a, size_t b);
+static size_t arena__round_up(size_t size, size_t align);
+static size_t arena__distance(const void *from, const void *to);
+static Arena__Site arena__site(const char *file, int line);
+static void arena__set_reporter(Arena__Reporter *reporter, const char *kind, const char *name,
+                                ArenaLogFn *log, void *log_user);
+ARENA__FORMAT(3, 4)
+static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...);
 
+/* The debug layer puts a record and a guard before each allocation, and a guard after it. It
+   meets the core where memory is allocated, freed and given back. */
+#define ARENA__GUARD ((size_t)16)
+#define ARENA__FRONT ((sizeof(Arena__Record) + 7) / 8 * 8 + ARENA__GUARD)
+#ifdef ARENA_NO_DEBUG
+#define ARENA__DEBUGGING(arena) ((void)(arena), false)
+#define ARENA__IF_DEBUGGING(arena, call) ((void)0)
+#else
+#define ARENA__DEBUGGING(arena) ((arena)->desc.debug)
+#define ARENA__IF_DEBUGGING(arena, call) ((arena)->desc.debug ? (void)(call) : (void)0)
+static void arena__debug_alloc(Arena *arena, char *data, size_t size, Arena__Site site);
+static void arena__debug_rewind(Arena *arena, char *to, Arena__Site site);
+static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from);
+#endif
+
+/* ---- The core: allocating -------------------------------------------------------------------- */
+
+/* The cursor is always in the current block: the newest of a chain, or else the one region of a
+   fixed or virtual arena. arena_alloc_at, above, moves it while that block has room. */
 static Arena__Block *arena__current(Arena *arena)
 {
     return arena->block ? arena->block : &arena->region;
 }
 
-static char *arena__top(Arena *arena, const Arena__Block *block)
-{
-    return block == arena__current(arena) ? arena->cursor : block->top;
-}
-
+/* The cursor's position, which is the count of bytes in use. */
 static size_t arena__used(const Arena *arena)
 {
     const Arena__Block *block = arena->block ? arena->block : &arena->region;
     return block->position + arena__distance(block->start, arena->cursor);
 }
 
-static void arena__note_peak(Arena *arena)
-{
-    arena->peak = arena__max(arena->peak, arena__used(arena));
-}
-
-/* The block in whose used part all size bytes at ptr lie, or NULL. */
-static Arena__Block *arena__find_block(Arena *arena, const void *ptr, size_t size)
-{
-    for (Arena__Block *block = arena__current(arena); block; block = block->next) {
-        size_t used = arena__distance(block->start, arena__top(arena, block));
-        size_t before = arena__distance(block->start, ptr);
-        if (before <= used && size <= used - before) return block;
-    }
-    return NULL;
-}
-
-/* ---- The debug layer: records, guards and fills ---------------------------------------------- */
-
-/* In a debug arena, all of a block from start to high is 8-byte words of three sorts:
-
-       dead dead [ record ][ guard ][ data ][ guard ] dead [ record ] dead dead dead dead ...
-       padding   a live allocation                         a freed one, which keeps its record
-
-   A record is known by its seal, a hash of its fields and its address. So no links are needed, one
-   walk serves every check, and it finds its way again after any damage. Any other word is a stray
-   write. To AddressSanitizer, all but live data is poisoned. */
-
-#define ARENA__WORD ((size_t)8)
-#define ARENA__GUARD ((size_t)16)
-#define ARENA__RECORD ((sizeof(Arena__Record) + ARENA__WORD - 1) / ARENA__WORD * ARENA__WORD)
-
-/* MOVED: arena_realloc made a copy, so it is no leak, but its bytes last until a rewind. */
-enum { ARENA__LIVE = 1, ARENA__MOVED, ARENA__FREED, ARENA__RESET };
-
-#ifdef ARENA_NO_DEBUG
-#define ARENA__DEBUGGING(arena) ((void)(arena), false)
-#define ARENA__IF_DEBUGGING(arena, statement) ((void)0)
-#else
-#define ARENA__DEBUGGING(arena) ((arena)->desc.debug)
-/* NOLINTBEGIN(bugprone-macro-parentheses): a statement cannot have them */
-#define ARENA__IF_DEBUGGING(arena, statement) \
-    do {                                      \
-        if ((arena)->desc.debug) statement;   \
-    } while (0)
-/* NOLINTEND(bugprone-macro-parentheses) */
-#endif
-
-/* The bytes that an allocation takes before its data, and from its data on. */
-static size_t arena__front(const Arena *arena)
-{
-    return ARENA__DEBUGGING(arena) ? ARENA__RECORD + ARENA__GUARD : 0;
-}
-
-static size_t arena__span(const Arena *arena, size_t size)
-{
-    return ARENA__DEBUGGING(arena) ? arena__round_up(size, ARENA__WORD) + ARENA__GUARD : size;
-}
-
-#ifndef ARENA_NO_DEBUG
-static const uint64_t arena__dead = 0xDEADBEEFDEADBEEFu, arena__fresh = 0xCDCDCDCDCDCDCDCDu;
-
-static void arena__fill_dead(char *at, const char *end)
-{
-    size_t size = arena__distance(at, end);
-    arena__unpoison(at, size);
-    for (size_t i = 0; i < size; i += ARENA__WORD) memcpy(at + i, &arena__dead, ARENA__WORD);
-    arena__poison(at, size);
-}
-
-static void arena__fill_fresh(char *at, const char *end)
-{
-    arena__unpoison(at, arena__distance(at, end));
-    memset(at, 0xCD, arena__distance(at, end));
-    arena__poison(at, arena__distance(at, end));
-}
-
-/* The first byte that differs from the pattern, or end. */
-static char *arena__skip(char *at, char *end, uint64_t pattern)
-{
-    uint64_t word;
-    for (; end - at >= (ptrdiff_t)ARENA__WORD; at += ARENA__WORD) {
-        arena__peek(&word, at, ARENA__WORD);
-        if (word != pattern) break;
-    }
-    for (size_t i = 0; at < end; at++, i++) {
-        char seen;
-        arena__peek(&seen, at, 1);
-        if (seen != ((const char *)&pattern)[i]) break;
-    }
-    return at;
-}
-
-static char *arena__entry_start(const Arena__Entry *entry)
-{
-    return entry->data - ARENA__GUARD - ARENA__RECORD;
-}
-
-static char *arena__entry_end(const Arena__Entry *entry)
-{
-    return entry->data + arena__round_up(entry->record.size, ARENA__WORD) + ARENA__GUARD;
-}
-
-static bool arena__is_freed(const Arena__Entry *entry)
-{
-    return entry->record.state >= ARENA__FREED;
-}
-
-/* The block's address is in the hash so that an arena nested in this one has other seals. */
-static uint32_t arena__seal(const Arena__Block *block, const Arena__Entry *entry)
-{
-    const Arena__Record *record = &entry->record;
-    uint64_t lines = (uint64_t)(unsigned)record->line << 32 | (unsigned)record->freed_line;
-    uint64_t place = arena__mix((uintptr_t)block->start + record->state, (uintptr_t)entry->data);
-    uint64_t sites = arena__mix(arena__mix(1, (uintptr_t)record->file), lines);
-    uint64_t facts = arena__mix(arena__mix(2, record->serial), record->size);
-    return (uint32_t)arena__mix(arena__mix(place, (uintptr_t)record->freed_file), sites + facts);
-}
-
-static void arena__write_entry(const Arena__Block *block, Arena__Entry *entry)
-{
-    entry->record.seal = arena__seal(block, entry);
-    arena__unpoison(arena__entry_start(entry), ARENA__RECORD);
-    memcpy(arena__entry_start(entry), &entry->record, sizeof entry->record);
-    arena__poison(arena__entry_start(entry), ARENA__RECORD);
-}
-
-/* Reads the record at this address. If there is none, entry stays as it is. */
-static bool arena__read_entry(const Arena__Block *block, char *at, Arena__Entry *entry)
-{
-    Arena__Entry found;
-    if (block->high - at < (ptrdiff_t)(ARENA__RECORD + ARENA__GUARD)) return false;
-    arena__peek(&found.record, at, sizeof found.record);
-    found.data = at + ARENA__RECORD + ARENA__GUARD;
-    found.blamed = false;
-    if (found.record.seal != arena__seal(block, &found)) return false;
-    if (!arena__is_freed(&found) && arena__entry_end(&found) > block->high) return false;
-    *entry = found;
-    return true;
-}
-
-/* Makes the data from this byte on fresh, with a guard after it, and stores the record. */
-static void arena__open_entry(const Arena__Block *block, Arena__Entry *entry, char *from)
-{
-    arena__fill_fresh(from, arena__entry_end(entry));
-    arena__write_entry(block, entry);
-    arena__unpoison(entry->data, entry->record.size);
-}
-
-static void arena__close_entry(const Arena__Block *block, Arena__Entry *entry, uint32_t state,
-                               const char *file, int line)
-{
-    entry->record.state = state;
-    entry->record.freed_file = file;
-    entry->record.freed_line = line;
-    arena__write_entry(block, entry);
-    if (state != ARENA__MOVED)
-        arena__fill_dead(entry->data - ARENA__GUARD, arena__entry_end(entry));
-}
-
-/* ---- The debug layer: walking and checking --------------------------------------------------- */
-
-static bool arena__log_write(const Arena *arena, const Arena__Entry *entry, const char *what,
-                             const char *at)
-{
-    const Arena__Record *record = &entry->record;
-    char freed[ARENA__SITE_SIZE];
-    return arena__log(
-        arena, record->file, record->line,
-        "%s of #%llu: %llu bytes at 0x%llx, written at offset %lld%s", what,
-        ARENA__NUMBER(record->serial), ARENA__NUMBER(record->size), ARENA__ADDRESS(entry->data),
-        (long long)(at - entry->data),
-        arena__site(freed, ", freed at ", record->freed_file, record->freed_line, ""));
-}
-
-static bool arena__check_guards(const Arena *arena, const Arena__Entry *entry)
-{
-    char *end = arena__entry_end(entry);
-    char *under = arena__skip(entry->data - ARENA__GUARD, entry->data, arena__fresh);
-    char *over = arena__skip(entry->data + entry->record.size, end, arena__fresh);
-    if (under < entry->data) arena__log_write(arena, entry, "underrun", under);
-    if (over < end) arena__log_write(arena, entry, "overrun", over);
-    return under == entry->data && over == end;
-}
-
-static bool arena__was_within(const Arena__Entry *entry, const char *at)
-{
-    if (!arena__is_freed(entry)) return false;
-    return arena__distance(entry->data - ARENA__GUARD, at) <
-           arena__distance(entry->data - ARENA__GUARD, arena__entry_end(entry));
-}
-
-/* Names the freed allocation that held this byte: the one just passed, or one partly reused. */
-static void arena__log_stray(const Arena *arena, const Arena__Entry *passed, const char *at)
-{
-    const Arena__Entry *entry = arena__was_within(passed, at) ? passed : &arena->reused;
-    bool freed = entry->record.state == ARENA__FREED;
-    if (arena__was_within(entry, at))
-        arena__log_write(arena, entry, freed ? "write after free" : "write after reset", at);
-    else arena__log(arena, NULL, 0, "stray write near 0x%llx", ARENA__ADDRESS(at));
-}
-
-typedef enum Arena__WalkMode { ARENA__LOOK, ARENA__REPORT, ARENA__REPAIR } Arena__WalkMode;
-
-typedef struct Arena__Walk {
-    Arena__WalkMode mode; /* REPAIR reports too, and makes stray words dead again */
-    const Arena__Block *block;
-    char *at, *end;
-    Arena__Entry entry; /* the latest one found */
-    bool damaged;
-} Arena__Walk;
-
-static Arena__Walk arena__walk(Arena__WalkMode mode, const Arena__Block *block, char *from,
-                               char *to)
-{
-    Arena__Walk walk;
-    walk.mode = mode;
-    walk.block = block;
-    walk.at = (char *)arena__round_up((uintptr_t)from, ARENA__WORD);
-    walk.end = to;
-    memset(&walk.entry, 0, sizeof walk.entry);
-    walk.damaged = false;
-    return walk;
-}
-
-/* Steps to the next record, live or freed. A run of damage is reported once. */
-static bool arena__next(const Arena *arena, Arena__Walk *walk)
-{
-    Arena__Entry *entry = &walk->entry;
-    while (walk->block && walk->at && walk->at < walk->end) {
-        char *other = arena__skip(walk->at, walk->end, arena__dead);
-        char *word = other - (uintptr_t)other % ARENA__WORD;
-        if (other == walk->end) break;
-        if (arena__read_entry(walk->block, word, entry)) {
-            walk->at = arena__is_freed(entry) ? word + ARENA__RECORD : arena__entry_end(entry);
-            if (walk->mode != ARENA__LOOK && !arena__is_freed(entry))
-                entry->blamed = !arena__check_guards(arena, entry);
-            walk->damaged |= entry->blamed;
-            return true;
-        }
-        if (walk->mode != ARENA__LOOK && !entry->blamed) arena__log_stray(arena, entry, other);
-        if (walk->mode == ARENA__REPAIR) arena__fill_dead(word, word + ARENA__WORD);
-        walk->damaged = entry->blamed = true;
-        walk->at = word + ARENA__WORD;
-    }
-    return false;
-}
-
-static bool arena__check_block(const Arena *arena, const Arena__Block *block)
-{
-    Arena__Walk walk = arena__walk(ARENA__REPORT, block, block->start, block->high);
-    while (arena__next(arena, &walk)) continue;
-    return !walk.damaged;
-}
-
-/* Checks and frees the allocations between an address in the current block and the cursor. */
-static void arena__debug_rewind(Arena *arena, char *to, const char *file, int line)
-{
-    Arena__Walk walk = arena__walk(ARENA__REPAIR, arena__current(arena), to, arena->cursor);
-    while (arena__next(arena, &walk))
-        if (!arena__is_freed(&walk.entry))
-            arena__close_entry(walk.block, &walk.entry, ARENA__RESET, file, line);
-}
-
-/* Checks the freed memory from the cursor to end, and wipes the records in it. */
-static void arena__debug_reuse(Arena *arena, char *end)
-{
-    Arena__Block *block = arena__current(arena);
-    Arena__Walk walk =
-        arena__walk(ARENA__REPAIR, block, arena->cursor, end < block->high ? end : block->high);
-    if (arena__was_within(&arena->reused, walk.at)) walk.entry = arena->reused;
-    while (arena__next(arena, &walk)) arena__fill_dead(arena__entry_start(&walk.entry), walk.at);
-    if (walk.entry.data) arena->reused = walk.entry;
-    if (end > block->high) block->high = end;
-}
-
-/* Dresses a new allocation, which lies beyond the cursor. */
-static void arena__debug_alloc(Arena *arena, char *data, size_t size, const char *file, int line)
-{
-    Arena__Entry entry = {
-        {0, ARENA__LIVE, ++arena->serial, size, file, NULL, line, 0}, data, false};
-    char *padding = (char *)arena__round_up((uintptr_t)arena->cursor, ARENA__WORD);
-    arena__debug_reuse(arena, arena__entry_end(&entry));
-    arena__fill_dead(padding, arena__entry_start(&entry));
-    arena__open_entry(arena__current(arena), &entry, data - ARENA__GUARD);
-    if (arena->serial == arena->break_serial) ARENA_BREAK();
-}
-
-/* Reads the record of entry->data, if it has one in this list of blocks. */
-static bool arena__find_entry(const Arena__Block *block, Arena__Entry *entry)
-{
-    uintptr_t at = (uintptr_t)entry->data - ARENA__GUARD - ARENA__RECORD;
-    for (; block; block = block->next)
-        if (at - (uintptr_t)block->start < arena__distance(block->start, block->high))
-            return arena__read_entry(block, (char *)at, entry);
-    return false;
-}
-
-static void arena__debug_resize(Arena *arena, Arena__Block *block, Arena__Entry *entry, size_t size)
-{
-    char *old_end = arena__entry_end(entry);
-    char *kept = entry->data + arena__min(entry->record.size, size);
-    entry->record.size = size;
-    if (arena__entry_end(entry) > old_end) arena__debug_reuse(arena, arena__entry_end(entry));
-    else arena__fill_dead(arena__entry_end(entry), old_end);
-    arena__open_entry(block, entry, kept);
-}
-
-/* ---- The debug layer: leaks ------------------------------------------------------------------ */
-
-/* Steps to the next allocation that is live and newer than since. Start with a zeroed walk. */
-static bool arena__next_leak(Arena *arena, Arena__Walk *walk, uint64_t since)
-{
-    for (;;) {
-        const Arena__Block *block = walk->block ? walk->block->next : arena__current(arena);
-        while (arena__next(arena, walk))
-            if (walk->entry.record.state == ARENA__LIVE && walk->entry.record.serial > since)
-                return true;
-        if (!block) return false;
-        *walk = arena__walk(ARENA__LOOK, block, block->start, arena__top(arena, block));
-    }
-}
-
-static int arena__compare_sites(const Arena__Record *a, const Arena__Record *b)
-{
-    int order = a->file == b->file ? 0 : strcmp(a->file ? a->file : "", b->file ? b->file : "");
-    return order ? order : (a->line > b->line) - (a->line < b->line);
-}
-
-typedef struct Arena__Total {
-    Arena__Record site;
-    size_t count, bytes;
-} Arena__Total;
-
-/* Sums the leaks of the first site that sorts after the given one. A pass per site needs no memory,
-   of which there may be none. */
-static Arena__Total arena__next_total(Arena *arena, uint64_t since, const Arena__Total *after)
-{
-    Arena__Total total;
-    Arena__Walk walk = arena__walk(ARENA__LOOK, NULL, NULL, NULL);
-    memset(&total, 0, sizeof total);
-    while (arena__next_leak(arena, &walk, since)) {
-        const Arena__Record *leak = &walk.entry.record;
-        int order = total.count ? arena__compare_sites(leak, &total.site) : -1;
-        if (order > 0 || (after->count && arena__compare_sites(leak, &after->site) <= 0)) continue;
-        if (order < 0) total.count = total.bytes = 0;
-        total.site = *leak;
-        total.count++;
-        total.bytes += leak->size;
-    }
-    return total;
-}
-
-static bool arena__oldest_leak(Arena *arena, uint64_t since, Arena__Entry *oldest)
-{
-    Arena__Walk walk = arena__walk(ARENA__LOOK, NULL, NULL, NULL);
-    oldest->data = NULL;
-    while (arena__next_leak(arena, &walk, since)) {
-        *oldest = walk.entry;
-        walk.at = walk.end; /* the rest of this block is newer, and the blocks to come are older */
-    }
-    return oldest->data != NULL;
-}
-
-static void arena__log_leak(const Arena *arena, const Arena__Entry *leak, const char *since)
-{
-    char hex[16 * 3 + 1] = "", text[16 + 1] = "";
-    for (size_t i = 0; i < arena__min(leak->record.size, 16); i++) {
-        unsigned char value;
-        arena__peek(&value, leak->data + i, 1);
-        snprintf(hex + 3 * i, 4, "%02x ", value);
-        text[i] = (char)(value >= 0x20 && value < 0x7F ? value : '.');
-    }
-    arena__log(arena, leak->record.file, leak->record.line,
-               "leak #%llu%s: %llu bytes at 0x%llx: %s|%s|", ARENA__NUMBER(leak->record.serial),
-               since, ARENA__NUMBER(leak->record.size), ARENA__ADDRESS(leak->data), hex, text);
-}
-
-static size_t arena__report_leaks(Arena *arena, const ArenaCheckpoint *checkpoint)
-{
-    char since[ARENA__NAME_SIZE + 32] = "";
-    bool ours = checkpoint->owner == arena;
-    uint64_t first = ours ? checkpoint->serial : 0, serial = first;
-    size_t count = 0, bytes = 0;
-    Arena__Entry leak;
-    Arena__Total total;
-    if (ours) snprintf(since, sizeof since, " since checkpoint \"%.63s\"", checkpoint->name);
-    else if (checkpoint->owner)
-        arena__log(arena, NULL, 0, "checkpoint \"%.63s\" is another object's", checkpoint->name);
-
-    for (int listed = 0; listed < 10 && arena__oldest_leak(arena, serial, &leak); listed++) {
-        arena__log_leak(arena, &leak, since);
-        serial = leak.record.serial;
-    }
-    total.count = 0;
-    while ((total = arena__next_total(arena, first, &total)).count) {
-        arena__log(arena, total.site.file, total.site.line, "%llu leak%s from %s, %llu bytes",
-                   ARENA__NUMBER(total.count), total.count == 1 ? "" : "s",
-                   total.site.file ? "here" : "unknown sites", ARENA__NUMBER(total.bytes));
-        count += total.count;
-        bytes += total.bytes;
-    }
-    if (count)
-        arena__log(arena, NULL, 0, "%llu leak%s%s, %llu bytes in all", ARENA__NUMBER(count),
-                   count == 1 ? "" : "s", since, ARENA__NUMBER(bytes));
-    return count;
-}
-#endif /* ARENA_NO_DEBUG */
-
-bool arena_check(Arena *arena)
-{
-    Arena__Block *lists[2] = {arena__current(arena), arena->spare};
-    bool sound = true;
-    for (int i = 0; i < 2; i++)
-        for (const Arena__Block *block = lists[i]; block; block = block->next)
-            ARENA__IF_DEBUGGING(arena, sound &= arena__check_block(arena, block));
-    return sound;
-}
-
-ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name)
-{
-    ArenaCheckpoint checkpoint = {arena, arena->serial, ""};
-    arena__copy_text(checkpoint.name, sizeof checkpoint.name, name ? name : "");
-    return checkpoint;
-}
-
-size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since)
-{
-    (void)since;
-    ARENA__IF_DEBUGGING(arena, return arena__report_leaks(arena, &since));
-    arena__log(arena, NULL, 0, "a leak report needs desc.debug");
-    return arena__used(arena) > 0;
-}
-
-void arena_break_on(Arena *arena, uint64_t serial)
-{
-    if (serial && !ARENA__DEBUGGING(arena))
-        arena__log(arena, NULL, 0, "breaking on an allocation needs desc.debug");
-    arena->break_serial = serial;
-}
-
-/* ---- Growing and trimming -------------------------------------------------------------------- */
-
-#define ARENA__STEP ((size_t)64 * 1024)
-#define ARENA__HEADER ((sizeof(Arena__Block) + 15) / 16 * 16)
-
-/* Debugging, tracing and poisoning must see every allocation, so they shut the inline path. So does
-   a block at the very top of the address space, where even a small request could overflow. */
+/* Debugging, tracing and poisoning must see every allocation. They shut the inline path by making
+   the block look full, so that path needs no test for them. So does a block at the very top of the
+   address space, where even a small request could overflow. */
 static void arena__set_fast_end(Arena *arena)
 {
-    bool watched = ARENA__ASAN || ARENA__DEBUGGING(arena) || arena->desc.trace;
+    bool watched = arena__sanitized() || ARENA__DEBUGGING(arena) || arena->desc.trace;
     char *end = arena__current(arena)->end;
     arena->fast_end = watched || (uintptr_t)end > UINTPTR_MAX - 2 * ARENA__SMALL ? NULL : end;
 }
 
-static size_t arena__commit_step(void)
+static void arena__trace(const Arena *arena, int event, const void *ptr, size_t size, size_t align,
+                         Arena__Site site)
 {
-    return arena__max(ARENA__STEP, arena__page_size());
+    if (arena->desc.trace)
+        arena->desc.trace(arena->desc.trace_user, event, arena->reporter.name, ptr, size, align,
+                          site.file, site.line);
 }
 
 /* Commits or decommits, so that a virtual arena holds size bytes, rounded up to a whole step. */
@@ -1524,20 +1072,104 @@ static bool arena__has_room(Arena *arena, size_t size)
     return arena__set_committed(arena, arena__used(arena) + size);
 }
 
-static size_t arena__block_size(const Arena__Block *block)
-{
-    return arena__distance(block, block->end);
-}
+static void arena__pop_empty_block(Arena *arena);
+static size_t arena__chain_size(const Arena *arena);
 
-static void arena__push_block(Arena *arena, Arena__Block *block)
+/* Moves a chained arena's cursor to a block of at least need bytes, header included. */
+static bool arena__next_block(Arena *arena, size_t need)
 {
+    const ArenaDesc *desc = &arena->desc;
+    if (arena->region.start) return false; /* fixed or virtual */
+    arena__pop_empty_block(arena);
+
+    /* Take the first spare that is large enough. */
+    Arena__Block **link = &arena->spare, *block;
+    while ((block = *link) != NULL && arena__distance(block, block->end) < need)
+        link = &block->next;
+    if (block) {
+        *link = block->next;
+    } else {
+        /* Under a limit, the spares make way for a new block, since each of them is too small. */
+        size_t limit = desc->limit ? desc->limit : ARENA__MAX_SIZE;
+        if (need > limit - arena->capacity) {
+            if (need > limit - arena__chain_size(arena)) return false;
+            arena_trim(arena, limit - need);
+        }
+        /* Adding a quarter makes growth geometric: a large arena has few blocks to search or
+           reset, and a buffer that keeps growing is copied O(log n) times. */
+        size_t size = desc->block_size;
+        if (!size) size = arena__max(ARENA__STEP, arena->capacity / 4);
+        size = arena__min(need <= size ? size : need + need / 4, limit - arena->capacity);
+        block = (Arena__Block *)arena__acquire(desc->alloc, desc->alloc_user, size);
+        if (!block) return false;
+        block->start = block->high = (char *)block + ARENA__HEADER;
+        block->end = (char *)block + size;
+        arena__poison(block->start, size - ARENA__HEADER);
+        arena->capacity += size;
+    }
+
+    /* Positions go on from where the cursor leaves the old block, whose rest stays unused. */
     arena__current(arena)->top = arena->cursor;
     block->position = arena__used(arena);
     block->next = arena->block;
     arena->block = block;
     arena->cursor = block->start;
     arena__set_fast_end(arena);
+    return true;
 }
+
+/* The bytes from the cursor to the data of a new allocation. */
+static size_t arena__lead(const Arena *arena, size_t align)
+{
+    size_t front = ARENA__DEBUGGING(arena) ? ARENA__FRONT : 0;
+    return front + ((0 - (uintptr_t)arena->cursor - front) & (align - 1));
+}
+
+/* The bytes from an allocation's data to its end. */
+static size_t arena__extent(const Arena *arena, size_t size)
+{
+    return ARENA__DEBUGGING(arena) ? arena__round_up(size, 8) + ARENA__GUARD : size;
+}
+
+/* Replaces an alignment of 0, and refuses a request that no arena could meet. */
+static bool arena__check_request(const Arena *arena, size_t size, size_t *align, Arena__Site site)
+{
+    if (*align & (*align - 1))
+        return arena__log(&arena->reporter, site, "alignment %llu is no power of two",
+                          ARENA__NUMBER(*align));
+    if (!*align) *align = ARENA__DEFAULT_ALIGN;
+    return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
+}
+
+/* Allocates: makes room, pads to the alignment, and moves the cursor past the data. */
+static char *arena__push(Arena *arena, size_t size, size_t align, Arena__Site site)
+{
+    if (ARENA__DEBUGGING(arena)) align = arena__max(align, 8);
+    size_t extent = arena__extent(arena, size);
+    size_t worst_lead = arena__lead(arena, 1) + align - 1; /* a new block may be at any address */
+    if (!arena__has_room(arena, arena__lead(arena, align) + extent) &&
+        !arena__next_block(arena, ARENA__HEADER + worst_lead + extent))
+        return NULL;
+
+    char *data = arena->cursor + arena__lead(arena, align);
+    (void)site;
+    ARENA__IF_DEBUGGING(arena, arena__debug_alloc(arena, data, size, site));
+    arena__unpoison(data, size);
+    arena->cursor = data + extent;
+    ARENA_ASSERT(arena->cursor <= arena__current(arena)->end);
+    return data;
+}
+
+void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    if (!arena__check_request(arena, size, &align, site)) return NULL;
+    char *data = arena__push(arena, size, align, site);
+    if (data) arena__trace(arena, 'a', data, size, align, site);
+    return data;
+}
+
+/* ---- The core: freeing ----------------------------------------------------------------------- */
 
 /* Makes the current block a spare if nothing is in it. Spares are a stack, so after a rewind they
    come back in the same order, and a frame like the last one allocates nothing. */
@@ -1552,142 +1184,265 @@ static void arena__pop_empty_block(Arena *arena)
     arena__set_fast_end(arena);
 }
 
+/* Frees everything from a position on. */
+static void arena__pop_to(Arena *arena, size_t position, Arena__Site site)
+{
+    /* The peak can be lost only when the cursor moves back, so allocating need not track it. */
+    ARENA_ASSERT(position <= arena__used(arena));
+    arena->peak = arena__max(arena->peak, arena__used(arena));
+
+    /* Empty the blocks past the position. The first block stays, to keep the next call inline. */
+    for (bool done = !arena->cursor; !done;) {
+        Arena__Block *block = arena__current(arena);
+        done = !block->next || block->position < position;
+        char *to = block->start + (done ? position - block->position : 0);
+        ARENA__IF_DEBUGGING(arena, arena__debug_rewind(arena, to, site));
+        arena__poison(to, arena__distance(to, arena->cursor));
+        arena->cursor = to;
+        if (!done) arena__pop_empty_block(arena);
+    }
+    if (arena->origin > arena->cursor) arena->origin = arena->region.start; /* a load is undone */
+    arena->floor = position;
+
+    /* Note the cut, by which arena_rewind knows the marks that died here. It replaces the cuts
+       that are as high, and with no room left the newest, since lower cuts kill more marks. */
+    size_t at = arena->cut_count;
+    while (at > 0 && (at == ARENA__CUTS || arena->cuts[at - 1].position >= position)) at--;
+    arena->cuts[at].epoch = ++arena->epoch;
+    arena->cuts[at].position = position;
+    arena->cut_count = at + 1;
+    arena__trace(arena, 'r', NULL, position, 0, site);
+}
+
+ArenaMark arena_mark(Arena *arena)
+{
+    ArenaMark mark = {arena, arena__used(arena), arena->epoch};
+    arena->floor = mark.position;
+    return mark;
+}
+
+void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line)
+{
+    /* A dead mark may lie in the middle of a newer allocation, so it must not be followed. */
+    const char *fault = NULL;
+    if (mark.arena != arena) fault = "of another arena";
+    else if (mark.epoch < arena->reset_epoch) fault = "from before a reset";
+    else if (mark.position > arena__used(arena)) fault = "past the cursor";
+    for (size_t i = arena->cut_count; !fault && i-- > 0 && arena->cuts[i].epoch > mark.epoch;)
+        if (arena->cuts[i].position < mark.position) fault = "that a rewind passed";
+
+    if (fault) arena__log(&arena->reporter, arena__site(file, line), "rewind to a mark %s", fault);
+    else arena__pop_to(arena, mark.position, arena__site(file, line));
+}
+
+void arena_reset_at(Arena *arena, const char *file, int line)
+{
+    arena__pop_to(arena, 0, arena__site(file, line));
+    arena->reset_epoch = arena->epoch;
+}
+
 static size_t arena__chain_size(const Arena *arena)
 {
     size_t size = 0;
     for (const Arena__Block *block = arena->block; block; block = block->next)
-        size += arena__block_size(block);
+        size += arena__distance(block, block->end);
     return size;
 }
 
-/* Keeps the spares that will be needed first, as far as the capacity stays within keep. */
-static void arena__trim_spares(Arena *arena, size_t keep)
+void arena_trim(Arena *arena, size_t keep)
 {
+    const ArenaDesc *desc = &arena->desc;
+    if (desc->buffer || keep >= arena->capacity) return;
+    if (desc->reserve) {
+        ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, &arena->region, arena->cursor));
+        keep -= keep % arena__commit_step();
+        arena__set_committed(arena, arena__max(arena__used(arena), keep));
+        return;
+    }
+    /* Keep the spares that will be needed first, as far as the capacity stays within keep. */
+    arena__pop_empty_block(arena);
     size_t held = arena__chain_size(arena);
     for (Arena__Block **link = &arena->spare, *block; (block = *link) != NULL;) {
-        size_t size = arena__block_size(block);
+        size_t size = arena__distance(block, block->end);
         if (held + size <= keep) {
             held += size;
             link = &block->next;
             continue;
         }
         *link = block->next;
-        ARENA__IF_DEBUGGING(arena, arena__check_block(arena, block));
+        ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, block, block->start));
         arena__unpoison(block, size);
-        arena__backing(arena->desc.alloc, arena->desc.alloc_user, block, size);
+        /* malloc may hold on to what is freed: cheap for a small arena, but not for a huge one. */
+        if (!desc->alloc && arena->capacity > (size_t)16 << 20) arena__discard(block, size);
+        arena__release(desc->alloc, desc->alloc_user, block, size);
     }
     arena->capacity = held;
 }
 
-static Arena__Block *arena__take_spare(Arena *arena, size_t need)
+/* ---- The core: setting up -------------------------------------------------------------------- */
+
+static const char *arena__desc_fault(const ArenaDesc *desc)
 {
-    Arena__Block **link = &arena->spare, *block;
-    while (*link && arena__block_size(*link) < need) link = &(*link)->next;
-    block = *link;
-    if (block) *link = block->next;
-    return block;
+    bool contiguous = desc->buffer || desc->reserve;
+    if (desc->buffer && !desc->buffer_size) return "desc.buffer needs desc.buffer_size";
+    if (desc->buffer_size && !desc->buffer) return "desc.buffer_size needs desc.buffer";
+    if (desc->buffer && desc->reserve) return "desc.reserve contradicts desc.buffer";
+    if (contiguous && desc->block_size) return "desc.block_size is only for a chained arena";
+    if (contiguous && desc->limit) return "desc.limit is only for a chained arena";
+    if (desc->limit && desc->block_size > desc->limit) return "desc.block_size is above desc.limit";
+    if (desc->buffer_size > ARENA__MAX_SIZE) return "desc.buffer_size is too large";
+    if (desc->block_size > ARENA__MAX_SIZE) return "desc.block_size is too large";
+    if (desc->reserve > ARENA__MAX_SIZE) return "desc.reserve is too large";
+    if (desc->reserve && !arena__commit_step())
+        return "desc.reserve needs virtual memory, which this build lacks";
+    return NULL;
 }
 
-/* The spare quarter makes growth geometric: a buffer that keeps growing is copied O(log n) times,
-   and a large arena has few blocks to search or reset. */
-static size_t arena__new_block_size(const Arena *arena, size_t need)
+bool arena_init(Arena *arena, const ArenaDesc *desc)
 {
-    size_t usual = arena->desc.block_size;
-    if (!usual) usual = arena__max(ARENA__STEP, arena->capacity / 4);
-    return need <= usual ? usual : need + need / 4;
-}
+    memset(arena, 0, sizeof *arena);
+    if (desc) arena->desc = *desc;
+    desc = &arena->desc;
+    arena__set_reporter(&arena->reporter, "arena", desc->name, desc->log, desc->log_user);
 
-static Arena__Block *arena__new_block(Arena *arena, size_t need)
-{
-    size_t limit = arena->desc.limit ? arena->desc.limit : ARENA__MAX_SIZE;
-    if (need > limit - arena->capacity) {
-        if (need > limit - arena__chain_size(arena)) return NULL;
-        arena__trim_spares(arena, limit - need); /* each of them is too small */
+    const char *fault = arena__desc_fault(desc);
+    char *start = (char *)desc->buffer;
+    if (!fault && desc->reserve) {
+        size_t size = arena__round_up(desc->reserve, arena__commit_step());
+        start = (char *)arena__pages(ARENA__RESERVE, NULL, size);
+        if (!start) fault = "desc.reserve is more address space than the system gives";
     }
-    size_t size = arena__min(arena__new_block_size(arena, need), limit - arena->capacity);
-    Arena__Block *block =
-        (Arena__Block *)arena__backing(arena->desc.alloc, arena->desc.alloc_user, NULL, size);
-    if (!block) return NULL;
-    block->start = block->high = (char *)block + ARENA__HEADER;
-    block->end = (char *)block + size;
-    arena__poison(block->start, size - ARENA__HEADER);
-    arena->capacity += size;
-    return block;
-}
-
-/* Moves a chained arena's cursor to a block with room for size bytes. */
-static bool arena__grow_chain(Arena *arena, size_t size)
-{
-    if (arena->region.start) return false;
-    arena__pop_empty_block(arena);
-    Arena__Block *block = arena__take_spare(arena, ARENA__HEADER + size);
-    if (!block) block = arena__new_block(arena, ARENA__HEADER + size);
-    if (block) arena__push_block(arena, block);
-    return block != NULL;
-}
-
-static void arena__trim_pages(Arena *arena, size_t keep)
-{
-    size_t size = arena__max(arena__used(arena), keep - keep % arena__commit_step());
-    if (keep >= arena->capacity) return;
-    ARENA__IF_DEBUGGING(arena, arena__debug_reuse(arena, arena->region.high));
-    arena->region.high = arena->cursor;
-    arena__set_committed(arena, size);
-}
-
-void arena_trim(Arena *arena, size_t keep)
-{
-    if (arena->desc.reserve) {
-        arena__trim_pages(arena, keep);
-    } else if (!arena->desc.buffer && keep < arena->capacity) {
-        arena__pop_empty_block(arena);
-        arena__trim_spares(arena, keep);
+    if (fault) {
+        arena__log(&arena->reporter, arena__nowhere, "%s", fault);
+        memset(arena, 0, sizeof *arena);
+        return false;
     }
+    arena->desc.name = NULL;
+    arena->desc.debug = ARENA__DEBUGGING(arena);
+    arena->desc.limit = arena__min(desc->limit, ARENA__MAX_SIZE);
+    arena->capacity = desc->buffer_size;
+    arena->cursor = arena->origin = arena->region.start = arena->region.high = start;
+    if (start) arena->region.end = start + arena->capacity;
+    arena__poison(start, arena->capacity);
+    arena__set_fast_end(arena);
+    return true;
 }
 
-/* ---- Allocating ------------------------------------------------------------------------------ */
-
-/* Replaces an alignment of 0, and refuses a request that no arena could meet. */
-static bool arena__admit(const Arena *arena, size_t size, size_t *align, const char *file, int line)
+void arena_destroy(Arena *arena)
 {
-    if (*align & (*align - 1))
-        return arena__log(arena, file, line, "alignment %llu is no power of two",
-                          ARENA__NUMBER(*align));
-    if (!*align) *align = ARENA__DEFAULT_ALIGN;
-    return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
+    const ArenaDesc *desc = &arena->desc;
+    Arena__Block *region = &arena->region;
+    arena__pop_to(arena, 0, arena__nowhere);
+    ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, region, region->start));
+    if (desc->reserve) {
+        size_t step = arena__commit_step();
+        arena__unpoison(region->start, arena__round_up(arena->capacity, step));
+        arena__pages(ARENA__UNRESERVE, region->start, arena__round_up(desc->reserve, step));
+    } else {
+        arena__unpoison(desc->buffer, desc->buffer_size);
+        arena_trim(arena, 0);
+    }
+    arena__release(desc->alloc, desc->alloc_user, arena->files.grown, arena->files.grown_size);
+    memset(arena, 0, sizeof *arena);
 }
 
-/* The bytes from the cursor to an allocation's data. */
-static size_t arena__lead(const Arena *arena, size_t align)
+ArenaStats arena_stats(const Arena *arena)
 {
-    size_t front = arena__front(arena);
-    return front + arena__padding((uintptr_t)arena->cursor + front, align);
+    size_t used = arena__used(arena);
+    ArenaStats stats = {used, arena__max(arena->peak, used), arena->capacity};
+    return stats;
 }
 
-/* Allocates, without telling the trace hook. */
-static char *arena__take(Arena *arena, size_t size, size_t align, const char *file, int line)
+/* ---- Resizing -------------------------------------------------------------------------------- */
+
+/* What the layers need besides. */
+static void arena__peek(void *to, const char *from, size_t size);
+static void arena__copy_text(char *to, size_t size, const char *text);
+#ifndef ARENA_NO_DEBUG
+static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_t size,
+                                Arena__Site site);
+static void arena__debug_resize(Arena *arena, char *ptr, size_t size);
+static void arena__debug_free(Arena *arena, char *ptr, bool moved);
+#endif
+
+static bool arena__log_foreign(const Arena *arena, const char *call, const void *ptr,
+                               Arena__Site site)
 {
-    size_t span = arena__span(arena, size);
-    (void)file, (void)line;
-    if (ARENA__DEBUGGING(arena)) align = arena__max(align, ARENA__WORD);
-    if (!arena__has_room(arena, arena__lead(arena, align) + span) &&
-        !arena__grow_chain(arena, arena__front(arena) + align - 1 + span))
-        return NULL;
-    char *data = arena->cursor + arena__lead(arena, align);
-    ARENA__IF_DEBUGGING(arena, arena__debug_alloc(arena, data, size, file, line));
-    arena__unpoison(data, size);
-    arena->cursor = data + span;
-    ARENA_ASSERT(arena->cursor <= arena__current(arena)->end);
+    return arena__log(&arena->reporter, site, "%s of foreign pointer 0x%llx", call,
+                      ARENA__ADDRESS(ptr));
+}
+
+/* True if all size bytes at ptr are in use. Otherwise reports the call, "free" or "realloc". */
+static bool arena__verify(Arena *arena, const char *call, char *ptr, size_t size, Arena__Site site)
+{
+#ifndef ARENA_NO_DEBUG
+    if (arena->desc.debug) return arena__debug_verify(arena, call, ptr, size, site);
+#endif
+    const char *top = arena->cursor;
+    for (const Arena__Block *block = arena__current(arena); block; block = block->next) {
+        if (block != arena__current(arena)) top = block->top;
+        size_t used = arena__distance(block->start, top);
+        size_t before = arena__distance(block->start, ptr);
+        if (before <= used && size <= used - before) return true;
+    }
+    /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
+    return !size || arena__log_foreign(arena, call, ptr, site);
+}
+
+/* True if the cursor may follow this allocation: it ends there, and no mark lies past its start. */
+static bool arena__is_last(Arena *arena, const char *ptr, size_t size)
+{
+    size_t extent = arena__extent(arena, size);
+    return arena__distance(ptr, arena->cursor) == extent &&
+           extent <= arena__distance(arena__current(arena)->start, arena->cursor) &&
+           arena__used(arena) - extent >= arena->floor;
+}
+
+void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align,
+                       const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    char *data = (char *)ptr;
+    if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
+    if (!arena__check_request(arena, new_size, &align, site)) return NULL;
+    if (!arena__verify(arena, "realloc", data, old_size, site)) return NULL;
+
+    bool last = arena__is_last(arena, data, old_size), aligned = !((uintptr_t)ptr & (align - 1));
+    size_t extent = arena__extent(arena, new_size),
+           growth = extent - arena__extent(arena, old_size);
+    if (aligned && (new_size <= old_size || (last && arena__has_room(arena, growth)))) {
+        /* In place. Touching only the bytes that change keeps growth by small steps linear. */
+        ARENA__IF_DEBUGGING(arena, arena__debug_resize(arena, data, new_size));
+        if (new_size < old_size) arena__poison(data + new_size, old_size - new_size);
+        else arena__unpoison(data + old_size, new_size - old_size);
+        arena->peak = arena__max(arena->peak, arena__used(arena));
+        if (last) arena->cursor = data + extent;
+    } else {
+        data = arena__push(arena, new_size, align, site);
+        if (!data) return NULL;
+        memcpy(data, ptr, arena__min(old_size, new_size));
+        ARENA__IF_DEBUGGING(arena, arena__debug_free(arena, (char *)ptr, true));
+    }
+    arena__trace(arena, 'f', ptr, old_size, align, site);
+    arena__trace(arena, 'a', data, new_size, align, site);
     return data;
 }
 
-void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
+void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
 {
-    if (!arena__admit(arena, size, &align, file, line)) return NULL;
-    char *data = arena__take(arena, size, align, file, line);
-    if (data) arena__trace(arena, 'a', data, size, align, file, line);
-    return data;
+    Arena *arena = (Arena *)user;
+    char *data = (char *)ptr;
+    if (new_size) return arena_realloc_at(arena, ptr, old_size, new_size, align, NULL, 0);
+    if (!ptr || !arena__verify(arena, "free", data, old_size, arena__nowhere)) return NULL;
+    ARENA__IF_DEBUGGING(arena, arena__debug_free(arena, data, false));
+    arena__poison(ptr, old_size);
+    arena->peak = arena__max(arena->peak, arena__used(arena));
+    if (arena__is_last(arena, data, old_size)) arena->cursor = data - arena__lead(arena, 1);
+    arena__trace(arena, 'f', ptr, old_size, align, arena__nowhere);
+    return NULL;
 }
+
+/* ---- Copies and strings ---------------------------------------------------------------------- */
 
 void *arena_memdup_at(Arena *arena, const void *bytes, size_t size, size_t align, const char *file,
                       int line)
@@ -1735,273 +1490,6 @@ char *arena_printf_at(Arena *arena, const char *file, int line, const char *form
     return text;
 }
 
-/* ---- Resizing -------------------------------------------------------------------------------- */
-
-/* An allocation that the user hands back. Only the debug layer fills in all of entry. */
-typedef struct Arena__Given {
-    const char *call; /* "free" or "realloc" */
-    const char *file;
-    int line;
-    Arena__Entry entry;
-    Arena__Block *block;
-    bool last; /* it ends at the cursor, and no mark lies after its start */
-} Arena__Given;
-
-static Arena__Given arena__given(const char *call, void *ptr, size_t size, const char *file,
-                                 int line)
-{
-    Arena__Entry entry = {{0, 0, 0, size, NULL, NULL, 0, 0}, (char *)ptr, false};
-    Arena__Given given = {call, file, line, entry, NULL, false};
-    return given;
-}
-
-static bool arena__log_foreign(const Arena *arena, const char *call, const void *ptr,
-                               const char *file, int line)
-{
-    return arena__log(arena, file, line, "%s of foreign pointer 0x%llx", call, ARENA__ADDRESS(ptr));
-}
-
-#ifndef ARENA_NO_DEBUG
-static bool arena__log_freed(const Arena *arena, const Arena__Given *given)
-{
-    char allocated[ARENA__SITE_SIZE], freed[ARENA__SITE_SIZE];
-    const Arena__Record *record = &given->entry.record;
-    return arena__log(
-        arena, given->file, given->line, "%s of 0x%llx%s%s",
-        given->call[0] == 'f' ? "double free" : "realloc after free",
-        ARENA__ADDRESS(given->entry.data),
-        arena__site(allocated, ", allocated at ", record->file, record->line, ""),
-        arena__site(freed, ", freed at ", record->freed_file, record->freed_line, ""));
-}
-
-/* Looks for the record beyond the cursor too, so that it can say where a dead pointer was freed. */
-static bool arena__debug_verify(Arena *arena, Arena__Given *given)
-{
-    Arena__Entry *entry = &given->entry;
-    size_t size = entry->record.size;
-    if (!arena__find_entry(arena__current(arena), entry) && !arena__find_entry(arena->spare, entry))
-        return arena__log_foreign(arena, given->call, entry->data, given->file, given->line);
-    if (arena__is_freed(entry)) return arena__log_freed(arena, given);
-    if (size != entry->record.size)
-        return arena__log(arena, given->file, given->line,
-                          "old_size is %llu, but #%llu has %llu bytes", ARENA__NUMBER(size),
-                          ARENA__NUMBER(entry->record.serial), ARENA__NUMBER(entry->record.size));
-    return arena__check_guards(arena, entry);
-}
-#endif
-
-/* Fills in the rest of given, or reports why ptr is no live allocation. */
-static bool arena__accept(Arena *arena, Arena__Given *given)
-{
-    char *ptr = given->entry.data;
-    size_t size = given->entry.record.size;
-    Arena__Block *block = arena__find_block(arena, ptr, size);
-    ARENA__IF_DEBUGGING(arena, if (!arena__debug_verify(arena, given)) return false);
-    /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
-    if (!block && (size || ARENA__DEBUGGING(arena)))
-        return arena__log_foreign(arena, given->call, ptr, given->file, given->line);
-    given->block = block;
-    given->last = block == arena__current(arena) &&
-                  ptr + arena__span(arena, size) == arena->cursor &&
-                  block->position + arena__distance(block->start, ptr) >= arena->floor;
-    return true;
-}
-
-static bool arena__resize_in_place(Arena *arena, Arena__Given *given, size_t size)
-{
-    char *data = given->entry.data;
-    size_t old_size = given->entry.record.size;
-    size_t old_span = arena__span(arena, old_size), span = arena__span(arena, size);
-    if (size > old_size && !(given->last && arena__has_room(arena, span - old_span))) return false;
-    ARENA__IF_DEBUGGING(arena, arena__debug_resize(arena, given->block, &given->entry, size));
-    if (size < old_size) arena__poison(data + size, old_size - size);
-    else arena__unpoison(data, size);
-    arena__note_peak(arena);
-    if (given->last) arena->cursor = data + span;
-    return true;
-}
-
-void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align,
-                       const char *file, int line)
-{
-    if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
-    if (!arena__admit(arena, new_size, &align, file, line)) return NULL;
-    Arena__Given given = arena__given("realloc", ptr, old_size, file, line);
-    if (!arena__accept(arena, &given)) return NULL;
-
-    void *data = ptr;
-    if (arena__padding((uintptr_t)ptr, align) || !arena__resize_in_place(arena, &given, new_size)) {
-        data = arena__take(arena, new_size, align, file, line);
-        if (!data) return NULL;
-        memcpy(data, ptr, arena__min(old_size, new_size));
-        ARENA__IF_DEBUGGING(arena,
-                            arena__close_entry(given.block, &given.entry, ARENA__MOVED, NULL, 0));
-    }
-    arena__trace(arena, 'f', ptr, old_size, align, file, line);
-    arena__trace(arena, 'a', data, new_size, align, file, line);
-    return data;
-}
-
-static void arena__free(Arena *arena, char *ptr, size_t size, size_t align)
-{
-    Arena__Given given = arena__given("free", ptr, size, NULL, 0);
-    if (!arena__accept(arena, &given)) return;
-    ARENA__IF_DEBUGGING(arena,
-                        arena__close_entry(given.block, &given.entry, ARENA__FREED, NULL, 0));
-    arena__poison(ptr, size);
-    arena__note_peak(arena);
-    if (given.last) arena->cursor = ptr - arena__front(arena);
-    arena__trace(arena, 'f', ptr, size, align, NULL, 0);
-}
-
-void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
-{
-    if (new_size) return arena_realloc_at((Arena *)user, ptr, old_size, new_size, align, NULL, 0);
-    if (ptr) arena__free((Arena *)user, (char *)ptr, old_size, align);
-    return NULL;
-}
-
-/* ---- Marks and resets ------------------------------------------------------------------------ */
-
-static void arena__cut_block(Arena *arena, char *to, const char *file, int line)
-{
-    (void)file, (void)line;
-    ARENA__IF_DEBUGGING(arena, arena__debug_rewind(arena, to, file, line));
-    arena__poison(to, arena__distance(to, arena->cursor));
-    arena->cursor = to;
-}
-
-/* With no room left it replaces the newest, since lower cuts kill more marks. */
-static void arena__note_cut(Arena *arena, size_t position)
-{
-    size_t at = arena->cut_count;
-    while (at > 0 && (at == ARENA__CUTS || arena->cuts[at - 1].position >= position)) at--;
-    arena->cuts[at].epoch = ++arena->epoch;
-    arena->cuts[at].position = position;
-    arena->cut_count = at + 1;
-}
-
-/* Moves the cursor back to a position. The first block stays, to keep the next call inline. */
-static void arena__cut(Arena *arena, size_t position, const char *file, int line)
-{
-    Arena__Block *block;
-    arena__note_peak(arena);
-    while ((block = arena__current(arena))->next && block->position >= position) {
-        arena__cut_block(arena, block->start, file, line);
-        arena__pop_empty_block(arena);
-    }
-    if (block->start)
-        arena__cut_block(arena, block->start + (position - block->position), file, line);
-    if (arena->origin > arena->cursor) arena->origin = arena->region.start; /* a load is undone */
-    arena->floor = position;
-    arena__note_cut(arena, position);
-    arena__trace(arena, 'r', NULL, position, 0, file, line);
-}
-
-ArenaMark arena_mark(Arena *arena)
-{
-    ArenaMark mark = {arena, arena__used(arena), arena->epoch};
-    arena->floor = mark.position;
-    return mark;
-}
-
-static const char *arena__mark_fault(const Arena *arena, ArenaMark mark)
-{
-    if (mark.arena != arena) return "of another arena";
-    if (mark.epoch < arena->reset_epoch) return "from before a reset";
-    if (mark.position > arena__used(arena)) return "past the cursor";
-    for (size_t i = arena->cut_count; i-- > 0 && arena->cuts[i].epoch > mark.epoch;)
-        if (arena->cuts[i].position < mark.position) return "that a rewind passed";
-    return NULL;
-}
-
-void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line)
-{
-    const char *fault = arena__mark_fault(arena, mark);
-    if (fault) arena__log(arena, file, line, "rewind to a mark %s", fault);
-    else arena__cut(arena, mark.position, file, line);
-}
-
-void arena_reset_at(Arena *arena, const char *file, int line)
-{
-    arena__cut(arena, 0, file, line);
-    arena->reset_epoch = arena->epoch;
-}
-
-/* ---- Setting up ------------------------------------------------------------------------------ */
-
-static const char *arena__desc_fault(const ArenaDesc *desc)
-{
-    bool contiguous = desc->buffer || desc->reserve;
-    if (desc->buffer && !desc->buffer_size) return "desc.buffer needs desc.buffer_size";
-    if (desc->buffer_size && !desc->buffer) return "desc.buffer_size needs desc.buffer";
-    if (desc->buffer && desc->reserve) return "desc.reserve contradicts desc.buffer";
-    if (contiguous && desc->block_size) return "desc.block_size is only for a chained arena";
-    if (contiguous && desc->limit) return "desc.limit is only for a chained arena";
-    if (desc->limit && desc->block_size > desc->limit) return "desc.block_size is above desc.limit";
-    if (desc->buffer_size > ARENA__MAX_SIZE) return "desc.buffer_size is too large";
-    if (desc->block_size > ARENA__MAX_SIZE) return "desc.block_size is too large";
-    if (desc->reserve > ARENA__MAX_SIZE) return "desc.reserve is too large";
-    if (desc->reserve && !arena__page_size())
-        return "desc.reserve needs virtual memory, which this build lacks";
-    return NULL;
-}
-
-static size_t arena__reserved(const Arena *arena)
-{
-    return arena__round_up(arena->desc.reserve, arena__commit_step());
-}
-
-bool arena_init(Arena *arena, const ArenaDesc *desc)
-{
-    memset(arena, 0, sizeof *arena);
-    if (desc) arena->desc = *desc;
-    desc = &arena->desc;
-    arena__copy_text(arena->name, sizeof arena->name,
-                     desc->name && *desc->name ? desc->name : "arena");
-
-    const char *fault = arena__desc_fault(desc);
-    char *start = (char *)desc->buffer;
-    if (!fault && desc->reserve) {
-        start = (char *)arena__pages(ARENA__RESERVE, NULL, arena__reserved(arena));
-        if (!start) fault = "desc.reserve is more address space than the system gives";
-    }
-    if (fault) {
-        arena__log(arena, NULL, 0, "%s", fault);
-        memset(arena, 0, sizeof *arena);
-        return false;
-    }
-    arena->desc.limit = arena__min(desc->limit, ARENA__MAX_SIZE);
-    arena->capacity = desc->buffer_size;
-    arena->cursor = arena->origin = arena->region.start = arena->region.high = start;
-    if (start) arena->region.end = start + arena->capacity;
-    arena__poison(start, arena->capacity);
-    arena__set_fast_end(arena);
-    return true;
-}
-
-void arena_destroy(Arena *arena)
-{
-    arena__cut(arena, 0, NULL, 0);
-    ARENA__IF_DEBUGGING(arena, arena__check_block(arena, &arena->region));
-    if (arena->desc.reserve) {
-        arena__unpoison(arena->region.start,
-                        arena__round_up(arena->capacity, arena__commit_step()));
-        arena__pages(ARENA__RELEASE, arena->region.start, arena__reserved(arena));
-    } else {
-        arena__unpoison(arena->desc.buffer, arena->desc.buffer_size);
-        arena_trim(arena, 0);
-    }
-    memset(arena, 0, sizeof *arena);
-}
-
-ArenaStats arena_stats(const Arena *arena)
-{
-    size_t used = arena__used(arena);
-    ArenaStats stats = {used, arena__max(arena->peak, used), arena->capacity};
-    return stats;
-}
-
 /* ---- Scratch and frame arenas ---------------------------------------------------------------- */
 
 static void arena__destroy_each(Arena *arenas, size_t count)
@@ -2012,9 +1500,16 @@ static void arena__destroy_each(Arena *arenas, size_t count)
 /* Sets up zeroed arenas from one desc, each with its number and its share of the buffer. */
 static bool arena__init_each(Arena *arenas, size_t count, const ArenaDesc *desc, const char *kind)
 {
-    char stem[ARENA__NAME_SIZE - 3], name[ARENA__NAME_SIZE];
     ArenaDesc each = desc ? *desc : arenas->desc;
-    arena__copy_text(stem, sizeof stem, each.name && *each.name ? each.name : kind);
+    Arena__Reporter all;
+    arena__set_reporter(&all, "arena", each.name && *each.name ? each.name : kind, each.log,
+                        each.log_user);
+    if (count > ARENA_MAX_FRAMES)
+        return arena__log(&all, arena__nowhere, "count is above ARENA_MAX_FRAMES, %d",
+                          ARENA_MAX_FRAMES);
+
+    char stem[sizeof all.name - 3], name[sizeof all.name];
+    arena__copy_text(stem, sizeof stem, all.name);
     each.name = name;
     if (each.buffer) each.buffer_size /= count;
     for (size_t i = 0; i < count; i++) {
@@ -2052,13 +1547,6 @@ void arena_scratch_end_at(ArenaMark mark, const char *file, int line)
 bool arena_frames_init(ArenaFrames *frames, size_t count, const ArenaDesc *desc)
 {
     memset(frames, 0, sizeof *frames);
-    if (count > ARENA_MAX_FRAMES) {
-        Arena voice = frames->arenas[0];
-        if (desc) voice.desc = *desc;
-        arena__copy_text(voice.name, sizeof voice.name,
-                         voice.desc.name ? voice.desc.name : "frames");
-        return arena__log(&voice, NULL, 0, "count is above ARENA_MAX_FRAMES, %d", ARENA_MAX_FRAMES);
-    }
     if (!arena__init_each(frames->arenas, count ? count : 2, desc, "frames")) return false;
     frames->count = count;
     return true;
@@ -2105,7 +1593,19 @@ static uint32_t arena__get32(const char *from)
 
 static bool arena__require_contiguous(const Arena *arena)
 {
-    return arena->origin || arena__log(arena, NULL, 0, "offsets need desc.buffer or desc.reserve");
+    return arena->origin ||
+           arena__log(&arena->reporter, arena__nowhere, "offsets need desc.buffer or desc.reserve");
+}
+
+/* For arena_pointer in a debug arena, whose used bytes include guards. The two that an offset can
+   reach by being a little too large are the one after a loaded save and the one at the cursor. */
+bool arena__hits_guard(const Arena *arena, size_t distance, size_t size)
+{
+    size_t end = distance + size, used = arena__distance(arena->origin, arena->cursor);
+    bool loaded = arena->origin != arena->region.start;
+    if (loaded && end > arena->loaded && distance < arena->loaded + ARENA__GUARD + ARENA__FRONT)
+        return true;
+    return used > 0 && used - end < ARENA__GUARD;
 }
 
 ArenaOffset arena_offset(const Arena *arena, const void *ptr)
@@ -2113,9 +1613,9 @@ ArenaOffset arena_offset(const Arena *arena, const void *ptr)
     size_t distance = arena__distance(arena->origin, ptr);
     if (!ptr || !arena__require_contiguous(arena)) return 0;
     if (distance > arena__distance(arena->origin, arena->cursor))
-        return arena__log_foreign(arena, "offset", ptr, NULL, 0);
+        return arena__log_foreign(arena, "offset", ptr, arena__nowhere);
     if (distance > ARENA__MAX_DISTANCE)
-        return arena__log(arena, NULL, 0, "0x%llx is too far in for an offset",
+        return arena__log(&arena->reporter, arena__nowhere, "0x%llx is too far in for an offset",
                           ARENA__ADDRESS(ptr));
     return (ArenaOffset)distance + 1;
 }
@@ -2125,9 +1625,11 @@ size_t arena_save(const Arena *arena, ArenaOffset root, void *out, size_t size)
     size_t used = arena__distance(arena->origin, arena->cursor);
     char *to = (char *)out;
     if (!arena__require_contiguous(arena)) return 0;
-    if (used > ARENA__MAX_DISTANCE) return arena__log(arena, NULL, 0, "too large to save");
+    if (used > ARENA__MAX_DISTANCE)
+        return arena__log(&arena->reporter, arena__nowhere, "too large to save");
     if (!arena_pointer(arena, root, 0, 1))
-        return arena__log(arena, NULL, 0, "the root of a save must be an offset in use");
+        return arena__log(&arena->reporter, arena__nowhere,
+                          "the root of a save must be an offset in use");
     if (out && size >= ARENA__SAVE_HEADER + used) {
         arena__put32(to, 0x414E5241); /* "ARNA" */
         arena__put32(to + 4, ARENA__SAVE_VERSION);
@@ -2154,21 +1656,22 @@ static const char *arena__save_fault(const char *save, size_t size)
 ArenaOffset arena_load(Arena *arena, const void *in, size_t size)
 {
     const char *save = (const char *)in, *fault = arena__save_fault(save, size);
-    size_t align = ARENA__DEBUGGING(arena) ? ARENA__WORD : 1;
+    size_t align = ARENA__DEBUGGING(arena) ? 8 : 1;
     if (!arena__require_contiguous(arena)) return 0;
     if (arena__used(arena)) fault = "the arena is not empty";
-    if (fault) return arena__log(arena, NULL, 0, "cannot load: %s", fault);
+    if (fault) return arena__log(&arena->reporter, arena__nowhere, "cannot load: %s", fault);
 
     size_t used = arena__get32(save + 16), phase = arena__get32(save + 8);
-    uintptr_t start = (uintptr_t)arena->cursor + arena__lead(arena, align);
-    size_t shift = arena__padding(start - phase, ARENA__SAVE_ALIGN);
+    size_t shift =
+        (phase - (uintptr_t)arena->cursor - arena__lead(arena, align)) % ARENA__SAVE_ALIGN;
     char *data = (char *)arena_alloc_at(arena, shift + used, align, NULL, 0);
     if (!data) return 0;
     arena->origin = (char *)memcpy(data + shift, save + ARENA__SAVE_HEADER, used);
+    arena->loaded = used;
     return arena__get32(save + 12);
 }
 
-/* ---- Calls without a site -------------------------------------------------------------------- */
+/* ---- Calls without a site, and sizes for other languages ------------------------------------- */
 
 /* The parentheses keep ARENA_DEBUG's macros off these names. */
 
@@ -2226,9 +1729,523 @@ Arena *(arena_frames_next)(ArenaFrames *frames)
     return arena_frames_next_at(frames, NULL, 0);
 }
 
+size_t arena_sizeof(const char *type)
+{
+    if (!type) return 0;
+#define ARENA__SIZE_OF(T) \
+    if (strcmp(type, #T) == 0) return sizeof(T)
+    ARENA__SIZE_OF(Arena);
+    ARENA__SIZE_OF(ArenaDesc);
+    ARENA__SIZE_OF(ArenaStats);
+    ARENA__SIZE_OF(ArenaMark);
+    ARENA__SIZE_OF(ArenaScratch);
+    ARENA__SIZE_OF(ArenaFrames);
+    ARENA__SIZE_OF(ArenaCheckpoint);
+    ARENA__SIZE_OF(ArenaRecorder);
+    ARENA__SIZE_OF(ArenaRecorderDesc);
+    return 0;
+}
+
+#if !defined(ARENA_NO_DEBUG) || !defined(ARENA_NO_RECORDER)
+/* One step of a hash, for both of the layers that follow. */
+static uint64_t arena__mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 32;
+}
+#endif
+
+#ifndef ARENA_NO_DEBUG
+static const char *arena__site_text(char *to, const char *lead, Arena__Site site);
+
+/* ---- The debug layer: file names ------------------------------------------------------------- */
+
+/* __FILE__ dies with the library that it is in, so a record refers to a copy. It does so by number,
+   the copy's offset plus 1, since the copies move when they grow or their owner is moved. */
+
+static const char *arena__file(const Arena__Files *files, size_t number)
+{
+    return number ? (files->grown ? files->grown : files->first) + number - 1 : NULL;
+}
+
+/* Returns 0, which is an unknown file, for NULL or if memory runs out. */
+static size_t arena__keep_file(Arena__Files *files, const char *file, ArenaAllocFn *alloc,
+                               void *user)
+{
+    if (!file) return 0;
+    /* The address is only a hint: after a reload, another name may lie there. */
+    uint32_t *recent = &files->recent[arena__mix(0, (uintptr_t)file) % 16];
+    if (*recent && strcmp(arena__file(files, *recent), file) == 0) return *recent;
+
+    char *text = files->grown ? files->grown : files->first;
+    size_t at = 0, size = strlen(file) + 1;
+    while (at < files->length && strcmp(text + at, file) != 0) at += strlen(text + at) + 1;
+    if (at == files->length) {
+        if (at + size > arena__max(files->grown_size, sizeof files->first)) {
+            char *grown = (char *)arena__acquire(alloc, user, 2 * (at + size));
+            if (!grown) return 0;
+            text = (char *)memcpy(grown, text, at);
+            arena__release(alloc, user, files->grown, files->grown_size);
+            files->grown = grown;
+            files->grown_size = 2 * (at + size);
+        }
+        memcpy(text + at, file, size);
+        files->length += size;
+    }
+    *recent = (uint32_t)at + 1;
+    return at + 1;
+}
+
+/* ---- The debug layer: records, guards and fills ---------------------------------------------- */
+
+/* In a debug arena, all of a block from start to high is 8-byte words of three sorts:
+
+       dead dead [ record ][ guard ][ data ][ guard ] dead [ record ] dead dead dead dead ...
+       padding   a live allocation                         a freed one, which keeps its record
+
+   A record is known by its checksum, which covers its address too. So no links are needed, and a
+   walk finds its way again after any damage. Any other word is a stray write. To AddressSanitizer,
+   all but live data is poisoned. */
+
+/* MOVED: arena_realloc made a copy, so it is no leak, but its bytes last until a rewind. */
+enum { ARENA__LIVE = 1, ARENA__MOVED, ARENA__FREED, ARENA__RESET };
+
+static const uint64_t arena__dead = 0xDEADBEEFDEADBEEFu, arena__fresh = 0xCDCDCDCDCDCDCDCDu;
+
+static void arena__fill_dead(char *at, const char *end)
+{
+    size_t size = arena__distance(at, end);
+    arena__unpoison(at, size);
+    for (size_t i = 0; i < size; i += 8) memcpy(at + i, &arena__dead, 8);
+    arena__poison(at, size);
+}
+
+static void arena__fill_fresh(char *at, const char *end)
+{
+    arena__unpoison(at, arena__distance(at, end));
+    memset(at, 0xCD, arena__distance(at, end));
+    arena__poison(at, arena__distance(at, end));
+}
+
+/* The first byte that differs from the pattern, or end. */
+static char *arena__skip(char *at, const char *end, uint64_t pattern)
+{
+    for (uint64_t word; end - at >= 8; at += 8) {
+        arena__peek(&word, at, 8);
+        if (word != pattern) break;
+    }
+    for (const char *wanted = (const char *)&pattern; at < end; at++) {
+        char seen;
+        arena__peek(&seen, at, 1);
+        if (seen != *wanted++) break;
+    }
+    return at;
+}
+
+static char *arena__entry_end(const Arena__Entry *entry)
+{
+    return entry->data + arena__round_up(entry->record.size, 8) + ARENA__GUARD;
+}
+
+/* It covers the block's address, so that the records of an arena nested in this one do not pass. */
+static uint32_t arena__checksum(const Arena__Entry *entry)
+{
+    const Arena__Record *record = &entry->record;
+    uint64_t lines = (uint64_t)(unsigned)record->line << 32 | (unsigned)record->freed_line;
+    uint64_t place = arena__mix(entry->block + record->state, (uintptr_t)entry->data);
+    uint64_t sites = arena__mix(arena__mix(1, record->file), lines);
+    uint64_t facts = arena__mix(arena__mix(2, record->serial), record->size);
+    return (uint32_t)arena__mix(arena__mix(place, record->freed_file), sites + facts);
+}
+
+static void arena__write_entry(Arena__Entry *entry)
+{
+    char *at = entry->data - ARENA__FRONT;
+    entry->record.checksum = arena__checksum(entry);
+    arena__unpoison(at, ARENA__FRONT - ARENA__GUARD);
+    memcpy(at, &entry->record, sizeof entry->record);
+    arena__poison(at, ARENA__FRONT - ARENA__GUARD);
+}
+
+/* Reads the record at this address. If there is none, entry stays as it is. */
+static bool arena__read_entry(const Arena__Block *block, char *at, Arena__Entry *entry)
+{
+    Arena__Entry found;
+    if (block->high - at < (ptrdiff_t)ARENA__FRONT) return false;
+    arena__peek(&found.record, at, sizeof found.record);
+    found.block = (uintptr_t)block->start;
+    found.data = at + ARENA__FRONT;
+    found.reported = false;
+    if (found.record.checksum != arena__checksum(&found)) return false;
+    if (found.record.state < ARENA__FREED && arena__entry_end(&found) > block->high) return false;
+    *entry = found;
+    return true;
+}
+
+/* The entry of the allocation at ptr, even a freed one. Its data is NULL if there is none. */
+static Arena__Entry arena__find_entry(Arena *arena, const char *ptr)
+{
+    const Arena__Block *lists[2] = {arena__current(arena), arena->spare};
+    char *at = (char *)((uintptr_t)ptr - ARENA__FRONT);
+    Arena__Entry entry;
+    memset(&entry, 0, sizeof entry);
+    for (int i = 0; i < 2; i++)
+        for (const Arena__Block *block = lists[i]; block; block = block->next)
+            if (arena__distance(block->start, at) < arena__distance(block->start, block->high)) {
+                arena__read_entry(block, at, &entry);
+                return entry;
+            }
+    return entry;
+}
+
+static size_t arena__file_number(Arena *arena, Arena__Site site)
+{
+    return arena__keep_file(&arena->files, site.file, arena->desc.alloc, arena->desc.alloc_user);
+}
+
+static Arena__Site arena__kept_site(const Arena *arena, size_t file, int line)
+{
+    return arena__site(arena__file(&arena->files, file), line);
+}
+
+/* ---- The debug layer: checking --------------------------------------------------------------- */
+
+static void arena__log_write(const Arena *arena, const Arena__Entry *entry, const char *what,
+                             const char *at)
+{
+    const Arena__Record *record = &entry->record;
+    Arena__Site freed = arena__kept_site(arena, record->freed_file, record->freed_line);
+    char text[ARENA__SITE_SIZE];
+    arena__log(&arena->reporter, arena__kept_site(arena, record->file, record->line),
+               "%s of #%llu: %llu bytes at 0x%llx, written at offset %lld%s", what,
+               ARENA__NUMBER(record->serial), ARENA__NUMBER(record->size),
+               ARENA__ADDRESS(entry->data), (long long)(at - entry->data),
+               arena__site_text(text, ", freed at ", freed));
+}
+
+static bool arena__check_guards(const Arena *arena, const Arena__Entry *entry)
+{
+    char *end = arena__entry_end(entry);
+    char *under = arena__skip(entry->data - ARENA__GUARD, entry->data, arena__fresh);
+    char *over = arena__skip(entry->data + entry->record.size, end, arena__fresh);
+    if (under < entry->data) arena__log_write(arena, entry, "underrun", under);
+    if (over < end) arena__log_write(arena, entry, "overrun", over);
+    return under == entry->data && over == end;
+}
+
+/* True if the entry is of a freed allocation that held this byte, or had it in a guard. */
+static bool arena__held(const Arena__Entry *entry, const char *at)
+{
+    return entry->record.state >= ARENA__FREED && at >= entry->data - ARENA__GUARD &&
+           at < arena__entry_end(entry);
+}
+
+typedef enum { ARENA__CHECK, ARENA__FREE, ARENA__REUSE } Arena__WalkJob;
+
+/* Checks a part of a block, and is true if it is sound. FREE also frees the allocations in it, at
+   site, and REUSE wipes their records. Both repair what they report, so that it is said once. */
+static bool arena__walk(Arena *arena, const Arena__Block *block, char *at, const char *end,
+                        Arena__WalkJob job, Arena__Site site)
+{
+    bool sound = true;
+    size_t file = arena__file_number(arena, site);
+    at = (char *)arena__round_up((uintptr_t)at, 8);
+
+    /* entry is the latest one passed. The walk may start inside one whose record is gone. */
+    Arena__Entry entry = arena->reused;
+    if (job != ARENA__REUSE || !arena__held(&entry, at)) memset(&entry, 0, sizeof entry);
+
+    while (at < end && (at = arena__skip(at, end, arena__dead)) < end) {
+        char *word = at - (uintptr_t)at % 8;
+        if (!arena__read_entry(block, word, &entry)) {
+            /* A stray write. Name the freed allocation that it hit, once for a run of damage. */
+            const Arena__Entry *hit = arena__held(&entry, at) ? &entry : &arena->reused;
+            bool freed = hit->record.state == ARENA__FREED;
+            if (!entry.reported && arena__held(hit, at))
+                arena__log_write(arena, hit, freed ? "write after free" : "write after reset", at);
+            else if (!entry.reported)
+                arena__log(&arena->reporter, arena__nowhere, "stray write near 0x%llx",
+                           ARENA__ADDRESS(at));
+            entry.reported = true;
+            at = word + 8;
+            if (job != ARENA__CHECK) arena__fill_dead(word, at);
+        } else if (entry.record.state >= ARENA__FREED) {
+            /* A freed allocation. Its bytes should be dead, so the walk goes on through them. */
+            at = entry.data - ARENA__GUARD;
+            if (job == ARENA__REUSE) arena__fill_dead(word, at);
+        } else {
+            /* A live allocation, whose data may be anything. */
+            entry.reported = !arena__check_guards(arena, &entry);
+            at = arena__entry_end(&entry);
+            if (job == ARENA__FREE) {
+                entry.record.state = ARENA__RESET;
+                entry.record.freed_file = file;
+                entry.record.freed_line = site.line;
+                arena__write_entry(&entry);
+                arena__fill_dead(entry.data - ARENA__GUARD, at);
+            }
+        }
+        sound = sound && !entry.reported;
+    }
+    if (job == ARENA__REUSE && entry.data) arena->reused = entry;
+    return sound;
+}
+
+/* ---- The debug layer: where it meets the rest ------------------------------------------------ */
+
+/* Checks the freed memory from the cursor to end, which is about to be used. */
+static void arena__debug_reuse(Arena *arena, char *end)
+{
+    Arena__Block *block = arena__current(arena);
+    const char *watched = end < block->high ? end : block->high;
+    arena__walk(arena, block, arena->cursor, watched, ARENA__REUSE, arena__nowhere);
+    if (end > block->high) block->high = end;
+}
+
+static void arena__break(void);
+
+static void arena__debug_alloc(Arena *arena, char *data, size_t size, Arena__Site site)
+{
+    Arena__Record record = {
+        0, ARENA__LIVE, ++arena->serial, size, arena__file_number(arena, site), 0, site.line, 0};
+    Arena__Entry entry = {record, (uintptr_t)arena__current(arena)->start, data, false};
+    arena__debug_reuse(arena, arena__entry_end(&entry));
+    arena__fill_dead((char *)arena__round_up((uintptr_t)arena->cursor, 8), data - ARENA__FRONT);
+    arena__write_entry(&entry);
+    arena__fill_fresh(data - ARENA__GUARD, arena__entry_end(&entry));
+    if (arena->serial == arena->break_serial) arena__break();
+}
+
+static void arena__debug_rewind(Arena *arena, char *to, Arena__Site site)
+{
+    arena__walk(arena, arena__current(arena), to, arena->cursor, ARENA__FREE, site);
+}
+
+static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from)
+{
+    arena__walk(arena, block, from, block->high, ARENA__CHECK, arena__nowhere);
+    block->high = from;
+}
+
+static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_t size,
+                                Arena__Site site)
+{
+    Arena__Entry entry = arena__find_entry(arena, ptr);
+    const Arena__Record *record = &entry.record;
+    if (!entry.data) return arena__log_foreign(arena, call, ptr, site);
+    if (record->state >= ARENA__FREED) {
+        Arena__Site born = arena__kept_site(arena, record->file, record->line);
+        Arena__Site freed = arena__kept_site(arena, record->freed_file, record->freed_line);
+        char texts[2][ARENA__SITE_SIZE];
+        return arena__log(&arena->reporter, site, "%s of 0x%llx%s%s",
+                          strcmp(call, "free") == 0 ? "double free" : "realloc after free",
+                          ARENA__ADDRESS(ptr), arena__site_text(texts[0], ", allocated at ", born),
+                          arena__site_text(texts[1], ", freed at ", freed));
+    }
+    if (size != record->size)
+        return arena__log(&arena->reporter, site, "old_size is %llu, but #%llu has %llu bytes",
+                          ARENA__NUMBER(size), ARENA__NUMBER(record->serial),
+                          ARENA__NUMBER(record->size));
+    return arena__check_guards(arena, &entry);
+}
+
+static void arena__debug_resize(Arena *arena, char *ptr, size_t size)
+{
+    Arena__Entry entry = arena__find_entry(arena, ptr);
+    ARENA_ASSERT(entry.data == ptr);
+    char *old_end = arena__entry_end(&entry), *kept = ptr + arena__min(entry.record.size, size);
+    entry.record.size = size;
+    if (arena__entry_end(&entry) > old_end) arena__debug_reuse(arena, arena__entry_end(&entry));
+    else arena__fill_dead(arena__entry_end(&entry), old_end);
+    arena__write_entry(&entry);
+    arena__fill_fresh(kept, arena__entry_end(&entry));
+}
+
+static void arena__debug_free(Arena *arena, char *ptr, bool moved)
+{
+    Arena__Entry entry = arena__find_entry(arena, ptr);
+    ARENA_ASSERT(entry.data == ptr);
+    entry.record.state = moved ? ARENA__MOVED : ARENA__FREED;
+    arena__write_entry(&entry);
+    if (!moved) arena__fill_dead(ptr - ARENA__GUARD, arena__entry_end(&entry));
+}
+
+/* ---- The debug layer: leak reports ----------------------------------------------------------- */
+
+enum { ARENA__LISTED = 10, ARENA__DUMPED = 16, ARENA__SITES = 64 };
+
+typedef struct Arena__Leak {
+    uint64_t serial;
+    const char *data;
+    size_t size;
+    Arena__Site site;
+} Arena__Leak;
+
+typedef struct Arena__Total {
+    Arena__Site site;
+    size_t count, bytes;
+} Arena__Total;
+
+/* A report must not allocate. So one pass over the live allocations totals only the first 64 sites
+   in order, and the next pass goes on after the last of them. */
+typedef struct Arena__Leaks {
+    uint64_t since;
+    const Arena__Site *after;
+    size_t count, bytes, listed, sites;
+    Arena__Leak oldest[ARENA__LISTED + 1]; /* both are sorted, with room for one to drop off */
+    Arena__Total totals[ARENA__SITES + 1];
+} Arena__Leaks;
+
+/* Calls arena__note_leak on each live allocation of an object, in any order. */
+typedef void Arena__LeakWalk(const void *object, Arena__Leaks *leaks);
+
+static int arena__compare_sites(Arena__Site a, Arena__Site b)
+{
+    int order = a.file == b.file ? 0 : strcmp(a.file ? a.file : "", b.file ? b.file : "");
+    return order ? order : (a.line > b.line) - (a.line < b.line);
+}
+
+static void arena__note_leak(Arena__Leaks *leaks, Arena__Leak leak)
+{
+    if (leak.serial <= leaks->since) return;
+    leaks->count++;
+    leaks->bytes += leak.size;
+
+    /* Keep it if it is among the oldest. */
+    size_t at = leaks->listed;
+    for (; at > 0 && leaks->oldest[at - 1].serial > leak.serial; at--)
+        leaks->oldest[at] = leaks->oldest[at - 1];
+    leaks->oldest[at] = leak;
+    leaks->listed = arena__min(leaks->listed + 1, ARENA__LISTED);
+
+    /* Add it to the total of its site, unless an earlier pass has logged that. */
+    if (leaks->after && arena__compare_sites(leak.site, *leaks->after) <= 0) return;
+    Arena__Total *total = leaks->totals, *end = total + leaks->sites;
+    while (total < end && arena__compare_sites(total->site, leak.site) < 0) total++;
+    if (total == end || arena__compare_sites(total->site, leak.site) != 0) {
+        memmove(total + 1, total, (size_t)(end - total) * sizeof *total);
+        total->site = leak.site;
+        total->count = total->bytes = 0;
+        leaks->sites = arena__min(leaks->sites + 1, ARENA__SITES);
+    }
+    total->count++;
+    total->bytes += leak.size;
+}
+
+static void arena__log_leak(const Arena__Reporter *reporter, Arena__Leak leak, const char *since)
+{
+    char hex[3 * ARENA__DUMPED + 1] = "", text[ARENA__DUMPED + 1] = "";
+    for (size_t i = 0; i < arena__min(leak.size, ARENA__DUMPED); i++) {
+        unsigned char value;
+        arena__peek(&value, leak.data + i, 1);
+        snprintf(hex + 3 * i, 4, "%02x ", value);
+        text[i] = (char)(value >= 0x20 && value < 0x7F ? value : '.');
+    }
+    arena__log(reporter, leak.site, "leak #%llu%s: %llu bytes at 0x%llx: %s|%s|",
+               ARENA__NUMBER(leak.serial), since, ARENA__NUMBER(leak.size),
+               ARENA__ADDRESS(leak.data), hex, text);
+}
+
+/* Logs the oldest leaks, a total for each site, and the sum. Returns how many there are. */
+static size_t arena__report_leaks(const Arena__Reporter *reporter, Arena__LeakWalk *walk,
+                                  const void *object, const ArenaCheckpoint *checkpoint)
+{
+    Arena__Leaks leaks;
+    Arena__Site last = arena__nowhere;
+    char since[sizeof checkpoint->name + 32] = "";
+    leaks.since = 0;
+    leaks.after = NULL;
+    if (checkpoint->owner == object) {
+        leaks.since = checkpoint->serial;
+        snprintf(since, sizeof since, " since checkpoint \"%.63s\"", checkpoint->name);
+    } else if (checkpoint->owner) {
+        arena__log(reporter, arena__nowhere, "checkpoint \"%.63s\" is another object's",
+                   checkpoint->name);
+    }
+    do {
+        leaks.count = leaks.bytes = leaks.listed = leaks.sites = 0;
+        walk(object, &leaks);
+        for (size_t i = 0; !leaks.after && i < leaks.listed; i++)
+            arena__log_leak(reporter, leaks.oldest[i], since);
+        for (const Arena__Total *total = leaks.totals; total < leaks.totals + leaks.sites;
+             total++) {
+            last = total->site;
+            arena__log(reporter, last, "%llu leak%s from %s, %llu bytes",
+                       ARENA__NUMBER(total->count), total->count == 1 ? "" : "s",
+                       last.file ? "here" : "unknown sites", ARENA__NUMBER(total->bytes));
+        }
+        leaks.after = &last;
+    } while (leaks.sites == ARENA__SITES);
+    if (leaks.count)
+        arena__log(reporter, arena__nowhere, "%llu leak%s%s, %llu bytes in all",
+                   ARENA__NUMBER(leaks.count), leaks.count == 1 ? "" : "s", since,
+                   ARENA__NUMBER(leaks.bytes));
+    return leaks.count;
+}
+
+static void arena__walk_leaks(const void *object, Arena__Leaks *leaks)
+{
+    const Arena *arena = (const Arena *)object;
+    const Arena__Block *current = arena->block ? arena->block : &arena->region;
+    for (const Arena__Block *block = current; block; block = block->next) {
+        const char *top = block == current ? arena->cursor : block->top;
+        for (char *at = (char *)arena__round_up((uintptr_t)block->start, 8); at < top;) {
+            Arena__Entry entry;
+            if (!arena__read_entry(block, at, &entry) || entry.record.state >= ARENA__FREED) {
+                at += 8;
+                continue;
+            }
+            Arena__Leak leak = {entry.record.serial, entry.data, entry.record.size,
+                                arena__kept_site(arena, entry.record.file, entry.record.line)};
+            if (entry.record.state == ARENA__LIVE) arena__note_leak(leaks, leak);
+            at = arena__entry_end(&entry);
+        }
+    }
+}
+#endif /* ARENA_NO_DEBUG */
+
+/* ---- The debug layer: its calls, which answer without it too --------------------------------- */
+
+bool arena_check(Arena *arena)
+{
+    const Arena__Block *lists[2] = {arena__current(arena), arena->spare};
+    bool sound = true;
+    for (int i = 0; i < 2; i++)
+        for (const Arena__Block *block = lists[i]; block; block = block->next)
+            ARENA__IF_DEBUGGING(arena, sound &= arena__walk(arena, block, block->start, block->high,
+                                                            ARENA__CHECK, arena__nowhere));
+    return sound;
+}
+
+ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name)
+{
+    ArenaCheckpoint checkpoint = {arena, arena->serial, ""};
+    arena__copy_text(checkpoint.name, sizeof checkpoint.name, name ? name : "");
+    return checkpoint;
+}
+
+size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since)
+{
+    size_t count = arena__used(arena) > 0;
+    (void)since;
+    ARENA__IF_DEBUGGING(
+        arena, count = arena__report_leaks(&arena->reporter, arena__walk_leaks, arena, &since));
+    if (!ARENA__DEBUGGING(arena))
+        arena__log(&arena->reporter, arena__nowhere, "a leak report needs desc.debug");
+    return count;
+}
+
+void arena_break_on(Arena *arena, uint64_t serial)
+{
+    if (serial && !ARENA__DEBUGGING(arena))
+        arena__log(&arena->reporter, arena__nowhere, "breaking on an allocation needs desc.debug");
+    arena->break_serial = serial;
+}
+
+#ifndef ARENA_NO_RECORDER
 /* ---- The recorder: its memory ---------------------------------------------------------------- */
 
-/* [ counters ][ owners: a hash table ][ ring: event, stack | event, stack | ... ]
+/* [ counters ][ owners: a hash table ][ ring: event, stack | ... ][ strings: a hash table, text ]
 
    Threads share an owner or an event through its claim, one atomic word:
 
@@ -2244,11 +2261,24 @@ Arena *(arena_frames_next)(ArenaFrames *frames)
 #define ARENA__MAX_STACK 64
 #define ARENA__UNTRACKED UINT64_MAX
 
+#if defined(__GNUC__)
+typedef volatile uint64_t Arena__Atomic __attribute__((aligned(8)));
+#else
+typedef volatile uint64_t Arena__Atomic;
+#endif
+static uint64_t arena__read(Arena__Atomic *word);
+static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value);
+static uint64_t arena__now(uint64_t sequence);
+static uint64_t arena__thread(void);
+static const char *arena__tail(const char *path, size_t max);
+static void arena__print(ArenaLogFn *log, void *user, char *line);
+
 typedef struct Arena__Counters {
     Arena__Atomic sequence; /* the latest given out */
-    Arena__Atomic retries;  /* sequence numbers given up because their place was pinned */
+    Arena__Atomic skipped;  /* sequence numbers that went to a span, or to a pinned place */
     Arena__Atomic unstored; /* events that came during a pause */
-    Arena__Atomic untracked, frame, paused;
+    Arena__Atomic early;    /* how long before init the earliest span began */
+    Arena__Atomic text_used, untracked, frame, paused;
 } Arena__Counters;
 
 /* An owner has one lasting pin while its total is above 0, so only an empty one is replaced. */
@@ -2256,18 +2286,19 @@ typedef struct Arena__Owner {
     Arena__Atomic claim;
     Arena__Atomic named; /* equals the tag once name is complete */
     Arena__Atomic total, peak;
-    char name[ARENA__NAME_SIZE];
+    char name[64];
 } Arena__Owner;
 
-/* It has its own copy of the name, which so outlasts the owner's place in the table. */
+/* kind is the trace hook's event, or 's' for a span. A span has its duration in total, and its step
+   in file. The name is a copy, which so outlasts the owner's place in the table. */
 typedef struct Arena__Event {
     uint64_t id, total, time, thread, frame;
     const void *ptr;
     size_t size, align;
-    const char *file;
+    const char *file; /* among the recorder's strings */
     int line;
     unsigned char kind, depth;
-    char owner[ARENA__NAME_SIZE];
+    char name[64];
 } Arena__Event;
 
 typedef struct Arena__Slot {
@@ -2297,6 +2328,12 @@ static ArenaRecorderDesc arena__recorder_defaults(const ArenaRecorderDesc *given
     return desc;
 }
 
+/* The bytes for strings. Each takes at least 32, so a table entry for every 16 never fills up. */
+static size_t arena__text_size(const ArenaRecorderDesc *desc)
+{
+    return 1024 + 16 * arena__min(desc->capacity + desc->max_owners, 16384);
+}
+
 size_t arena_recorder_buffer_size(const ArenaRecorderDesc *desc)
 {
     ArenaRecorderDesc full = arena__recorder_defaults(desc);
@@ -2305,6 +2342,7 @@ size_t arena_recorder_buffer_size(const ArenaRecorderDesc *desc)
     if (full.stack_depth > ARENA__MAX_STACK) return 0;
     size += (uint64_t)full.max_owners * sizeof(Arena__Owner);
     size += (uint64_t)full.capacity * arena__slot_size(&full);
+    size += arena__text_size(&full) / 16 * sizeof(Arena__Atomic) + arena__text_size(&full);
     return size > ARENA__MAX_SIZE ? 0 : (size_t)size;
 }
 
@@ -2331,14 +2369,16 @@ bool arena_recorder_init(ArenaRecorder *recorder, const ArenaRecorderDesc *desc)
         arena__print(full.log, full.log_user, line);
         return false;
     }
-    if (!memory) recorder->allocation = arena__backing(full.alloc, full.alloc_user, NULL, size);
-    if (!memory) memory = (char *)recorder->allocation;
-    if (!memory) return false;
-
+    if (!memory) {
+        recorder->allocation = arena__acquire(full.alloc, full.alloc_user, size);
+        memory = (char *)recorder->allocation;
+        if (!memory) return false;
+    }
     memset(memory, 0, size);
     recorder->counters = (Arena__Counters *)arena__round_up((uintptr_t)memory, 8);
     recorder->owners = (Arena__Owner *)(void *)(recorder->counters + 1);
     recorder->ring = (char *)(recorder->owners + full.max_owners);
+    recorder->strings = recorder->ring + full.capacity * arena__slot_size(&full);
     recorder->started = arena__now(0);
     recorder->desc = full;
     return true;
@@ -2348,17 +2388,11 @@ void arena_recorder_destroy(ArenaRecorder *recorder)
 {
     const ArenaRecorderDesc *desc = &recorder->desc;
     size_t size = arena_recorder_buffer_size(desc);
-    if (recorder->allocation)
-        arena__backing(desc->alloc, desc->alloc_user, recorder->allocation, size);
+    arena__release(desc->alloc, desc->alloc_user, recorder->allocation, size);
     memset(recorder, 0, sizeof *recorder);
 }
 
 /* ---- The recorder: recording ----------------------------------------------------------------- */
-
-static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value)
-{
-    return arena__swap_if(word, expected, value) == expected;
-}
 
 /* Returns the sum. */
 static uint64_t arena__add(Arena__Atomic *word, uint64_t amount)
@@ -2374,6 +2408,11 @@ static void arena__set(Arena__Atomic *word, uint64_t value)
     while (!arena__swap(word, arena__read(word), value)) continue;
 }
 
+static void arena__raise(Arena__Atomic *word, uint64_t value)
+{
+    for (uint64_t old; (old = arena__read(word)) < value;) arena__swap(word, old, value);
+}
+
 /* Fails if the place does not hold that tag. */
 static bool arena__pin(Arena__Atomic *claim, uint64_t tag)
 {
@@ -2384,49 +2423,66 @@ static bool arena__pin(Arena__Atomic *claim, uint64_t tag)
     }
 }
 
-static void arena__unpin(Arena__Atomic *claim, uint64_t pins)
+static uint64_t arena__hash(uint64_t hash, const char *text, size_t length)
 {
-    if (pins) arena__add(claim, 0 - pins);
-}
-
-/* An address is reused once its owner is destroyed, so the name is part of the identity. */
-static uint64_t arena__owner_id(const void *address, const char *name)
-{
-    uint64_t hash = arena__mix(0, (uintptr_t)address), word;
-    for (size_t i = 0; i < ARENA__NAME_SIZE && name[i]; i += sizeof word) {
-        memcpy(&word, name + i, sizeof word);
+    uint64_t word;
+    for (; length >= 8; text += 8, length -= 8) {
+        memcpy(&word, text, 8);
         hash = arena__mix(hash, word);
     }
-    return hash >> ARENA__TAG_SHIFT | 1; /* never 0 */
+    for (word = 0; length > 0; length--) word = word << 8 | (unsigned char)*text++;
+    return arena__mix(hash, word);
 }
 
-/* The owner's own place, or else the first never used, or else the first with no pin, or NULL. */
-static Arena__Owner *arena__probe(const ArenaRecorder *recorder, uint64_t id, uint64_t *claim)
+/* A lasting copy of a string that may belong to a library, or NULL if there is no room. An entry of
+   the table is a copy's offset plus 1, and is set only once that copy is complete. */
+static const char *arena__intern(const ArenaRecorder *recorder, const char *string)
 {
-    size_t count = recorder->desc.max_owners, index = (size_t)((id >> 16) * count >> 32);
-    Arena__Owner *found = NULL;
-    for (size_t i = 0; i < count; i++, index = index + 1 < count ? index + 1 : 0) {
-        uint64_t seen = arena__read(&recorder->owners[index].claim);
-        bool final = !seen || seen >> ARENA__TAG_SHIFT == id;
-        if (final || (!found && !(seen & ARENA__PINS))) {
-            found = &recorder->owners[index];
-            *claim = seen;
+    if (!string) return NULL;
+    size_t room = arena__text_size(&recorder->desc), count = room / 16, length = strlen(string);
+    Arena__Atomic *table = (Arena__Atomic *)(void *)recorder->strings;
+    char *text = recorder->strings + count * sizeof *table;
+    size_t index = (size_t)((arena__hash(0, string, length) >> 32) * count >> 32);
+    for (uint64_t ours = 0, entry;; index = (index + 1) % count) {
+        while ((entry = arena__read(&table[index])) == 0) {
+            while (!ours) {
+                uint64_t used = arena__read(&recorder->counters->text_used);
+                uint64_t next = used + arena__max(length + 1, 32);
+                if (next > room) return NULL;
+                if (!arena__swap(&recorder->counters->text_used, used, next)) continue;
+                memcpy(text + used, string, length + 1);
+                ours = used + 1;
+            }
+            arena__swap(&table[index], 0, ours);
         }
-        if (final) break;
+        if (strcmp(text + entry - 1, string) == 0) return text + entry - 1;
     }
-    return found;
 }
 
+/* Pins the owner's place in the table. A new owner takes the first place never used, or else the
+   first with no pin. NULL if there is none. */
 static Arena__Owner *arena__pin_owner(const ArenaRecorder *recorder, const Arena__Event *event)
 {
     for (;;) {
+        size_t count = recorder->desc.max_owners, index = (size_t)((event->id >> 16) * count >> 32);
+        Arena__Owner *owner = NULL;
         uint64_t claim = 0;
-        Arena__Owner *owner = arena__probe(recorder, event->id, &claim);
+        for (size_t i = 0; i < count; i++, index = index + 1 < count ? index + 1 : 0) {
+            uint64_t seen = arena__read(&recorder->owners[index].claim);
+            bool done = !seen || seen >> ARENA__TAG_SHIFT == event->id;
+            if (done || (!owner && !(seen & ARENA__PINS))) {
+                owner = &recorder->owners[index];
+                claim = seen;
+            }
+            if (done) break;
+        }
         if (!owner || arena__pin(&owner->claim, event->id)) return owner;
+
+        /* Take the place, or search again if another thread has changed it meanwhile. */
         if (claim >> ARENA__TAG_SHIFT == event->id) continue;
         if (!arena__swap(&owner->claim, claim, event->id << ARENA__TAG_SHIFT | 1)) continue;
         arena__set(&owner->peak, 0);
-        memcpy(owner->name, event->owner, sizeof owner->name);
+        memcpy(owner->name, event->name, sizeof owner->name);
         arena__set(&owner->named, event->id);
         return owner;
     }
@@ -2436,7 +2492,7 @@ static Arena__Owner *arena__pin_owner(const ArenaRecorder *recorder, const Arena
 static uint64_t arena__count(const ArenaRecorder *recorder, const Arena__Event *event)
 {
     Arena__Owner *owner = arena__pin_owner(recorder, event);
-    uint64_t old, total, peak;
+    uint64_t old, total;
     if (!owner) {
         arena__add(&recorder->counters->untracked, 1);
         return ARENA__UNTRACKED;
@@ -2447,25 +2503,32 @@ static uint64_t arena__count(const ArenaRecorder *recorder, const Arena__Event *
         else if (event->kind == 'f') total = old > event->size ? old - event->size : 0;
         else total = event->size;
     } while (!arena__swap(&owner->total, old, total));
-    while ((peak = arena__read(&owner->peak)) < total) arena__swap(&owner->peak, peak, total);
+    arena__raise(&owner->peak, total);
     /* This call's pin becomes the lasting one, or takes the lasting one with it. */
-    arena__unpin(&owner->claim, 1u + (old > 0) - (total > 0));
+    int pins = (total > 0) - (old > 0) - 1;
+    if (pins) arena__add(&owner->claim, (uint64_t)pins);
     return total;
 }
 
+/* Stamps an event, and puts it in the ring. */
 static void arena__store(const ArenaRecorder *recorder, Arena__Event *event, void *const *stack)
 {
+    Arena__Counters *counters = recorder->counters;
+    event->thread = arena__thread();
+    event->frame = arena__read(&counters->frame);
     /* Give up after a few pinned places, since in a tiny ring all of them may be. */
     for (int tries = 0; tries < 64; tries++) {
-        uint64_t sequence = arena__add(&recorder->counters->sequence, 1);
+        uint64_t sequence = arena__add(&counters->sequence, 1);
         Arena__Slot *slot = arena__slot(recorder, sequence);
         uint64_t claim = arena__read(&slot->claim), now = arena__now(sequence);
-        if (tries) arena__add(&recorder->counters->retries, 1);
+        if (tries || event->kind == 's') arena__add(&counters->skipped, 1);
         if ((claim & ARENA__PINS) || claim >> ARENA__TAG_SHIFT > sequence) continue;
         if (!arena__swap(&slot->claim, claim, 1)) continue;
         event->time = now > recorder->started ? now - recorder->started : 0;
+        if (event->kind == 's' && event->total > event->time)
+            arena__raise(&counters->early, event->total - event->time);
         slot->event = *event;
-        memcpy(slot + 1, stack, event->depth * sizeof(void *));
+        if (stack) memcpy(slot + 1, stack, event->depth * sizeof(void *));
         arena__set(&slot->claim, sequence << ARENA__TAG_SHIFT);
         return;
     }
@@ -2476,25 +2539,41 @@ void arena_recorder_trace(void *user, int event, const char *owner, const void *
 {
     const ArenaRecorder *recorder = (const ArenaRecorder *)user;
     const ArenaRecorderDesc *desc = &recorder->desc;
-    Arena__Event record = {0, 0, 0, 0, 0, ptr, size, align, file, line, (unsigned char)event,
+    Arena__Event record = {0, 0, 0, 0, 0, ptr, size, align, NULL, line, (unsigned char)event,
                            0, ""};
     void *stack[ARENA__MAX_STACK];
     if (!recorder->counters || (event != 'a' && event != 'f' && event != 'r')) return;
 
-    arena__copy_text(record.owner, sizeof record.owner, owner ? owner : "");
-    record.id = arena__owner_id(owner, record.owner);
+    /* An address is reused once its owner is destroyed, so the name is part of the id too. */
+    arena__copy_text(record.name, sizeof record.name, owner ? owner : "");
+    record.id = arena__mix(0, (uintptr_t)owner);
+    for (size_t i = 0; i < sizeof record.name && record.name[i]; i += 8)
+        record.id = arena__hash(record.id, record.name + i, 8);
+    record.id = record.id >> ARENA__TAG_SHIFT | 1; /* never 0 */
     record.total = arena__count(recorder, &record);
     if (arena__read(&recorder->counters->paused)) {
         arena__add(&recorder->counters->unstored, 1);
         return;
     }
-    record.thread = arena__thread();
-    record.frame = arena__read(&recorder->counters->frame);
+    record.file = arena__intern(recorder, file);
     if (desc->stack) {
         size_t depth = desc->stack(desc->stack_user, stack, desc->stack_depth);
         record.depth = (unsigned char)arena__min(depth, desc->stack_depth);
     }
-    arena__store(recorder, &record, stack);
+    arena__store(recorder, &record, desc->stack ? stack : NULL);
+}
+
+void arena_recorder_span(void *user, const char *step, const char *name, double seconds,
+                         size_t bytes)
+{
+    const ArenaRecorder *recorder = (const ArenaRecorder *)user;
+    Arena__Event span = {0, 0, 0, 0, 0, NULL, bytes, 0, NULL, 0, 's', 0, ""};
+    if (!recorder->counters || arena__read(&recorder->counters->paused)) return;
+    if (seconds > 0) span.total = (uint64_t)((seconds < 1e6 ? seconds : 1e6) * 1e9 + 0.5);
+    span.file = arena__intern(recorder, step);
+    if (name)
+        arena__copy_text(span.name, sizeof span.name, arena__tail(name, sizeof span.name - 1));
+    arena__store(recorder, &span, NULL);
 }
 
 void arena_recorder_frame(ArenaRecorder *recorder, uint64_t frame)
@@ -2513,8 +2592,7 @@ typedef struct Arena__Json {
     ArenaWriteFn *write;
     void *user;
     bool failed;
-    const char *separator; /* what goes before the next item of the open list */
-    size_t length;
+    size_t items, length; /* of the open list, and of the buffer */
     char buffer[1024];
 } Arena__Json;
 
@@ -2525,40 +2603,19 @@ static bool arena__flush(Arena__Json *json)
     return !json->failed;
 }
 
-static void arena__put_byte(Arena__Json *json, char unit)
+static void arena__put(Arena__Json *json, char unit)
 {
     if (json->length == sizeof json->buffer) arena__flush(json);
     json->buffer[json->length++] = unit;
 }
 
-static void arena__put(Arena__Json *json, const char *text)
-{
-    while (*text) arena__put_byte(json, *text++);
-}
-
-static void arena__put_digits(Arena__Json *json, uint64_t value, unsigned base, int at_least)
+static void arena__put_digits(Arena__Json *json, uint64_t value, unsigned base, int width)
 {
     char digits[20];
     int count = 0;
-    for (; value || count < at_least; value /= base)
+    for (; value || count < width; value /= base)
         digits[count++] = "0123456789abcdef"[value % base];
-    while (count) arena__put_byte(json, digits[--count]);
-}
-
-/* Each of these writes the text that leads up to a value, and then the value. */
-static void arena__put_number(Arena__Json *json, const char *lead, uint64_t value)
-{
-    arena__put(json, lead);
-    arena__put_digits(json, value, 10, 1);
-}
-
-/* As a string, since many readers keep only 53 bits of a number. */
-static void arena__put_hex(Arena__Json *json, const char *lead, uint64_t value)
-{
-    arena__put(json, lead);
-    arena__put(json, "\"0x");
-    arena__put_digits(json, value, 16, 1);
-    arena__put_byte(json, '"');
+    while (count) arena__put(json, digits[--count]);
 }
 
 /* The length of the UTF-8 character at text, or 0 if it is malformed, overlong or a surrogate. */
@@ -2571,44 +2628,53 @@ static size_t arena__character_length(const char *text)
     if ((first == 0xE0 && second < 0xA0) || (first == 0xED && second > 0x9F)) return 0;
     if ((first == 0xF0 && second < 0x90) || (first == 0xF4 && second > 0x8F)) return 0;
     for (size_t i = 1; i < length; i++)
-        if (!arena__continues_character(text[i])) return 0;
+        if ((text[i] & 0xC0) != 0x80) return 0;
     return length;
 }
 
-static void arena__put_string(Arena__Json *json, const char *lead, const char *text)
+/* Any bytes become a valid JSON string. */
+static void arena__put_string(Arena__Json *json, const char *text)
 {
-    arena__put(json, lead);
-    arena__put(json, text ? "\"" : "null");
-    if (!text) return;
+    arena__put(json, '"');
     while (*text) {
         size_t length = arena__character_length(text);
-        if (!length || (unsigned char)*text < 0x20) {
-            arena__put(json, "\\u");
+        bool as_code = !length || (unsigned char)*text < 0x20;
+        if (as_code || *text == '"' || *text == '\\') arena__put(json, '\\');
+        if (as_code) {
+            arena__put(json, 'u');
             arena__put_digits(json, length ? (uint64_t)*text : 0xFFFD, 16, 4);
             text++;
-            continue;
         }
-        if (*text == '"' || *text == '\\') arena__put_byte(json, '\\');
-        while (length--) arena__put_byte(json, *text++);
+        while (!as_code && length--) arena__put(json, *text++);
     }
-    arena__put_byte(json, '"');
+    arena__put(json, '"');
 }
 
-static void arena__begin_list(Arena__Json *json, const char *lead)
+/* A small printf. It knows %llu, %03llu and %llx, writes %s as a JSON string, and ' as ". */
+ARENA__FORMAT(2, 3)
+static void arena__json(Arena__Json *json, const char *format, ...)
 {
-    arena__put(json, lead);
-    json->separator = "[\n";
+    va_list args;
+    va_start(args, format);
+    for (; *format; format++) {
+        if (*format != '%') {
+            arena__put(json, *format == '\'' ? (char)'"' : *format);
+        } else if (*++format == 's') {
+            arena__put_string(json, va_arg(args, const char *));
+        } else {
+            int width = *format == '0' ? format[1] - '0' : 1;
+            while (*format != 'u' && *format != 'x') format++;
+            arena__put_digits(json, va_arg(args, unsigned long long), *format == 'x' ? 16 : 10,
+                              width);
+        }
+    }
+    va_end(args);
 }
 
-static void arena__begin_item(Arena__Json *json)
+static void arena__next_item(Arena__Json *json)
 {
-    arena__put(json, json->separator);
-    json->separator = ",\n";
-}
-
-static void arena__end_list(Arena__Json *json)
-{
-    arena__put(json, json->separator[0] == '[' ? "[]" : "]");
+    if (json->items++) arena__put(json, ',');
+    arena__put(json, '\n');
 }
 
 /* ---- The recorder: the two file formats ------------------------------------------------------ */
@@ -2627,7 +2693,7 @@ static bool arena__copy_event(const ArenaRecorder *recorder, uint64_t sequence, 
     copy->sequence = sequence;
     copy->event = slot->event;
     memcpy(copy->stack, slot + 1, slot->event.depth * sizeof(void *));
-    arena__unpin(&slot->claim, 1);
+    arena__add(&slot->claim, (uint64_t)-1);
     return true;
 }
 
@@ -2636,18 +2702,18 @@ static bool arena__copy_owner(Arena__Owner *owner, Arena__Copy *copy)
     uint64_t id = arena__read(&owner->named);
     if (!id || !arena__pin(&owner->claim, id)) return false;
     bool named = arena__read(&owner->named) == id; /* it may be coming back from a replacement */
-    if (named) memcpy(copy->event.owner, owner->name, sizeof owner->name);
+    if (named) memcpy(copy->event.name, owner->name, sizeof owner->name);
     copy->event.id = id;
     copy->event.total = arena__read(&owner->total);
     copy->peak = arena__read(&owner->peak);
-    arena__unpin(&owner->claim, 1);
+    arena__add(&owner->claim, (uint64_t)-1);
     return named;
 }
 
-/* The sequence number just before the oldest one that the ring can still hold. */
-static uint64_t arena__forgotten(const ArenaRecorder *recorder, uint64_t newest)
+/* The oldest sequence number that the ring can still hold. */
+static uint64_t arena__oldest(const ArenaRecorder *recorder, uint64_t newest)
 {
-    return newest > recorder->desc.capacity ? newest - recorder->desc.capacity : 0;
+    return newest > recorder->desc.capacity ? newest - recorder->desc.capacity + 1 : 1;
 }
 
 static const char *arena__event_name(const Arena__Event *event)
@@ -2655,119 +2721,489 @@ static const char *arena__event_name(const Arena__Event *event)
     return event->kind == 'a' ? "alloc" : event->kind == 'f' ? "free" : "reset";
 }
 
+/* Ids and addresses are strings, since many readers keep only 53 bits of a number. */
 static void arena__put_record(Arena__Json *json, const Arena__Copy *copy)
 {
     const Arena__Event *event = &copy->event;
-    arena__put_number(json, "{\"sequence\":", copy->sequence);
-    arena__put_string(json, ",\"event\":", arena__event_name(event));
-    arena__put_string(json, ",\"owner\":", event->owner);
-    arena__put_hex(json, ",\"id\":", event->id);
-    arena__put_hex(json, ",\"address\":", (uintptr_t)event->ptr);
-    arena__put_number(json, ",\"size\":", event->size);
-    arena__put_number(json, ",\"align\":", event->align);
-    if (event->total == ARENA__UNTRACKED) arena__put(json, ",\"total\":null");
-    else arena__put_number(json, ",\"total\":", event->total);
-    arena__put_string(json, ",\"file\":", event->file);
-    arena__put_number(json, ",\"line\":", event->line > 0 ? (uint64_t)event->line : 0);
-    arena__put_number(json, ",\"thread\":", event->thread);
-    arena__put_number(json, ",\"frame\":", event->frame);
-    arena__put_number(json, ",\"ns\":", event->time);
-    arena__put(json, ",\"stack\":[");
+    arena__json(json, "{'sequence':%llu,'event':%s,'owner':%s,'id':'0x%llx','address':'0x%llx'",
+                ARENA__NUMBER(copy->sequence), arena__event_name(event), event->name,
+                ARENA__NUMBER(event->id), ARENA__ADDRESS(event->ptr));
+    arena__json(json, ",'size':%llu,'align':%llu", ARENA__NUMBER(event->size),
+                ARENA__NUMBER(event->align));
+    if (event->total == ARENA__UNTRACKED) arena__json(json, ",'total':null");
+    else arena__json(json, ",'total':%llu", ARENA__NUMBER(event->total));
+    if (event->file) arena__json(json, ",'file':%s", event->file);
+    else arena__json(json, ",'file':null");
+    arena__json(json, ",'line':%llu,'thread':%llu,'frame':%llu,'ns':%llu,'stack':[",
+                ARENA__NUMBER(event->line > 0 ? event->line : 0), ARENA__NUMBER(event->thread),
+                ARENA__NUMBER(event->frame), ARENA__NUMBER(event->time));
     for (size_t i = 0; i < event->depth; i++)
-        arena__put_hex(json, i ? "," : "", (uintptr_t)copy->stack[i]);
-    arena__put(json, "]}");
-}
-
-static void arena__put_owner(Arena__Json *json, const Arena__Copy *copy)
-{
-    arena__put_string(json, "{\"owner\":", copy->event.owner);
-    arena__put_hex(json, ",\"id\":", copy->event.id);
-    arena__put_number(json, ",\"total\":", copy->event.total);
-    arena__put_number(json, ",\"peak\":", copy->peak);
-    arena__put_byte(json, '}');
+        arena__json(json, i ? ",'0x%llx'" : "'0x%llx'", ARENA__ADDRESS(copy->stack[i]));
+    arena__json(json, "]}");
 }
 
 bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write, void *user)
 {
     Arena__Counters *counters = recorder->counters;
-    Arena__Json json = {write, user, false, "", 0, ""};
+    Arena__Json json = {write, user, false, 0, 0, ""};
     Arena__Copy copy;
     if (!counters) return false;
-    uint64_t retries = arena__read(&counters->retries); /* first, so that it cannot exceed newest */
+    uint64_t skipped = arena__read(&counters->skipped); /* first, so that it cannot exceed newest */
     uint64_t newest = arena__read(&counters->sequence);
-    arena__put_number(
-        &json, "{\"version\":1,\"events\":", newest - retries + arena__read(&counters->unstored));
-    arena__put_number(&json, ",\"untracked\":", arena__read(&counters->untracked));
-
-    arena__begin_list(&json, ",\n\"owners\":");
+    arena__json(&json, "{'version':1,'events':%llu,'untracked':%llu,\n'owners':[",
+                ARENA__NUMBER(newest - skipped + arena__read(&counters->unstored)),
+                ARENA__NUMBER(arena__read(&counters->untracked)));
     for (size_t i = 0; i < recorder->desc.max_owners; i++) {
         if (!arena__copy_owner(&recorder->owners[i], &copy)) continue;
-        arena__begin_item(&json);
-        arena__put_owner(&json, &copy);
+        arena__next_item(&json);
+        arena__json(&json, "{'owner':%s,'id':'0x%llx','total':%llu,'peak':%llu}", copy.event.name,
+                    ARENA__NUMBER(copy.event.id), ARENA__NUMBER(copy.event.total),
+                    ARENA__NUMBER(copy.peak));
     }
-    arena__end_list(&json);
-
-    arena__begin_list(&json, ",\n\"records\":");
-    for (uint64_t at = arena__forgotten(recorder, newest) + 1; at <= newest && !json.failed; at++) {
-        if (!arena__copy_event(recorder, at, &copy)) continue;
-        arena__begin_item(&json);
+    arena__json(&json, "],\n'records':[");
+    json.items = 0;
+    for (uint64_t at = arena__oldest(recorder, newest); at <= newest && !json.failed; at++) {
+        if (!arena__copy_event(recorder, at, &copy) || copy.event.kind == 's') continue;
+        arena__next_item(&json);
         arena__put_record(&json, &copy);
     }
-    arena__end_list(&json);
-    arena__put(&json, "}\n");
+    arena__json(&json, "]}\n");
     return arena__flush(&json);
 }
 
 /* Opens an item of a Chrome trace, whose times are in microseconds. */
-static void arena__begin_chrome(Arena__Json *json, const char *name, uint64_t time)
+static void arena__open_item(Arena__Json *json, const char *name, uint64_t time, const char *phase)
 {
-    arena__begin_item(json);
-    arena__put_string(json, "{\"name\":", name);
-    arena__put_number(json, ",\"pid\":1,\"ts\":", time / 1000);
-    arena__put_byte(json, '.');
-    arena__put_digits(json, time % 1000, 10, 3);
+    arena__next_item(json);
+    arena__json(json, "{'name':%s,'pid':1,'ts':%llu.%03llu,'ph':%s", name,
+                ARENA__NUMBER(time / 1000), ARENA__NUMBER(time % 1000), phase);
 }
 
 static void arena__put_counter(Arena__Json *json, const Arena__Event *event, uint64_t time)
 {
     if (event->total == ARENA__UNTRACKED) return;
-    arena__begin_chrome(json, event->owner, time);
-    arena__put_hex(json, ",\"ph\":\"C\",\"id\":", event->id);
-    arena__put_number(json, ",\"args\":{\"bytes\":", event->total);
-    arena__put(json, "}}");
+    arena__open_item(json, event->name, time, "C");
+    arena__json(json, ",'id':'0x%llx','args':{'bytes':%llu}}", ARENA__NUMBER(event->id),
+                ARENA__NUMBER(event->total));
 }
 
-static void arena__put_instant(Arena__Json *json, const Arena__Copy *copy)
+/* A cost is a counter (C), and any other step a complete event (X) of its thread. Those must nest,
+   which the waits of many assets do not, so a wait is the begin and end of an async one (b, e). */
+static void arena__put_span(Arena__Json *json, const Arena__Copy *copy, uint64_t end)
 {
-    uint64_t thread = copy->event.thread; /* viewers want it to fit an int */
-    arena__begin_chrome(json, arena__event_name(&copy->event), copy->event.time);
-    arena__put_number(json, ",\"ph\":\"i\",\"s\":\"t\",\"tid\":", thread % INT32_MAX);
-    arena__put(json, ",\"args\":");
-    arena__put_record(json, copy);
-    arena__put_byte(json, '}');
+    const Arena__Event *span = &copy->event;
+    const char *step = span->file ? span->file : "span";
+    bool cost = strcmp(step, "cost") == 0, wait = strcmp(step, "wait") == 0;
+    uint64_t duration = cost ? 0 : span->total < end ? span->total : end;
+    for (int part = 0; part < (wait ? 2 : 1); part++) {
+        if (part) arena__open_item(json, span->name, end, "e");
+        else arena__open_item(json, span->name, end - duration, cost ? "C" : wait ? "b" : "X");
+        arena__json(json, ",'cat':%s,'tid':%llu", step, ARENA__NUMBER(span->thread % INT32_MAX));
+        if (wait) arena__json(json, ",'id':'0x%llx'", ARENA__NUMBER(copy->sequence));
+        else if (!cost)
+            arena__json(json, ",'dur':%llu.%03llu", ARENA__NUMBER(duration / 1000),
+                        ARENA__NUMBER(duration % 1000));
+        arena__json(json, ",'args':{'bytes':%llu}}", ARENA__NUMBER(span->size));
+    }
 }
 
 bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write, void *user)
 {
-    Arena__Json json = {write, user, false, "", 0, ""};
+    Arena__Json json = {write, user, false, 0, 0, ""};
     Arena__Copy copy;
     if (!recorder->counters) return false;
     uint64_t newest = arena__read(&recorder->counters->sequence), latest = 0;
+    uint64_t early = arena__read(&recorder->counters->early); /* viewers drop times below 0 */
 
-    arena__begin_list(&json, "{\"traceEvents\":");
-    for (uint64_t at = arena__forgotten(recorder, newest) + 1; at <= newest && !json.failed; at++) {
+    arena__json(&json, "{'traceEvents':[");
+    for (uint64_t at = arena__oldest(recorder, newest); at <= newest && !json.failed; at++) {
         if (!arena__copy_event(recorder, at, &copy)) continue;
-        arena__put_instant(&json, &copy);
-        arena__put_counter(&json, &copy.event, copy.event.time);
-        if (copy.event.time > latest) latest = copy.event.time;
+        uint64_t time = early + copy.event.time;
+        if (time > latest) latest = time;
+        if (copy.event.kind == 's') {
+            arena__put_span(&json, &copy, time);
+            continue;
+        }
+        /* An instant (i) on its thread, whose number must fit an int, and the owner's new total. */
+        arena__open_item(&json, arena__event_name(&copy.event), time, "i");
+        arena__json(&json,
+                    ",'s':'t','tid':%llu,'args':", ARENA__NUMBER(copy.event.thread % INT32_MAX));
+        arena__put_record(&json, &copy);
+        arena__put(&json, '}');
+        arena__put_counter(&json, &copy.event, time);
     }
     /* A closing sample gives a counter to the owners that have no record left. */
     for (size_t i = 0; i < recorder->desc.max_owners; i++)
         if (arena__copy_owner(&recorder->owners[i], &copy))
             arena__put_counter(&json, &copy.event, latest + 1000);
-    arena__end_list(&json);
-    arena__put(&json, "}\n");
+    arena__json(&json, "]}\n");
     return arena__flush(&json);
+}
+
+/* ---- The recorder: atomics, the clock and threads -------------------------------------------- */
+
+/* arena__swap stores value if *word is expected, and says whether it did: compare-and-swap. */
+#if defined(__GCC_HAVE_SYNC_COMPARE_AND_SWAP_8) || (defined(__clang__) && defined(__wasm__))
+#define ARENA__SWAP_IF(word, expected, value) __sync_val_compare_and_swap(word, expected, value)
+#define ARENA__READ(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
+#else
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+static uint64_t arena__swap_if(Arena__Atomic *word, uint64_t expected, uint64_t value)
+{
+#if defined(_MSC_VER)
+    return (uint64_t)_InterlockedCompareExchange64((volatile long long *)word, (long long)value,
+                                                   (long long)expected);
+#elif defined(__x86_64__)
+    __asm__ volatile("lock; cmpxchgq %2, (%1)" : "+a"(expected) : "r"(word), "r"(value) : "memory");
+    return expected;
+#else
+    uint64_t old = *word;
+    if (old == expected) *word = value;
+    return old;
+#endif
+}
+#define ARENA__SWAP_IF(word, expected, value) arena__swap_if(word, expected, value)
+#define ARENA__READ(word) arena__swap_if(word, 0, 0)
+#endif
+
+static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value)
+{
+    return ARENA__SWAP_IF(word, expected, value) == expected;
+}
+
+static uint64_t arena__read(Arena__Atomic *word)
+{
+    return ARENA__READ(word);
+}
+
+#if defined(ARENA__WINDOWS)
+union _LARGE_INTEGER;
+ARENA__IMPORT int __stdcall QueryPerformanceCounter(union _LARGE_INTEGER *);
+ARENA__IMPORT int __stdcall QueryPerformanceFrequency(union _LARGE_INTEGER *);
+ARENA__IMPORT unsigned long __stdcall GetCurrentThreadId(void);
+#elif defined(ARENA__POSIX)
+#include <pthread.h>
+#include <sys/time.h>
+#include <time.h>
+#endif
+
+/* Nanoseconds since any fixed moment. With no clock, each event takes a microsecond. */
+static uint64_t arena__now(uint64_t sequence)
+{
+    (void)sequence;
+#if defined(ARENA__WINDOWS)
+    uint64_t ticks = 0, rate = 1;
+    QueryPerformanceCounter((union _LARGE_INTEGER *)(void *)&ticks);
+    QueryPerformanceFrequency((union _LARGE_INTEGER *)(void *)&rate);
+    return ticks / rate * 1000000000 + ticks % rate * 1000000000 / rate;
+#elif defined(ARENA__POSIX) && defined(CLOCK_MONOTONIC)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+#elif defined(ARENA__POSIX)
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_usec * 1000;
+#else
+    return sequence * 1000;
+#endif
+}
+
+static uint64_t arena__thread(void)
+{
+#if defined(ARENA__WINDOWS)
+    return GetCurrentThreadId();
+#elif defined(ARENA__POSIX)
+    return (uintptr_t)pthread_self();
+#else
+    return 0;
+#endif
+}
+#endif /* ARENA_NO_RECORDER */
+
+/* ---- Plumbing: names and messages ------------------------------------------------------------ */
+
+static Arena__Site arena__site(const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    return site;
+}
+
+/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
+static void arena__copy_text(char *to, size_t size, const char *text)
+{
+    size_t length = 0;
+    for (; text[length] && length < size - 1; length++) {
+        unsigned char unit = (unsigned char)text[length];
+        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
+    }
+    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
+    to[length] = 0;
+}
+
+/* The last whole UTF-8 characters of a path that fit in max bytes. */
+static const char *arena__tail(const char *path, size_t max)
+{
+    size_t length = strlen(path);
+    if (length <= max) return path;
+    for (path += length - max; (*path & 0xC0) == 0x80;) path++;
+    return path;
+}
+
+/* An object with no name is called by its kind. */
+static void arena__set_reporter(Arena__Reporter *reporter, const char *kind, const char *name,
+                                ArenaLogFn *log, void *log_user)
+{
+    reporter->log = log;
+    reporter->log_user = log_user;
+    arena__copy_text(reporter->kind, sizeof reporter->kind, kind);
+    arena__copy_text(reporter->name, sizeof reporter->name, name && *name ? name : kind);
+}
+
+/* Writes lead and then file(line) to a buffer of ARENA__SITE_SIZE, or nothing for no site. */
+static const char *arena__site_text(char *to, const char *lead, Arena__Site site)
+{
+    if (!site.file) return "";
+    snprintf(to, ARENA__SITE_SIZE, "%s%.255s(%d)", lead, arena__tail(site.file, 255), site.line);
+    return to;
+}
+
+/* line needs room for one more byte. fputs is used since fprintf can take 10 KiB of stack. */
+static void arena__print(ArenaLogFn *log, void *user, char *line)
+{
+    if (log) {
+        log(user, line);
+        return;
+    }
+    memcpy(line + strlen(line), "\n", 2);
+    fputs(line, stderr);
+}
+
+/* Logs one line, and returns false for the caller to pass on. A zeroed reporter works too. */
+static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...)
+{
+    char where[ARENA__SITE_SIZE], line[1200];
+    bool named = reporter->kind[0] != 0;
+    int length = snprintf(line, sizeof line, "%s%s%s \"%s\": ", arena__site_text(where, "", site),
+                          site.file ? ": " : "", named ? reporter->kind : "arena",
+                          named ? reporter->name : "arena");
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line + length, sizeof line - (size_t)length, format, args);
+    va_end(args);
+    arena__copy_text(line, sizeof line - 1, line);
+    arena__print(reporter->log, reporter->log_user, line);
+    return false;
+}
+
+/* ---- Plumbing: arithmetic -------------------------------------------------------------------- */
+
+static size_t arena__min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t arena__max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t arena__round_up(size_t size, size_t align)
+{
+    return (size + align - 1) & ~(align - 1);
+}
+
+static size_t arena__distance(const void *from, const void *to)
+{
+    return (uintptr_t)to - (uintptr_t)from;
+}
+
+/* ---- Plumbing: sanitizers and the debugger --------------------------------------------------- */
+
+#if defined(__has_feature)
+#define ARENA__HAS(feature) __has_feature(feature)
+#else
+#define ARENA__HAS(feature) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || ARENA__HAS(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define ARENA__ASAN 1
+#define ARENA__IF_ASAN(call) call
+#else
+#define ARENA__ASAN 0
+#define ARENA__IF_ASAN(call) ((void)at, (void)size)
+#endif
+
+/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. */
+#if defined(ARENA__POSIX) && (ARENA__ASAN || ARENA__HAS(leak_sanitizer))
+#include <sanitizer/lsan_interface.h>
+#define ARENA__IF_LSAN(call) call
+#else
+#define ARENA__IF_LSAN(call) ((void)0)
+#endif
+
+static bool arena__sanitized(void)
+{
+    return ARENA__ASAN;
+}
+
+static void arena__poison(const void *at, size_t size)
+{
+    ARENA__IF_ASAN(__asan_poison_memory_region(at, size));
+}
+
+static void arena__unpoison(const void *at, size_t size)
+{
+    ARENA__IF_ASAN(__asan_unpoison_memory_region(at, size));
+}
+
+/* A memcpy that may read poisoned bytes. */
+#if ARENA__ASAN && defined(_MSC_VER) && !defined(__clang__)
+__declspec(no_sanitize_address)
+#elif ARENA__ASAN
+__attribute__((no_sanitize_address))
+#endif
+    static void arena__peek(void *to, const char *from, size_t size)
+{
+#if ARENA__ASAN
+    for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const volatile char *)from)[i];
+#else
+    memcpy(to, from, size);
+#endif
+}
+
+#ifndef ARENA_NO_DEBUG
+#if defined(ARENA_BREAK)
+#elif defined(_MSC_VER)
+#define ARENA_BREAK() __debugbreak()
+#elif defined(__clang__)
+#define ARENA_BREAK() __builtin_debugtrap()
+#elif defined(__x86_64__) || defined(__i386__)
+#define ARENA_BREAK() __asm__ volatile("int3") /* the same in AT&T's syntax and Intel's */
+#elif defined(ARENA__POSIX)
+#include <signal.h>
+#define ARENA_BREAK() raise(SIGTRAP)
+#else
+#define ARENA_BREAK() abort()
+#endif
+
+static void arena__break(void)
+{
+    ARENA_BREAK();
+}
+#endif
+
+/* ---- Plumbing: memory from the system -------------------------------------------------------- */
+
+static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size)
+{
+    return alloc ? alloc(user, NULL, 0, size, 0) : malloc(size);
+}
+
+static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size)
+{
+    if (!alloc) free(ptr);
+    else if (ptr) alloc(user, ptr, size, 0, 0);
+}
+
+#if defined(ARENA__POSIX)
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
+#if !defined(ARENA__POSIX) || defined(__EMSCRIPTEN__)
+#elif defined(MAP_ANONYMOUS)
+#define ARENA__ANONYMOUS MAP_ANONYMOUS
+#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
+#define ARENA__ANONYMOUS 0x800
+#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
+#define ARENA__ANONYMOUS 0x20
+#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
+#define ARENA__ANONYMOUS 0x1000
+#endif
+
+/* arena__pages acts on whole pages, and returns their address, or NULL if it failed.
+   arena__commit_step is a multiple of the page size, or 0 if there is no virtual memory. */
+#if defined(ARENA__WINDOWS)
+/* <windows.h> would take names that other code uses. These agree with it, if it comes later. */
+#ifndef _WINDOWS_
+#if defined(_WIN64)
+typedef unsigned long long Arena__WindowsSize;
+#else
+typedef unsigned long Arena__WindowsSize;
+#endif
+ARENA__IMPORT void *__stdcall VirtualAlloc(void *, Arena__WindowsSize, unsigned long,
+                                           unsigned long);
+ARENA__IMPORT int __stdcall VirtualFree(void *, Arena__WindowsSize, unsigned long);
+#endif
+
+static size_t arena__commit_step(void)
+{
+    return ARENA__STEP;
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    switch (action) {
+    case ARENA__RESERVE: return VirtualAlloc(NULL, size, 0x2000, 1); /* MEM_RESERVE, no access */
+    case ARENA__COMMIT: return VirtualAlloc(at, size, 0x1000, 4); /* MEM_COMMIT, read and write */
+    case ARENA__DECOMMIT: return VirtualFree(at, size, 0x4000) ? at : NULL; /* MEM_DECOMMIT */
+    default: return VirtualFree(at, 0, 0x8000) ? at : NULL;                 /* MEM_RELEASE */
+    }
+}
+#elif defined(ARENA__ANONYMOUS)
+static size_t arena__commit_step(void)
+{
+    return arena__max(ARENA__STEP, (size_t)sysconf(_SC_PAGESIZE));
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    if (action == ARENA__COMMIT) return mprotect(at, size, PROT_READ | PROT_WRITE) ? NULL : at;
+    if (action == ARENA__UNRESERVE) {
+        ARENA__IF_LSAN(__lsan_unregister_root_region(at, size));
+        return munmap(at, size) ? NULL : at;
+    }
+    /* Mapping fresh pages over old ones is the one way to decommit that every Unix honours. */
+    int flags = MAP_PRIVATE | ARENA__ANONYMOUS | (action == ARENA__DECOMMIT ? MAP_FIXED : 0);
+    at = mmap(at, size, PROT_NONE, flags, -1, 0);
+    if (at == MAP_FAILED) return NULL;
+    if (action == ARENA__RESERVE) ARENA__IF_LSAN(__lsan_register_root_region(at, size));
+    return at;
+}
+#else
+static size_t arena__commit_step(void)
+{
+    return 0;
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    (void)action, (void)at, (void)size;
+    return NULL;
+}
+#endif
+
+#if defined(ARENA__POSIX) && defined(__GLIBC__) && !defined(MADV_DONTNEED) && !defined(__cplusplus)
+int madvise(void *, size_t, int); /* hidden by a strict -std=c99 too */
+#endif
+
+/* Lets the system take the whole pages of a block that is about to be freed. glibc returns memory
+   only from the top of its heap, so one lasting allocation would keep all that lies below. */
+static void arena__discard(void *ptr, size_t size)
+{
+#if defined(ARENA__POSIX) && defined(__GLIBC__) && defined(__linux__) && !defined(__alpha__)
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    uintptr_t from = arena__round_up((uintptr_t)ptr, page),
+              to = ((uintptr_t)ptr + size) / page * page;
+    if (from < to) madvise((void *)from, to - from, 4); /* MADV_DONTNEED */
+#else
+    (void)ptr, (void)size;
+#endif
 }
 
 #endif /* ARENA_IMPLEMENTATION */

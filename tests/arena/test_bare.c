@@ -74,11 +74,40 @@ TEST(the_recorder_writes_version_1_of_its_formats)
     arena_recorder_destroy(&recorder);
 }
 
+TEST(a_span_is_a_slice_a_wait_an_async_pair_and_a_cost_a_counter)
+{
+    Text text = {0};
+    ArenaRecorder recorder;
+    ArenaRecorderDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.capacity = 3;
+    CHECK(arena_recorder_init(&recorder, &desc));
+    arena_recorder_span(&recorder, "wait", "a.png", 10e-6, 0); /* from 9 us before init */
+    arena_recorder_span(&recorder, "load", "a.png", 0.25e-6, 40);
+    arena_recorder_span(&recorder, "cost", "image", 0, 4096);
+    CHECK(arena_recorder_write_chrome(&recorder, text_write, &text));
+    check_output(&text, "{\"traceEvents\":[\n"
+                        "{\"name\":\"a.png\",\"pid\":1,\"ts\":0.000,\"ph\":\"b\",\"cat\":\"wait\","
+                        "\"tid\":0,\"id\":\"ID\",\"args\":{\"bytes\":0}},\n"
+                        "{\"name\":\"a.png\",\"pid\":1,\"ts\":10.000,\"ph\":\"e\",\"cat\":\"wait\","
+                        "\"tid\":0,\"id\":\"ID\",\"args\":{\"bytes\":0}},\n"
+                        "{\"name\":\"a.png\",\"pid\":1,\"ts\":10.750,\"ph\":\"X\",\"cat\":\"load\","
+                        "\"tid\":0,\"dur\":0.250,\"args\":{\"bytes\":40}},\n"
+                        "{\"name\":\"image\",\"pid\":1,\"ts\":12.000,\"ph\":\"C\",\"cat\":\"cost\","
+                        "\"tid\":0,\"args\":{\"bytes\":4096}}]}\n");
+    CHECK(arena_recorder_write_json(&recorder, text_write, &text));
+    check_output(&text,
+                 "{\"version\":1,\"events\":0,\"untracked\":0,\n\"owners\":[],\n\"records\":[]}\n");
+    free(text.bytes);
+    arena_recorder_destroy(&recorder);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(without_the_debug_layer_desc_debug_is_ignored);
     RUN(without_the_os_a_virtual_arena_fails_and_says_so);
     RUN(the_recorder_writes_version_1_of_its_formats);
+    RUN(a_span_is_a_slice_a_wait_an_async_pair_and_a_cost_a_counter);
     return check_end();
 }

@@ -43,7 +43,6 @@ static BOOL fake_free(void *at, size_t size, DWORD type)
 }
 #define VirtualAlloc fake_alloc
 #define VirtualFree fake_free
-#define GetSystemInfo(info) ((info)->dwPageSize = (DWORD)os.page)
 #elif !defined(__EMSCRIPTEN__)
 static void *fake_mmap(void *at, size_t size, int access, int flags, int file, int offset)
 {
@@ -133,7 +132,11 @@ TEST(each_allocation_can_fail)
 #ifndef __EMSCRIPTEN__
 TEST(each_reservation_commit_and_decommit_can_fail_with_pages_of_any_size)
 {
+#if defined(_WIN32)
+    const size_t pages[] = {4096, 16384, 65536}; /* its pages divide the 64 KiB that it maps by */
+#else
     const size_t pages[] = {4096, 16384, 65536, 262144};
+#endif
     size_t failed = 0;
     for (size_t way = 0; way < 2 * COUNT_OF(pages); way++)
         for (size_t turn = 1;; turn++, failed++) {

@@ -191,6 +191,27 @@ TEST(a_save_of_no_bytes_writes_only_its_header)
     rig_close(&rig);
 }
 
+TEST(no_offset_leads_past_a_loaded_save_into_a_guard)
+{
+    for (int debug = 0; debug < 2; debug++) {
+        Rig rig;
+        Arena *arena = rig_open(&rig, FIXED_SIZE, debug, 1024);
+        ArenaOffset later;
+        CHECK_EQ(arena_load(arena, fixture, sizeof fixture), 3);
+        CHECK(arena_pointer(arena, 1, 8, 1) && arena_pointer(arena, 9, 0, 1));
+        CHECK(!arena_pointer(arena, 1, 9, 1));
+        for (ArenaOffset past = 9; past < 200; past++) CHECK(!arena_pointer(arena, past, 1, 1));
+
+        later = arena_offset(arena, filled(arena, 8, 8, 1));
+        CHECK(arena_pointer(arena, later, 8, 8) && !arena_pointer(arena, later, 9, 1));
+        CHECK(!debug || (!arena_pointer(arena, 9, 1, 1) && !arena_pointer(arena, 1, 9, 1)));
+        arena_reset(arena);
+        later = arena_offset(arena, filled(arena, 200, 8, 1));
+        CHECK(arena_pointer(arena, later, 200, 8) && !arena_pointer(arena, later + 200, 1, 1));
+        rig_close(&rig);
+    }
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -203,5 +224,6 @@ int main(int argc, char **argv)
     RUN(what_lies_beyond_4_gib_has_no_offset);
 #endif
     RUN(a_save_of_no_bytes_writes_only_its_header);
+    RUN(no_offset_leads_past_a_loaded_save_into_a_guard);
     return check_end();
 }

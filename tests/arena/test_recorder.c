@@ -314,6 +314,35 @@ TEST(time_starts_at_init_and_moves_on)
     arena_recorder_destroy(&recorder);
 }
 
+TEST(a_span_copies_its_step_and_the_end_of_its_name_and_takes_any_length)
+{
+    static ArenaRecorder zeroed;
+    ArenaRecorder recorder;
+    char step[] = "read", name[100];
+    volatile double zero = 0;
+    start(&recorder, 8, 1);
+    snprintf(name, sizeof name, "levels/\xC3\xA9%058d.png", 0); /* the cut is inside the e */
+    arena_recorder_span(&recorder, step, name, 0.002, 7);
+    memset(step, 'x', 4), memset(name, 'x', 80);
+    snprintf(name, sizeof name, "{\"name\":\"%058d.png\"", 0);
+    CHECK_HAS(chrome_of(&recorder), name);
+    CHECK_HAS(output.bytes, "\"cat\":\"read\"");
+    CHECK_HAS(output.bytes, "\"dur\":2000.000,\"args\":{\"bytes\":7}");
+
+    arena_recorder_span(&recorder, NULL, NULL, -1, 0);
+    arena_recorder_span(&recorder, "load", "nan", zero / zero, 0);
+    arena_recorder_span(&recorder, "load", "long", 1e300, 0);
+    arena_recorder_span(&zeroed, "load", "ignored", 1, 0);
+    arena_recorder_pause(&recorder, true);
+    arena_recorder_span(&recorder, "load", "paused", 1, 0);
+    CHECK_EQ(occurrences(chrome_of(&recorder), "\"ph\":\"X\""), 4);
+    CHECK_EQ(occurrences(output.bytes, "\"dur\":0.000,"), 2);
+    CHECK_HAS(output.bytes, "\"dur\":1000000000000.000,");
+    CHECK_HAS(output.bytes, "\"cat\":\"span\"");
+    CHECK_EQ(field(json_of(&recorder), "events"), 0);
+    arena_recorder_destroy(&recorder);
+}
+
 #if TEST_THREADS
 enum { THREADS = 4, ROUNDS = 4000 };
 
@@ -334,6 +363,7 @@ static void record_many(void *user)
         arena_recorder_trace(worker->recorder, 'a', gpu, ptr, size, size + 1, "a.c", (int)size);
         arena_recorder_trace(worker->recorder, 'a', name, ptr, size, size + 1, "a.c", (int)size);
         arena_recorder_trace(worker->recorder, 'f', name, ptr, size, size + 1, "a.c", (int)size);
+        if (i % 16 == 0) arena_recorder_span(worker->recorder, name, name, 0, size);
     }
     test_counter_add(worker->finished, 1);
 }
@@ -403,6 +433,7 @@ int main(int argc, char **argv)
     RUN(with_a_buffer_at_any_address_it_never_allocates);
     RUN(a_bad_desc_is_refused_and_leaves_a_recorder_that_ignores_calls);
     RUN(any_bytes_in_a_name_or_path_become_valid_json);
+    RUN(a_span_copies_its_step_and_the_end_of_its_name_and_takes_any_length);
     RUN(time_starts_at_init_and_moves_on);
 #if TEST_THREADS
     RUN(no_record_is_torn_and_no_byte_is_lost_while_threads_record_and_write);

@@ -127,6 +127,24 @@ TEST(the_recorder_works_as_released)
     arena_recorder_destroy(&recorder);
 }
 
+TEST(spans_and_sizes_work_as_released)
+{
+    void (*span)(void *, const char *, const char *, double, size_t) = arena_recorder_span;
+    ArenaRecorder recorder;
+    Text text = {0};
+    CHECK(arena_recorder_init(&recorder, NULL));
+    span(&recorder, "load", "hero.png", 0.002, 100);
+    CHECK(arena_recorder_write_chrome(&recorder, text_write, &text));
+    CHECK_HAS(text.bytes, "\"name\":\"hero.png\"");
+    free(text.bytes);
+    arena_recorder_destroy(&recorder);
+
+#define KNOWS(T) CHECK_EQ(arena_sizeof(#T), sizeof(T))
+    KNOWS(Arena), KNOWS(ArenaDesc), KNOWS(ArenaStats), KNOWS(ArenaMark), KNOWS(ArenaCheckpoint);
+    KNOWS(ArenaScratch), KNOWS(ArenaFrames), KNOWS(ArenaRecorder), KNOWS(ArenaRecorderDesc);
+    CHECK(arena_sizeof(NULL) == 0 && arena_sizeof("") == 0 && arena_sizeof("ArenaDes") == 0);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -134,5 +152,6 @@ int main(int argc, char **argv)
     RUN(scratch_and_frame_arenas_work_as_released);
     RUN(offsets_work_as_released);
     RUN(the_recorder_works_as_released);
+    RUN(spans_and_sizes_work_as_released);
     return check_end();
 }

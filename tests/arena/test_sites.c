@@ -1,7 +1,19 @@
-/* ARENA_DEBUG and ARENA_BREAK. The rig is built without them, and shares its arenas. */
+/* ARENA_DEBUG, ARENA_BREAK, ARENA_NO_INLINE and ARENA_NO_RECORDER. The rig is built without them,
+   and shares its arenas. This implementation also counts the bytes that it unpoisons. */
+#include "check.h"
+
+#if CHECK_ASAN
+#include <sanitizer/asan_interface.h>
+static size_t unpoisoned;
+#define __asan_unpoison_memory_region(at, size) \
+    (unpoisoned += (size), __asan_unpoison_memory_region(at, size))
+#endif
+
 static int breaks;
 #define ARENA_BREAK() breaks++
 #define ARENA_DEBUG
+#define ARENA_NO_INLINE
+#define ARENA_NO_RECORDER
 #define ARENA_STATIC
 #define ARENA_IMPLEMENTATION
 #include "rig.h"
@@ -80,11 +92,29 @@ TEST_ON_DEBUG(the_program_breaks_inside_the_chosen_allocation)
     }
 }
 
+#if CHECK_ASAN
+TEST_ON_EACH(growing_by_small_steps_unpoisons_only_the_new_bytes)
+{
+    char *data = NULL;
+    (void)rig;
+    unpoisoned = 0;
+    for (size_t size = 0; size < 100000; size += 5) {
+        CHECK((data = (char *)arena_realloc(arena, data, size, size + 5, 0)) != NULL);
+        memset(data + size, 1, 5);
+        CHECK(__asan_address_is_poisoned(data + size + 5) || rig->kind != FIXED_SIZE);
+    }
+    CHECK(is_filled(data, 1, 100000) && unpoisoned < 40 * 100000);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(every_allocating_call_passes_its_own_line);
     RUN(every_freeing_call_passes_its_own_line);
     RUN(the_program_breaks_inside_the_chosen_allocation);
+#if CHECK_ASAN
+    RUN(growing_by_small_steps_unpoisons_only_the_new_bytes);
+#endif
     return check_end();
 }

@@ -66,6 +66,39 @@ int main(void)
 }
 """
 
+SPANS_ON_THREE_THREADS = r"""
+static pthread_barrier_t all_started;
+static void step(const char *what, const char *path, double seconds)
+{
+    nanosleep(&(struct timespec){0, (long)(seconds * 1e9) + 1000}, NULL);
+    arena_recorder_span(&recorder, what, path, seconds, 10);
+}
+static void *work(void *path)
+{
+    pthread_barrier_wait(&all_started);
+    for (int i = 0; i < 5; i++) {
+        arena_recorder_span(&recorder, "wait", path, 0.5, 0);
+        step("read", path, 0.0001);
+        step("load", path, 0.0002);
+    }
+    return NULL;
+}
+int main(void)
+{
+    pthread_t workers[2];
+    arena_recorder_init(&recorder, NULL);
+    pthread_barrier_init(&all_started, NULL, 2);
+    pthread_create(&workers[0], NULL, work, "a \"1\".png");
+    pthread_create(&workers[1], NULL, work, "b\\2.png");
+    for (int i = 0; i < 2; i++) pthread_join(workers[i], NULL);
+    step("finish", "c.png", 0.0003);
+    arena_recorder_span(&recorder, "cost", "image", 0, 100);
+    arena_recorder_span(&recorder, "cost", "sound", 0, 7);
+    arena_recorder_span(&recorder, "cost", "image", 0, 300);
+    dump();
+}
+"""
+
 
 def dumps(folder, program, stdin=b""):
     (folder / "main.c").write_text(PRELUDE + program)
@@ -104,6 +137,34 @@ def a_signal_handler_can_record_and_write_in_the_middle_of_a_record(folder):
         for record in dump["records"]:
             assert record["size"] == record["align"] == record["line"] == record["total"] == \
                 int(record["address"], 16), record
+
+
+@test
+def spans_follow_the_trace_event_format(folder):
+    dump, trace = dumps(folder, SPANS_ON_THREE_THREADS)
+    assert dump["records"] == [] and dump["events"] == 0
+    phases = {phase: [] for phase in "XbeC"}
+    for event in trace["traceEvents"]:
+        assert event["ts"] >= 0 and event["pid"] == 1 and 0 <= event["tid"] < 2**31
+        phases[event["ph"]].append(event)
+
+    threads = {event["name"]: event["tid"] for event in phases["X"]}
+    assert sorted(threads) == ['a "1".png', "b\\2.png", "c.png"]
+    assert len(set(threads.values())) == 3 and len(phases["X"]) == 21
+    for name, thread in threads.items():
+        slices = [event for event in phases["X"] if event["tid"] == thread]
+        assert all(event["name"] == name for event in slices)
+        assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in zip(slices, slices[1:]))
+    assert {(event["cat"], event["dur"]) for event in phases["X"]} == \
+        {("read", 100), ("load", 200), ("finish", 300)}
+
+    ends = {(event["cat"], event["id"]): event for event in phases["e"]}
+    assert len(ends) == len(phases["b"]) == 10
+    for begin in phases["b"]:
+        end = ends["wait", begin["id"]]
+        assert round(end["ts"] - begin["ts"]) == 500000 and end["name"] == begin["name"]
+    assert [(event["name"], event["args"]) for event in phases["C"]] == \
+        [("image", {"bytes": 100}), ("sound", {"bytes": 7}), ("image", {"bytes": 300})]
 
 
 main()
