@@ -1,8 +1,9 @@
-"""examples/cpp: the program's story, and the corners of the adapter that it does not reach."""
+"""examples/cpp: each program's story, and the corners of its header that it does not reach."""
 
 import os
 
 from check import ROOT, example, main, run, test, tool
+from scenery import program
 
 FOLDER = ROOT / "examples" / "cpp"
 CORNERS = r"""
@@ -86,6 +87,26 @@ def containers_and_objects_give_back_all_they_take_in_either_area(folder):
     run(tool(os.environ.get("CXX", "c++")), "-std=c++17", "-Wall", "-Wextra", "-Werror",
         f"-I{ROOT}", f"-I{FOLDER}", "main.cpp", "-pthread", "-o", "main", cwd=folder)
     assert run(folder / "main").stderr == ""
+
+
+@test
+def objects_live_and_die_with_their_containers(folder):
+    done = run(example("cpp_objects"), cwd=ROOT / "examples")
+    assert done.stdout.splitlines() == [
+        "the house on it is destroyed", "the terrain is destroyed", "a spark is destroyed",
+        "the last spark is destroyed",
+        'assetcache: "models/crate.obj" failed: it is not a plain PPM',
+        "apples: 8 pixels wide, 1 hits", "nails: 8 pixels wide, 2 hits",
+        "the apples are gone, and their skin has 2 refs left"], done.stdout
+    assert done.stderr == ""
+
+
+@test
+def the_object_containers_hold_in_every_corner(folder):
+    tool(os.environ.get("CXX", "c++"))
+    done = run(program("object_tests"))
+    print(done.stdout, end="")
+    assert done.stderr == ""
 
 
 main()

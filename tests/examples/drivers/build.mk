@@ -1,4 +1,4 @@
-# Test programs that are built on the scene's engine. Read after examples/Makefile, in its folder.
+# Test programs that are built on the examples. Read after examples/Makefile, in its folder.
 DRIVERS = ../tests/examples/drivers
 HARNESS = $(wildcard ../tests/support/*.c)
 
@@ -7,3 +7,9 @@ $(BUILD)/engine_tests: $(DRIVERS)/engine.c $(HARNESS) $(ENGINE) $(ENGINE_HEADERS
 
 $(BUILD)/scripted_window: $(DRIVERS)/events.c $(wildcard window/*.[ch]) $(ENGINE) $(ENGINE_HEADERS)
 	@$(call c_program_with,sdl2,libsdl2-dev,-DSDL_PollEvent=scripted_event)
+
+$(BUILD)/check.o: ../tests/support/check.c ../tests/support/check.h
+	@mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/object_tests: $(DRIVERS)/objects.cpp cpp/lifetimes.hpp $(BUILD)/check.o $(ENGINE_BUILD)/libraries.o
+	@$(call cxx_program,$(filter %.o,$^) -I. -I../tests/support)
