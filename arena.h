@@ -782,6 +782,10 @@ typedef struct Arena__Record {
     int line, freed_line;
 } Arena__Record;
 
+/* The bytes of a guard, and of the record and guard that come before the data. */
+#define ARENA__GUARD ((size_t)16)
+#define ARENA__FRONT ((sizeof(Arena__Record) + 7) / 8 * 8 + ARENA__GUARD)
+
 /* A copy of a record, and the allocation that it describes. */
 typedef struct Arena__Entry {
     Arena__Record record;
@@ -859,7 +863,6 @@ struct ArenaRecorder {
 
 ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file,
                                   int line);
-ARENA_API bool arena__hits_guard(const Arena *arena, size_t distance, size_t size);
 
 #ifdef __cplusplus
 }
@@ -913,7 +916,13 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
     size_t distance = (size_t)offset - 1, used = (uintptr_t)arena->cursor - origin;
     if (!origin || distance > used || size > used - distance) return NULL;
     if ((align & mask) || ((origin + distance) & mask)) return NULL;
-    if (ARENA__RARELY(arena->desc.debug) && arena__hits_guard(arena, distance, size)) return NULL;
+    if (ARENA__RARELY(arena->desc.debug)) {
+        /* Guards count as used. An offset that is a little too large would reach the one at the
+           cursor, or the one after a loaded save. */
+        bool past_save = arena->origin != arena->region.start && distance + size > arena->loaded;
+        if (used > 0 && used - distance - size < ARENA__GUARD) return NULL;
+        if (past_save && distance < arena->loaded + ARENA__GUARD + ARENA__FRONT) return NULL;
+    }
     return arena->origin + distance;
 }
 #endif /* ARENA__INLINED */
@@ -936,7 +945,7 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 #if defined(ARENA_IMPLEMENTATION) && !defined(ARENA__IMPLEMENTED)
 #define ARENA__IMPLEMENTED
 
-/* The core      Allocating; freeing; setting up. Read these 300 lines, and you know the arena.
+/* The core      Allocating; freeing; setting up. Read these 340 lines, and you know the arena.
    The layers    Resizing; strings; scratch and frame arenas; offsets and saves; calls without a
                  site; the debug layer; the recorder.
    Plumbing      Names and messages; arithmetic; memory from the system; sanitizers. */
@@ -1000,8 +1009,6 @@ static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const 
 
 /* The debug layer puts a record and a guard before each allocation, and a guard after it. It
    meets the core where memory is allocated, freed and given back. */
-#define ARENA__GUARD ((size_t)16)
-#define ARENA__FRONT ((sizeof(Arena__Record) + 7) / 8 * 8 + ARENA__GUARD)
 #ifdef ARENA_NO_DEBUG
 #define ARENA__DEBUGGING(arena) ((void)(arena), false)
 #define ARENA__IF_DEBUGGING(arena, call) ((void)0)
@@ -1597,17 +1604,6 @@ static bool arena__require_contiguous(const Arena *arena)
            arena__log(&arena->reporter, arena__nowhere, "offsets need desc.buffer or desc.reserve");
 }
 
-/* For arena_pointer in a debug arena, whose used bytes include guards. The two that an offset can
-   reach by being a little too large are the one after a loaded save and the one at the cursor. */
-bool arena__hits_guard(const Arena *arena, size_t distance, size_t size)
-{
-    size_t end = distance + size, used = arena__distance(arena->origin, arena->cursor);
-    bool loaded = arena->origin != arena->region.start;
-    if (loaded && end > arena->loaded && distance < arena->loaded + ARENA__GUARD + ARENA__FRONT)
-        return true;
-    return used > 0 && used - end < ARENA__GUARD;
-}
-
 ArenaOffset arena_offset(const Arena *arena, const void *ptr)
 {
     size_t distance = arena__distance(arena->origin, ptr);
@@ -2052,7 +2048,7 @@ static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_
 static void arena__debug_resize(Arena *arena, char *ptr, size_t size)
 {
     Arena__Entry entry = arena__find_entry(arena, ptr);
-    ARENA_ASSERT(entry.data == ptr);
+    ARENA_ASSERT(entry.data); /* arena__debug_verify has found it */
     char *old_end = arena__entry_end(&entry), *kept = ptr + arena__min(entry.record.size, size);
     entry.record.size = size;
     if (arena__entry_end(&entry) > old_end) arena__debug_reuse(arena, arena__entry_end(&entry));
@@ -2064,7 +2060,7 @@ static void arena__debug_resize(Arena *arena, char *ptr, size_t size)
 static void arena__debug_free(Arena *arena, char *ptr, bool moved)
 {
     Arena__Entry entry = arena__find_entry(arena, ptr);
-    ARENA_ASSERT(entry.data == ptr);
+    ARENA_ASSERT(entry.data); /* arena__debug_verify has found it */
     entry.record.state = moved ? ARENA__MOVED : ARENA__FREED;
     arena__write_entry(&entry);
     if (!moved) arena__fill_dead(ptr - ARENA__GUARD, arena__entry_end(&entry));
@@ -2546,9 +2542,7 @@ void arena_recorder_trace(void *user, int event, const char *owner, const void *
 
     /* An address is reused once its owner is destroyed, so the name is part of the id too. */
     arena__copy_text(record.name, sizeof record.name, owner ? owner : "");
-    record.id = arena__mix(0, (uintptr_t)owner);
-    for (size_t i = 0; i < sizeof record.name && record.name[i]; i += 8)
-        record.id = arena__hash(record.id, record.name + i, 8);
+    record.id = arena__hash(arena__mix(0, (uintptr_t)owner), record.name, strlen(record.name));
     record.id = record.id >> ARENA__TAG_SHIFT | 1; /* never 0 */
     record.total = arena__count(recorder, &record);
     if (arena__read(&recorder->counters->paused)) {
@@ -2609,12 +2603,12 @@ static void arena__put(Arena__Json *json, char unit)
     json->buffer[json->length++] = unit;
 }
 
-static void arena__put_digits(Arena__Json *json, uint64_t value, unsigned base, int width)
+static void arena__put_digits(Arena__Json *json, uint64_t value, bool hex, int width)
 {
     char digits[20];
     int count = 0;
-    for (; value || count < width; value /= base)
-        digits[count++] = "0123456789abcdef"[value % base];
+    for (; value || count < width; value = hex ? value / 16 : value / 10)
+        digits[count++] = "0123456789abcdef"[hex ? value % 16 : value % 10];
     while (count) arena__put(json, digits[--count]);
 }
 
@@ -2642,7 +2636,7 @@ static void arena__put_string(Arena__Json *json, const char *text)
         if (as_code || *text == '"' || *text == '\\') arena__put(json, '\\');
         if (as_code) {
             arena__put(json, 'u');
-            arena__put_digits(json, length ? (uint64_t)*text : 0xFFFD, 16, 4);
+            arena__put_digits(json, length ? (uint64_t)*text : 0xFFFD, true, 4);
             text++;
         }
         while (!as_code && length--) arena__put(json, *text++);
@@ -2658,14 +2652,13 @@ static void arena__json(Arena__Json *json, const char *format, ...)
     va_start(args, format);
     for (; *format; format++) {
         if (*format != '%') {
-            arena__put(json, *format == '\'' ? (char)'"' : *format);
+            arena__put(json, (char)(*format == '\'' ? '"' : *format));
         } else if (*++format == 's') {
             arena__put_string(json, va_arg(args, const char *));
         } else {
             int width = *format == '0' ? format[1] - '0' : 1;
             while (*format != 'u' && *format != 'x') format++;
-            arena__put_digits(json, va_arg(args, unsigned long long), *format == 'x' ? 16 : 10,
-                              width);
+            arena__put_digits(json, va_arg(args, unsigned long long), *format == 'x', width);
         }
     }
     va_end(args);
