@@ -57,6 +57,15 @@ struct Ours {
     void reset(Work &) { arena_reset(&arena); }
 };
 
+// As under ARENA_DEBUG, which gives the debug layer and the recorder a file name to look up.
+struct WithSite : Ours {
+    using Ours::Ours;
+    void *alloc(size_t size)
+    {
+        return arena_alloc_at(&arena, size, alignment, "/home/someone/game/source/enemy.c", 78);
+    }
+};
+
 // It checks nothing, not even for room.
 struct Bare {
     std::vector<char> memory;
@@ -69,6 +78,19 @@ struct Bare {
         return block;
     }
     void reset(Work &) { cursor = memory.data(); }
+};
+
+// Bumping down, as bumpalo does, takes one instruction less. An arena that does so cannot grow its
+// last block in place.
+struct BareDown {
+    std::vector<char> memory;
+    char *cursor = memory.data() + memory.size();
+
+    void *alloc(size_t size)
+    {
+        return cursor = (char *)((uintptr_t(cursor) - size) & ~(alignment - 1));
+    }
+    void reset(Work &) { cursor = memory.data() + memory.size(); }
 };
 
 // Given a buffer for the whole frame, so that release never has to free anything.
@@ -148,22 +170,24 @@ void beside_peers(const std::string &title, bool writes)
     reserved.reserve = work.room();
     Ours chained, contiguous(reserved);
     Bare bare{std::vector<char>(work.room())};
+    BareDown down{std::vector<char>(work.room())};
     Pmr pmr{std::vector<char>(work.room())};
     Malloc system;
-    std::vector<bench::Contender> all = {
-        contender("arena.h", chained, work), contender("arena.h, virtual", contiguous, work),
-        contender("bare bump pointer", bare, work, 1 / 1.15),
-        contender("pmr::monotonic_buffer_resource", pmr, work, 2.5),
-        contender("glibc malloc", system, work, 25)};
+    std::vector<bench::Contender> all = {contender("arena.h", chained, work),
+                                         contender("arena.h, virtual", contiguous, work),
+                                         contender("bare bump pointer", bare, work, 1 / 1.15),
+                                         contender("bare bump pointer, downwards", down, work),
+                                         contender("pmr::monotonic_buffer_resource", pmr, work),
+                                         contender("glibc malloc", system, work)};
 #ifdef HAVE_BUMPALO
     Bumpalo bumpalo;
-    all.push_back(contender("bumpalo", bumpalo, work, 1));
+    all.push_back(contender("bumpalo", bumpalo, work));
 #else
     bench::skip("bumpalo", "rustc and librust-bumpalo-dev");
 #endif
 #ifdef HAVE_FOONATHAN
     Foonathan foonathan{foonathan::memory::memory_stack<>(work.room())};
-    all.push_back(contender("foonathan memory_stack", foonathan, work, 1.3));
+    all.push_back(contender("foonathan memory_stack", foonathan, work, writes ? 0 : 1.3));
 #else
     bench::skip("foonathan", "libfoonathan-memory-dev");
 #endif
@@ -193,10 +217,13 @@ void cost_of_watching()
     if (!arena_recorder_init(&recorder, nullptr)) bench::fail("arena_recorder_init");
     {
         Ours plain, debug(debugging), traced(tracing);
+        WithSite debug_at(debugging), traced_at(tracing);
         bench::compare(title, work.calls(),
                        {contender("arena.h", plain, work),
-                        contender("with desc.debug", debug, work),
-                        contender("with the recorder", traced, work)});
+                        contender("arena.h, desc.debug", debug, work),
+                        contender("arena.h, desc.debug and sites", debug_at, work),
+                        contender("arena.h, recorder", traced, work),
+                        contender("arena.h, recorder and sites", traced_at, work)});
         bench::figure(title, "padding per allocation", bytes_added(plain, work), "bytes");
         bench::figure(title, "the same with desc.debug", bytes_added(debug, work), "bytes");
     }

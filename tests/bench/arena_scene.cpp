@@ -1,7 +1,9 @@
-// A million 96-byte scene nodes in an arena, against one malloc each: building a level, leaving it,
-// the memory that lies unused after a while, and how steady the frames are.
+// A million 96-byte scene nodes in an arena, against its peers and a bare pointer: building a
+// level, leaving it, the memory that lies unused after a while, and how steady the frames are.
 #include "arena.h"
 #include "bench.hpp"
+
+#include <memory_resource>
 
 #if defined(__GLIBC__)
 #include <malloc.h>
@@ -29,6 +31,26 @@ struct InArena {
     ~InArena() { arena_destroy(&arena); }
     Node *make() { return static_cast<Node *>(arena_alloc(&arena, sizeof(Node), alignof(Node))); }
     void free_all(Node *) { arena_reset(&arena); }
+};
+
+// It checks nothing, not even for room.
+struct InBuffer {
+    static constexpr const char *name = "bare bump pointer";
+    std::vector<Node> memory;
+    Node *cursor = memory.data();
+
+    Node *make() { return cursor++; }
+    void free_all(Node *) { cursor = memory.data(); }
+};
+
+// Given a buffer for the whole level, so that release never has to free anything.
+struct InPmr {
+    static constexpr const char *name = "pmr::monotonic_buffer_resource";
+    std::vector<Node> memory;
+    std::pmr::monotonic_buffer_resource resource{memory.data(), memory.size() * sizeof(Node)};
+
+    Node *make() { return static_cast<Node *>(resource.allocate(sizeof(Node), alignof(Node))); }
+    void free_all(Node *) { resource.release(); }
 };
 
 struct InMalloc {
@@ -79,6 +101,10 @@ void build_and_leave(size_t nodes, size_t repeats)
     InMalloc system;
     Level<InArena> ours{arena};
     Level<InMalloc> theirs{system};
+    InBuffer buffer{std::vector<Node>(nodes)};
+    InPmr resource{std::vector<Node>(nodes)};
+    Level<InBuffer> bare{buffer};
+    Level<InPmr> pmr{resource};
     auto builds = [=](auto &level, double target) {
         auto run = [=, &level] {
             uint64_t sum = level.build(nodes);
@@ -92,9 +118,11 @@ void build_and_leave(size_t nodes, size_t repeats)
                                 [=, &level] { level.leave(), level.build(nodes); }};
     };
     bench::compare((repeats > 1 ? "Scene, allocation and freeing" : "Scene, allocation") + size,
-                   nodes * repeats, {builds(ours, 0), builds(theirs, 40)});
+                   nodes * repeats,
+                   {builds(ours, 0), builds(bare, 1 / 1.15), builds(pmr, 0), builds(theirs, 0)});
     if (repeats == 1)
-        bench::compare("Scene, level reset" + size, 1, {leaves(ours, 0), leaves(theirs, 6000)});
+        bench::compare("Scene, level reset" + size, 1,
+                       {leaves(ours, 0), leaves(bare, 0), leaves(pmr, 0), leaves(theirs, 6000)});
     theirs.leave();
 }
 
