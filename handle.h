@@ -806,31 +806,29 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
        Item *prefix_get(const HandleTable *, Id)      bool prefix_remove_later(HandleTable *, Id)
 
    No semicolon follows. prefix_add logs and fails if the table's items lack the size or alignment
-   of Item, or if its ids do not fit Id. prefix_get logs and fails if they are too small or not
-   aligned. The call site that HANDLE_DEBUG gives them is this macro's; use the table's calls where
-   you need your own. */
+   of Item, or if its ids do not fit Id. The call site that HANDLE_DEBUG gives them is this macro's;
+   use the table's calls where you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                               \
-    HANDLE__ITEM_TYPE(prefix, Item)                                                        \
-    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item)     \
-    {                                                                                      \
-        Id id = {(Id##__Bits)handle__add_typed(table, item, sizeof(Item), prefix##__align, \
-                                               sizeof(Id##__Bits), HANDLE__HERE)           \
-                     .bits};                                                               \
-        return id;                                                                         \
-    }                                                                                      \
-    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)       \
-    {                                                                                      \
-        return (Item *)handle__get_typed(table, handle_id(id.bits), sizeof(Item),          \
-                                         prefix##__align);                                 \
-    }                                                                                      \
-    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)           \
-    {                                                                                      \
-        return handle_table_remove(table, handle_id(id.bits));                             \
-    }                                                                                      \
-    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id)     \
-    {                                                                                      \
-        return handle_table_remove_later(table, handle_id(id.bits));                       \
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                         \
+    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item)      \
+    {                                                                                       \
+        Id id = {(Id##__Bits)handle__add_typed(table, item, sizeof(Item), prefix##__align,  \
+                                               sizeof(Id##__Bits), HANDLE__HERE)            \
+                     .bits};                                                                \
+        return id;                                                                          \
+    }                                                                                       \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)        \
+    {                                                                                       \
+        return (Item *)handle__get_typed(table, handle_id(id.bits), prefix##__align);       \
+    }                                                                                       \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)            \
+    {                                                                                       \
+        return handle__remove_sized(table, handle_id(id.bits), sizeof(Item), HANDLE__HERE); \
+    }                                                                                       \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id)      \
+    {                                                                                       \
+        return handle_table_remove_later(table, handle_id(id.bits));                        \
     }
 
 /* The same for a map, under a prefix of the component's own. Id may also be HandleId.
@@ -1004,6 +1002,7 @@ struct HandleTable {
     char *items;     /* slot 0's item */
     uint32_t direct; /* slots below this are used, and lie at items + index * stride */
     uint32_t index_mask, used, stride, item_size;
+    uint32_t tight_size; /* item_size, if no padding comes before an item; else 0 */
     uint32_t count, next_free;
     uint32_t open;                    /* slots that are live or free */
     uint64_t add_below, remove_below; /* keys below these take the inline paths; 0: none do */
@@ -1064,8 +1063,9 @@ struct HandleMap {
 
 HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
                                           size_t align, size_t id_size, const char *file, int line);
-HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t size,
-                                       size_t align);
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align);
+HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
+                                         const char *file, int line);
 HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align);
 
 #define HANDLE__HERE NULL, 0
@@ -1122,24 +1122,31 @@ struct Handle__Copyable<false> {
 #define HANDLE__INLINED
 
 #if defined(__GNUC__)
+#define HANDLE__LIKELY(x) __builtin_expect(!!(x), 1)
 #define HANDLE__UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define HANDLE__ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
 #define HANDLE__SIZE_AT(at) /* if its greatest and least possible sizes agree */                 \
     (__builtin_object_size(at, 0) == __builtin_object_size(at, 2) ? __builtin_object_size(at, 0) \
                                                                   : 0)
 #define HANDLE__PREFETCH(pointer) __builtin_prefetch(pointer, 1)
-#define HANDLE__ALWAYS_INLINE __attribute__((always_inline))
 #else
+#define HANDLE__LIKELY(x) (x)
 #define HANDLE__UNLIKELY(x) (x)
 #define HANDLE__ASSUME(x) ((void)0)
 #define HANDLE__SIZE_AT(at) 0
 #define HANDLE__PREFETCH(pointer) ((void)0)
-#define HANDLE__ALWAYS_INLINE
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 8
 #define HANDLE__UNROLL _Pragma("GCC unroll 8")
 #else
 #define HANDLE__UNROLL
+#endif
+/* An add is small only once the item's size is known, and Clang looks before that. GCC needs no
+   push, and with one it can refuse a call through a pointer. */
+#if defined(__clang__) && !defined(HANDLE_NO_INLINE)
+#define HANDLE__HOT __attribute__((always_inline))
+#else
+#define HANDLE__HOT
 #endif
 #define HANDLE__SMALL 64u
 
@@ -1153,7 +1160,8 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
 HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
                                     size_t align, size_t item_size);
-HANDLE_API void handle__refuse_id_size(const HandleTable *table, size_t id_size);
+HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
+                                         size_t id_size);
 HANDLE_API void handle__refuse_join(const HandleMap *first);
 
 HANDLE__INLINE HandleId handle_id(uint64_t bits)
@@ -1182,7 +1190,7 @@ static inline uint32_t handle__top_bit(uint32_t bits)
 static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
     size_t offset = (size_t)index * table->stride;
-    if (HANDLE__UNLIKELY(index >= table->direct))
+    if (HANDLE__UNLIKELY(table->scattered))
         return (char *)(table->item_bases[handle__top_bit(index)] + offset);
     return table->items + offset;
 }
@@ -1195,14 +1203,14 @@ static inline uint64_t *handle__key_of(char *item)
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
     /* Fields that are read before the branch can stay in registers through the caller's loop. */
-    uintptr_t base = (uintptr_t)table->items;
-    size_t stride = table->stride;
-    uint32_t index = handle__index(table, id.bits);
+    char *item = table->items;
+    size_t stride = table->stride, index = handle__index(table, id.bits);
     if (HANDLE__UNLIKELY(index >= table->direct)) {
         if (index >= table->used) return NULL;
-        base = table->item_bases[handle__top_bit(index)];
+        item = handle__item(table, (uint32_t)index);
+        return *handle__key_of(item) == id.bits ? item : NULL;
     }
-    char *item = (char *)(base + index * stride);
+    item += index * stride;
     HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
 
     /* This covers the generation, the tag, the bits above them, and whether the slot lives. */
@@ -1236,50 +1244,62 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
 }
 
 /* Takes the first free slot, if that is all that an add has to do. */
-static inline HANDLE__ALWAYS_INLINE HandleId handle__add_inline(HandleTable *table,
-                                                                const void *item, size_t known,
-                                                                const char *file, int line)
+HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
+                                                      size_t known, const char *file, int line)
 {
-    /* The end of the free list is never below direct, so this also finds that it is empty. */
-    uint32_t index = table->next_free;
-    if (HANDLE__UNLIKELY(index >= table->direct || (known && known != table->item_size) ||
-                         *handle__key_of(handle__item(table, index)) >= table->add_below)) {
-        char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
-        return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known,
-                           file, line);
+    /* The end of the free list is never below direct, so this also finds that it is empty. Each add
+       waits for the link that the last one read, and a constant stride shortens that wait. */
+    size_t index = table->next_free;
+    bool tight = known && HANDLE__LIKELY(known == table->tight_size);
+    if (HANDLE__LIKELY(index < table->direct && (tight || !known || known == table->item_size))) {
+        char *place =
+            table->items + (tight ? index * (8 + (known + 7) / 8 * 8) : index * table->stride);
+        uint64_t dead = *handle__key_of(place), mask = table->index_mask;
+        if (HANDLE__LIKELY(dead < table->add_below)) {
+            table->next_free = (uint32_t)(dead & mask);
+            table->count++;
+            uint64_t bits = (dead | mask) + 1 + index; /* the carry steps the generation */
+            *handle__key_of(place) = bits;
+            handle__copy(place, item, table->item_size, known);
+            return handle_id(bits);
+        }
     }
-    char *place = handle__item(table, index);
-    uint64_t dead = *handle__key_of(place);
-    uint64_t bits = (dead | table->index_mask) + 1 + index; /* the carry steps the generation */
-    table->next_free = handle__index(table, dead);
-    table->count++;
-    *handle__key_of(place) = bits;
-    handle__copy(place, item, table->item_size, known);
-    return handle_id(bits);
+    char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
+    return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known, file,
+                       line);
 }
 
-HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
-                                            int line)
+HANDLE__HOT HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item,
+                                                        const char *file, int line)
 {
     return handle__add_inline(table, item, item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0, file,
                               line);
 }
 
 /* Puts the slot first in the free list, if that is all that a removal has to do. */
+HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
+                                         const char *file, int line)
+{
+    size_t index = (size_t)(id.bits & table->index_mask);
+    if (HANDLE__LIKELY(index < table->direct && id.bits < table->remove_below)) {
+        char *item = table->items + index * table->stride;
+        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
+            HANDLE__PREFETCH(
+                (void *)((uintptr_t)item + size - 1)); /* the next add writes that far */
+            uint64_t dead = id.bits - index + table->next_free;
+            table->next_free = (uint32_t)index;
+            table->count--;
+            *handle__key_of(item) = dead;
+            return true;
+        }
+    }
+    return handle__remove(table, id, file, line);
+}
+
 HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
                                            int line)
 {
-    uint32_t index = handle__index(table, id.bits);
-    if (HANDLE__UNLIKELY(index >= table->direct || id.bits >= table->remove_below ||
-                         *handle__key_of(handle__item(table, index)) != id.bits))
-        return handle__remove(table, id, file, line);
-    char *item = handle__item(table, index);
-    uint64_t dead = id.bits - index + table->next_free;
-    HANDLE__PREFETCH(item + table->item_size - 1); /* the next add writes as far as there */
-    table->next_free = index;
-    table->count--;
-    *handle__key_of(item) = dead;
-    return true;
+    return handle__remove_sized(table, id, table->item_size, file, line);
 }
 
 HANDLE__INLINE size_t handle_table_count(const HandleTable *table)
@@ -1301,11 +1321,16 @@ HANDLE__INLINE HandleTableIter handle_table_iter(const HandleTable *table)
 HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
 {
     const HandleTable *table = iter->table;
-    while (iter->next < table->direct || iter->next < table->used) {
+    char *items = table->items;
+    size_t stride = table->stride;
+    uint32_t mask = table->index_mask;
+    while (HANDLE__LIKELY(iter->next < table->direct) || iter->next < table->used) {
         uint32_t index = iter->next++;
-        char *item = handle__item(table, index);
+        char *item = HANDLE__LIKELY(index < table->direct) ? items + index * stride
+                                                           : handle__item(table, index);
+        HANDLE__ASSUME(item != NULL);
         iter->id.bits = *handle__key_of(item);
-        if (handle__index(table, iter->id.bits) == index) return item;
+        if (((uint32_t)iter->id.bits & mask) == index) return item;
     }
     iter->id.bits = 0;
     return NULL;
@@ -1417,29 +1442,26 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
 }
 
 /* Every slot is aligned to 8, so for most types only the size is left to compare at run time. */
-HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
-                                          size_t align, size_t id_size, const char *file, int line)
+HANDLE__HOT HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item,
+                                                      size_t size, size_t align, size_t id_size,
+                                                      const char *file, int line)
 {
-    if (HANDLE__UNLIKELY(size != table->item_size || (align > 8 && align > table->item_align))) {
-        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
-        return handle_id(0);
-    }
-    if (HANDLE__UNLIKELY(id_size < 8 &&
-                         table->index_bits + table->generation_bits + table->tag_bits >
-                             id_size * 8)) {
-        handle__refuse_id_size(table, id_size);
-        return handle_id(0);
-    }
+    bool sized = HANDLE__LIKELY(size == table->tight_size) || size == table->item_size;
+    bool aligned = align <= 8 || align <= table->item_align;
+    bool fits =
+        id_size >= 8 || table->index_bits + table->generation_bits + table->tag_bits <= id_size * 8;
+    if (HANDLE__UNLIKELY(!sized || !aligned || !fits))
+        return handle__refuse_types(table, size, align, id_size);
     return handle__add_inline(table, item, handle__if_small(size), file, line);
 }
 
-HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t size,
-                                       size_t align)
+/* Any call in a loop of lookups slows it, even one that is never made. So this checks only types
+   that the default alignment cannot suit, and leaves the rest to add. */
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align)
 {
     void *item = handle_table_get(table, id);
-    if (HANDLE__UNLIKELY(item &&
-                         (size > table->item_size || (align > 8 && align > table->item_align)))) {
-        handle__refuse_item(&table->owner, "get", size, align, table->item_size);
+    if (align > 16 && HANDLE__UNLIKELY(item && align > table->item_align)) {
+        handle__refuse_item(&table->owner, "get", table->item_size, align, table->item_size);
         return NULL;
     }
     return item;
@@ -1458,7 +1480,7 @@ HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t 
 
 /* The calls without a site. The parentheses keep HANDLE_DEBUG's macros off their names. */
 
-HANDLE__INLINE HandleId(handle_table_add)(HandleTable *table, const void *item)
+HANDLE__HOT HANDLE__INLINE HandleId(handle_table_add)(HandleTable *table, const void *item)
 {
     return handle_table_add_at(table, item, NULL, 0);
 }
@@ -1619,8 +1641,9 @@ static uint64_t *handle__key(const HandleTable *table, uint32_t index)
 
 static Handle__Note *handle__note(const HandleTable *table, uint32_t index)
 {
-    return (Handle__Note *)(table->note_bases[handle__top_bit(index)] +
-                            index * sizeof(Handle__Note));
+    uintptr_t base = table->note_bases[0];
+    if (HANDLE__UNLIKELY(table->scattered)) base = table->note_bases[handle__top_bit(index)];
+    return (Handle__Note *)(base + index * sizeof(Handle__Note));
 }
 
 static uint64_t handle__make_key(const HandleTable *table, uint32_t index, uint32_t generation)
@@ -1655,19 +1678,21 @@ static uint32_t handle__spent(const HandleTable *table, uint32_t index)
 
 /* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so
    a slot that has no successor links to its neighbour. That link is never followed. */
-static void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next, uint32_t spent)
+static inline void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next,
+                                    uint32_t spent)
 {
     *handle__key(table, index) = handle__make_key(table, next == index ? index ^ 1 : next, spent);
 }
 
-/* Writes a slot afresh: dead, and in no list. Its padding is zeroed, since snapshots copy it. */
-static void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
+/* Writes a slot afresh: dead, and in no list. A new one's padding is zeroed, for snapshots. */
+static inline void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
 {
     Handle__Note note = {HANDLE__NONE, HANDLE__NONE, 0};
-    char *item = handle__item(table, index);
-    size_t before = table->item_offset, after = table->stride - before - table->item_size;
-    if (before > sizeof(uint64_t)) memset(item - before, 0, before);
-    if (after) memset(item + table->item_size, 0, after);
+    if (index >= table->touched && table->stride != sizeof(uint64_t) + table->item_size) {
+        char *item = handle__item(table, index);
+        memset(item - table->item_offset, 0, table->item_offset);
+        memset(item + table->item_size, 0, table->stride - table->item_offset - table->item_size);
+    }
     *handle__note(table, index) = note;
     handle__set_dead(table, index, index, spent);
 }
@@ -1702,7 +1727,7 @@ static uint32_t handle__drop_ceiling(HandleTable *table, uint32_t index)
 }
 
 /* Makes a slot live in the generation that follows `spent`. */
-static HandleId handle__issue(HandleTable *table, uint32_t index, uint32_t spent)
+static inline HandleId handle__issue(HandleTable *table, uint32_t index, uint32_t spent)
 {
     HANDLE_ASSERT(!handle__is_last(table, spent));
     uint32_t generation = spent == table->last_generation ? 1 : spent + 1;
@@ -1735,7 +1760,7 @@ static bool handle__is_queued(const HandleTable *table, uint32_t index)
     return table->pending && handle__note(table, index)->next != HANDLE__NONE;
 }
 
-static void handle__dequeue(HandleTable *table, uint32_t index)
+static inline void handle__dequeue(HandleTable *table, uint32_t index)
 {
     if (!handle__is_queued(table, index)) return;
     Handle__Note *note = handle__note(table, index);
@@ -1781,7 +1806,8 @@ static bool handle__outside_callbacks(const HandleTable *table, const char *acti
            handle__log(&table->owner, site, "cannot %s inside on_remove", action);
 }
 
-static bool handle__may_issue(const HandleTable *table, const char *action, Handle__Site site)
+static inline bool handle__may_issue(const HandleTable *table, const char *action,
+                                     Handle__Site site)
 {
     if (!table->stride)
         return handle__log(NULL, site, "cannot %s: the table is not set up, or destroyed", action);
@@ -2150,7 +2176,7 @@ static void handle__map_destruct(HandleMap *map, uint32_t row)
 }
 
 /* Destroys a row's item, and fills the gap with the last row. */
-static void handle__map_take(HandleMap *map, uint32_t row)
+static inline void handle__map_take(HandleMap *map, uint32_t row)
 {
     if (map->on_remove) handle__map_destruct(map, row);
     uint64_t index = map->ids[row].bits & map->index_mask;
@@ -2173,7 +2199,8 @@ static void handle__map_take_all(HandleMap *map)
     handle__map_forget(map);
 }
 
-static bool handle__map_may_change(const HandleMap *map, const char *action, Handle__Site site)
+static inline bool handle__map_may_change(const HandleMap *map, const char *action,
+                                          Handle__Site site)
 {
     if (!map->table)
         return handle__log(&map->owner, site, "cannot %s: the map has no table", action);
@@ -2453,6 +2480,7 @@ static bool handle__read_sizes(HandleTable *table, const HandleTableDesc *desc)
     table->item_align = (uint32_t)align;
     table->item_offset = (uint32_t)handle__max(align, sizeof(uint64_t));
     table->stride = (uint32_t)handle__round_up(table->item_offset + size, table->item_offset);
+    table->tight_size = align <= sizeof(uint64_t) ? table->item_size : 0;
     table->block.align = handle__max(align, HANDLE__ARRAY_ALIGN);
     table->sizes[HANDLE__SLOTS] = table->stable ? 0 : table->stride;
     table->sizes[HANDLE__NOTES] = table->stable ? 0 : sizeof(Handle__Note);
@@ -2873,13 +2901,18 @@ HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *acti
                     action, HANDLE__NUMBER(align));
 }
 
-HANDLE_API void handle__refuse_id_size(const HandleTable *table, size_t id_size)
+HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
+                                         size_t id_size)
 {
-    handle__log(&table->owner, handle__nowhere,
-                "cannot add: the id's type has %llu bits, but ids need %llu: "
-                "set desc.index_bits and generation_bits",
-                HANDLE__NUMBER(id_size) * 8,
-                HANDLE__NUMBER(table->index_bits) + table->generation_bits + table->tag_bits);
+    uint32_t bits = table->index_bits + table->generation_bits + table->tag_bits;
+    if (size != table->item_size || bits <= id_size * 8)
+        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
+    else
+        handle__log(&table->owner, handle__nowhere,
+                    "cannot add: the id's type has %llu bits, but ids need %llu: "
+                    "set desc.index_bits and generation_bits",
+                    HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
+    return handle_id(0);
 }
 
 HANDLE_API void handle__refuse_join(const HandleMap *first)
@@ -3843,7 +3876,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
     /* Start from blank notes. Those of used slots already are, but for queues and ceilings. */
     uint32_t was_used = table->used, index;
     while (table->pending) handle__dequeue(table, handle__first(table, HANDLE__LATER));
-    for (index = table->ceilings ? 0 : was_used; index < counts.used; index++)
+    for (index = table->ceilings ? 0 : was_used; index < counts.touched; index++)
         handle__blank(table, index, 0);
 
     /* The counts and the slots. */
@@ -3867,7 +3900,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
     /* What the notes knew. */
     for (index = table->ceilings ? 0 : table->used; index < table->touched; index++, from += 4) {
         uint32_t spent = handle__word(from, 0);
-        if (index >= table->used) handle__blank(table, index, spent);
+        if (index >= table->used) handle__set_dead(table, index, index, spent);
         else if (spent != handle__spent(table, index)) handle__note(table, index)->ceiling = spent;
     }
     const unsigned char *queue = from;

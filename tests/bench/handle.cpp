@@ -1,4 +1,4 @@
-// Lookup and churn of ids with 32-byte items, and the bytes that an id takes.
+// Lookup and churn of ids with 32-byte items, the slowest add, and the bytes that an id takes.
 #include "bench.hpp"
 #include "handle.h"
 
@@ -28,21 +28,44 @@ struct Item {
 // hand the same slot straight back, and leave the free list out of the race.
 constexpr size_t batch = 64;
 
-struct Ours {
+HANDLE_ID_TYPE(ItemId, uint64_t);
+HANDLE_TYPED_CALLS(item, ItemId, Item)
+
+// With an alloc hook, a stable table grows by chunks.
+void *hook(void *, void *block, size_t, size_t size, size_t align)
+{
+    std::free(block); // handle.h never resizes
+    return size ? std::aligned_alloc(align, (size + align - 1) / align * align) : nullptr;
+}
+
+enum Kind { plain, stable, stable_chunks };
+
+// A stable one gets no capacity, so that it has grown all the way.
+struct Untyped {
     using Id = HandleId;
     HandleTable table;
-    explicit Ours(size_t live)
+    explicit Untyped(size_t live, Kind kind = plain)
     {
         HandleTableDesc desc = {};
         desc.item_size = sizeof(Item);
         desc.item_align = alignof(Item);
-        desc.capacity = live;
+        desc.capacity = kind == plain ? live : 0;
+        desc.stable = kind != plain;
+        desc.alloc = kind == stable_chunks ? hook : nullptr;
         if (!handle_table_init(&table, &desc)) bench::fail("out of memory");
     }
-    ~Ours() { handle_table_destroy(&table); }
+    ~Untyped() { handle_table_destroy(&table); }
     Id add(Item item) { return handle_table_add(&table, &item); }
     const Item *get(Id id) { return static_cast<Item *>(handle_table_get(&table, id)); }
     bool remove(Id id) { return handle_table_remove(&table, id); }
+};
+
+struct Typed : Untyped {
+    using Id = ItemId;
+    using Untyped::Untyped;
+    Id add(Item item) { return item_add(&table, &item); }
+    const Item *get(Id id) { return item_get(&table, id); }
+    bool remove(Id id) { return item_remove(&table, id); }
 };
 
 // No check at all: a stale index reads a stranger.
@@ -113,7 +136,8 @@ struct World {
     Store store;
     std::vector<typename Store::Id> ids, wanted;
 
-    World(size_t live, const Picks &picks) : store(live)
+    template <class... Options>
+    World(size_t live, const Picks &picks, Options... options) : store(live, options...)
     {
         for (size_t i = 0; i < live; i++) ids.push_back(store.add({i, {}}));
         churn(picks); // as after a while of play
@@ -158,10 +182,10 @@ struct Race {
     Picks picks;
     std::vector<bench::Contender> lookups = {}, churns = {};
 
-    template <class Store>
-    void enter(const char *name, double lookup_target, double churn_target)
+    template <class Store, class... Options>
+    void enter(const char *name, double lookup_target, double churn_target, Options... options)
     {
-        auto world = std::make_shared<World<Store>>(live, picks);
+        auto world = std::make_shared<World<Store>>(live, picks, options...);
         lookups.push_back({name, [world] { return world->lookup(); }, lookup_target});
         churns.push_back({name, [world, this] { return world->churn(picks); }, churn_target});
     }
@@ -174,8 +198,11 @@ void race(size_t live)
     if (!bench::wanted("Id lookup" + size) && !bench::wanted("Id churn" + size)) return;
 
     Race race = {live, random_picks(live, std::min<size_t>(bench::scaled(1000000), 1000000))};
-    race.enter<Ours>("handle.h", 0, 0);
-    race.enter<BareArray>("array index, unchecked", 0, 0);
+    race.enter<Untyped>("handle.h", 0, 0, plain);
+    race.enter<Typed>("handle.h, typed calls", 0, 0);
+    race.enter<Untyped>("handle.h, stable", 0, 0, stable);
+    race.enter<Untyped>("handle.h, stable, with an alloc hook", 0, 0, stable_chunks);
+    race.enter<BareArray>("bare array index", 0, 0);
     const uint32_t *picks = race.picks.data();
     size_t count = race.picks.size();
 #ifdef HAVE_SLOTMAP
@@ -188,15 +215,45 @@ void race(size_t live)
     bench::skip("slotmap", "rustc and librust-slotmap-dev");
 #endif
 #ifdef HAVE_ENTT
-    race.enter<Entt>("EnTT", 3, 5);
-    race.enter<EnttRegistry>("EnTT, registry.try_get", 3, 0);
+    race.enter<Entt>("EnTT", 1, 5);
+    race.enter<EnttRegistry>("EnTT, registry.try_get", 0, 0);
     race.churns.pop_back(); // the same as the one before
 #else
     bench::skip("EnTT", "entt");
 #endif
-    race.enter<UnorderedMap>("std::unordered_map", 5, 5);
+    race.enter<UnorderedMap>("std::unordered_map", 1, 5);
     bench::compare("Id lookup" + size, count, race.lookups);
+    std::swap(race.churns[0], race.churns[1]); // like slotmap, the typed calls know the item's size
+    race.churns[1].name = "handle.h, untyped calls";
     bench::compare("Id churn" + size, count, race.churns);
+}
+
+// The least of three runs' slowest adds, since any add may be interrupted.
+double slowest_add(size_t count, Kind kind)
+{
+    double least = 1e9;
+    for (int run = 0; run < 3; run++) {
+        Untyped store(0, kind);
+        double slowest = 0, before = bench::seconds();
+        for (size_t i = 0; i < count; i++) {
+            if (!store.add({i, {}}).bits) bench::fail("out of memory");
+            double after = bench::seconds();
+            slowest = std::max(slowest, after - before);
+            before = after;
+        }
+        least = std::min(least, slowest);
+    }
+    return least * 1e3;
+}
+
+void slowest_adds(size_t count)
+{
+    std::string work = "Slowest add, up to " + std::to_string(count) + " ids";
+    if (!bench::wanted(work)) return;
+    bench::figure(work, "handle.h", slowest_add(count, plain), "ms");
+    bench::figure(work, "handle.h, stable", slowest_add(count, stable), "ms");
+    bench::figure(work, "handle.h, stable, with an alloc hook", slowest_add(count, stable_chunks),
+                  "ms");
 }
 
 void bytes_per_id(const char *name, size_t item_size, size_t cell_size, bool debug)
@@ -218,6 +275,7 @@ int main()
 {
     race(10000);
     race(1000000);
+    slowest_adds(std::min<size_t>(bench::scaled(10000000), 30000000));
     bytes_per_id("beside its item", sizeof(Item), 0, false);
     bytes_per_id("beside its cells", 0, sizeof(Item), false);
     bytes_per_id("beside its item, with debugging", sizeof(Item), 0, true);

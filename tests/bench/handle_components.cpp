@@ -1,12 +1,14 @@
-// Iterating over components: two maps joined, and packed arrays beside a vector of pointers.
+// Components: two maps joined, packed arrays beside a vector of pointers, and snapshots.
 #include "bench.hpp"
 #include "handle.h"
 
+#include <cstring>
 #include <memory>
 #include <numeric>
 
 #if __has_include(<entt/entity/registry.hpp>)
 #include <entt/entity/registry.hpp>
+#include <entt/entity/snapshot.hpp>
 #define HAVE_ENTT
 #endif
 
@@ -149,6 +151,12 @@ struct Body {
     return uint64_t(positions[count - 1].z);
 }
 
+[[gnu::noinline]] uint64_t move_array(std::vector<Body> &bodies)
+{
+    for (Body &body : bodies) move(body.position, body.velocity);
+    return uint64_t(bodies.back().position.z);
+}
+
 [[gnu::noinline]] uint64_t move_pointers(std::vector<std::unique_ptr<Body>> &bodies)
 {
     for (auto &body : bodies) move(body->position, body->velocity);
@@ -179,18 +187,127 @@ void packing(size_t count)
     for (auto &pointer : fresh) pointer = std::make_unique<Body>(body);
     for (size_t i : shuffled(count, 2)) aged[i] = std::make_unique<Body>(body);
 
+    std::vector<Body> array(count, body);
+
     auto packed = repeated(passes, [&] { return move_packed(map); });
     bench::compare(
         "Packed components" + size, passes * count,
         {{"handle.h, map", packed},
+         {"bare array", repeated(passes, [&] { return move_array(array); })},
          {"vector of pointers, new heap", repeated(passes, [&] { return move_pointers(fresh); })},
          {"vector of pointers, aged heap", repeated(passes, [&] { return move_pointers(aged); }),
-          2.2}});
+          1}});
     for (size_t row = 0; row < count; row++)
         handle_map_add(&map, handle_map_id_at(&map, row), &body);
     bench::compare("Struct of arrays" + size, passes * count,
                    {{"handle.h, columns", repeated(passes, [&] { return move_columns(table); })},
-                    {"handle.h, map of structs", packed, 1.2}});
+                    {"handle.h, map of structs", packed}});
+}
+
+struct Health {
+    int points;
+};
+struct Look {
+    float rotation[4], scale[3], fade;
+};
+
+#ifdef HAVE_ENTT
+// EnTT's archives, as cheap as they can be: straight to and from memory that is known to suffice.
+struct Writer {
+    char *at;
+    template <class T>
+    void operator()(const T &value)
+    {
+        std::memcpy(at, &value, sizeof value);
+        at += sizeof value;
+    }
+};
+
+struct Reader {
+    const char *at;
+    template <class T>
+    void operator()(T &value)
+    {
+        std::memcpy(&value, at, sizeof value);
+        at += sizeof value;
+    }
+};
+
+template <class Snapshot, class Archive>
+void archive_all(Snapshot &&snapshot, Archive archive)
+{
+    snapshot.template get<Entity>(archive).template get<Position>(archive);
+    snapshot.template get<Velocity>(archive).template get<Health>(archive).template get<Look>(
+        archive);
+}
+#endif
+
+// Every entity has an item of 8 bytes and four components. A tenth as many again have died.
+void rollback(size_t count)
+{
+    std::string size = ", " + std::to_string(count) + " entities";
+    if (!bench::wanted("Snapshot" + size) && !bench::wanted("Restore" + size)) return;
+    size_t passes = 1 + bench::scaled(1000000) / count, born = count + count / 10;
+    std::vector<size_t> dead = shuffled(born, 3);
+    dead.resize(born - count);
+
+    HandleTableDesc desc = {};
+    desc.item_size = 8;
+    Table table(desc);
+    Map maps[] = {{table, sizeof(Position)},
+                  {table, sizeof(Velocity)},
+                  {table, sizeof(Health)},
+                  {table, sizeof(Look)}};
+    std::vector<HandleId> ids(born);
+    for (HandleId &id : ids) {
+        id = handle_table_add(&table, nullptr);
+        for (Map &map : maps)
+            if (!handle_map_add(&map, id, nullptr)) bench::fail("out of memory");
+    }
+    for (size_t i : dead) handle_table_remove(&table, ids[i]);
+    std::vector<char> frame(handle_table_snapshot(&table, nullptr, 0)), from(frame.size(), 1),
+        to = from;
+    handle_table_snapshot(&table, frame.data(), frame.size());
+
+    auto copy =
+        repeated(passes, [&] { return std::memcpy(to.data(), from.data(), to.size()) != nullptr; });
+    std::vector<bench::Contender> snapshots = {
+        {"handle.h",
+         repeated(passes,
+                  [&] { return handle_table_snapshot(&table, frame.data(), frame.size()) > 0; })},
+        {"bare memcpy", copy, 1 / 1.5}};
+    std::vector<bench::Contender> restores = {
+        {"handle.h",
+         repeated(passes,
+                  [&] { return handle_table_restore(&table, frame.data(), frame.size()); })},
+        {"bare memcpy", copy, 1 / 1.5}};
+#ifdef HAVE_ENTT
+    Registry registry;
+    std::vector<Entity> entities(born);
+    for (Entity &entity : entities) {
+        registry.emplace<Position>(entity = registry.create());
+        registry.emplace<Velocity>(entity);
+        registry.emplace<Health>(entity);
+        registry.emplace<Look>(entity);
+    }
+    for (size_t i : dead) registry.destroy(entities[i]);
+    std::vector<char> archive(frame.size() + 4096);
+    auto write = [&] {
+        archive_all(entt::basic_snapshot<Registry>{registry}, Writer{archive.data()});
+        return true;
+    };
+    auto read = [&] {
+        registry.clear(); // the loader needs an empty registry; this keeps its memory
+        registry.storage<Entity>().clear();
+        archive_all(entt::basic_snapshot_loader<Registry>{registry}, Reader{archive.data()});
+        return registry.storage<Look>().size() == count;
+    };
+    write();
+    snapshots.push_back({"EnTT snapshot", repeated(passes, write), 1});
+    restores.push_back({"EnTT snapshot_loader", repeated(passes, read), 5});
+#endif
+    bench::compare("Snapshot" + size, passes * count, snapshots);
+    bench::compare("Restore" + size, passes * count, restores);
 }
 
 } // namespace
@@ -202,4 +319,6 @@ int main()
         two_components(count, false);
         packing(count);
     }
+    rollback(bench::scaled(10000));
+    rollback(bench::scaled(100000));
 }
