@@ -1,4 +1,4 @@
-"""examples/entities.c: components, and subscriptions that end with their owner."""
+"""examples/entities.c: components, subscriptions that end with their owner, and a quick-save."""
 
 from check import example, main, run, test
 
@@ -18,6 +18,16 @@ def only_the_living_hear_events_and_a_slots_next_owner_inherits_nothing(folder):
     ], done.stdout
     assert sorted(done.stdout.split("the end")[1].split()[::3]) == ["arrow", "bard", "crow", "crow"]
     assert done.stderr == ""
+
+
+@test
+def a_quick_load_brings_back_the_dead_and_leaks_no_reference(folder):
+    assert run(example("entities")).stdout.split("frame 1")[0].splitlines() == [
+        "quick-save: 4 entities; sheet references: 3 to people, 1 to things",
+        "  scout is removed",
+        "disaster: 4 entities; sheet references: 2 to people, 2 to things",
+        "  meteor is removed",
+        "quick-load: 4 entities; sheet references: 3 to people, 1 to things"]
 
 
 main()

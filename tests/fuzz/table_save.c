@@ -1,15 +1,15 @@
 /* Fuzzes handle_table_load. The input picks a kind of table, then gives the save in one of two
    ways: as its own bytes, or as a history of one table and some changes to that table's save.
    The checksum is mostly put right, so that the checks behind it are reached. The save is then
-   loaded into a table that has a history of its own. */
+   loaded into a table that has a history of its own. What comes of it must survive a rollback. */
 #define HANDLE_IMPLEMENTATION
 #include "handle.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 enum { INDEX_BITS = 5, GENERATION_BITS = 3, IDS = 1 << (INDEX_BITS + GENERATION_BITS) };
-enum { WRAP = 1, COLUMNS = 2, DEBUG = 4, FIXED = 8, RAW = 16, KEEP_CHECKSUM = 32 };
-enum { SAVE_ROOM = 1024 };
+enum { WRAP = 1, COLUMNS = 2, DEBUG = 4, FIXED = 8, RAW = 16, KEEP_CHECKSUM = 32, STABLE = 64 };
+enum { SAVE_ROOM = 1024, SNAPSHOT_ROOM = 4096 };
 
 typedef struct Input {
     const uint8_t *bytes;
@@ -57,6 +57,7 @@ static void open_world(World *world, unsigned kind)
                             .log_user = world};
     desc.wrap = world->wraps = kind & WRAP;
     desc.debug = kind & DEBUG;
+    desc.stable = kind & STABLE;
     desc.columns[1].size = kind & COLUMNS ? 2 : 0;
     desc.capacity = desc.max_capacity = kind & FIXED ? 6 : 0;
     REQUIRE(handle_table_init(&world->table, &desc));
@@ -154,7 +155,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     load(&world, save, size);
     free(save);
 
+    uint8_t before[SNAPSHOT_ROOM], after[SNAPSHOT_ROOM];
+    size = handle_table_snapshot(&world.table, before, sizeof before);
     play(&world, &input);
+    REQUIRE(handle_table_check(&world.table) && handle_table_restore(&world.table, before, size));
+    REQUIRE(handle_table_snapshot(&world.table, after, sizeof after) == size);
+    REQUIRE(memcmp(before, after, size) == 0);
     close_world(&world);
     return 0;
 }

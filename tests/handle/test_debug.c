@@ -101,6 +101,33 @@ TEST(the_last_256_removals_are_remembered_also_across_growth)
     rig_close(&rig);
 }
 
+TEST(the_files_of_call_sites_are_copied_and_only_lost_if_memory_runs_out)
+{
+    Rig rig;
+    HandleId ids[100];
+    char file[64];
+    rig_prepare(&rig);
+    rig.desc.debug = true;
+    rig.desc.capacity = 300;
+    HandleTable *table = rig_open(&rig);
+    for (int i = 0; i < 200; i++) { /* one address, which holds another name each time */
+        snprintf(file, sizeof file, "game/source/file_%d.c", i % 100);
+        ids[i % 100] = handle_table_add_at(table, NULL, file, 1);
+    }
+    for (int i = 0; i < 100; i++) {
+        snprintf(file, sizeof file, "added at game/source/file_%d.c(1)", i);
+        CHECK_HAS(why(table, ids[i]), file);
+    }
+    CHECK(rig.memory.calls == 4 && handle_table_stats(table).bytes == rig.memory.bytes);
+
+    static char longest[5000];
+    memset(longest, 'f', sizeof longest - 1);
+    rig.memory.fail_at = rig.memory.calls + 1;
+    CHECK_STR(why(table, handle_table_add_at(table, NULL, longest, 1)),
+              "id 0x20000c8 (slot 200, generation 1) is live");
+    rig_close(&rig);
+}
+
 TEST(a_removed_item_is_filled)
 {
     Rig rig;
@@ -175,6 +202,7 @@ int main(int argc, char **argv)
     RUN(a_stale_id_says_where_it_was_added_and_how_it_went);
     RUN(the_debug_switch_passes_the_callers_line);
     RUN(the_last_256_removals_are_remembered_also_across_growth);
+    RUN(the_files_of_call_sites_are_copied_and_only_lost_if_memory_runs_out);
     RUN(a_removed_item_is_filled);
     RUN(names_and_files_stay_one_line_of_text);
     RUN(the_check_finds_writes_past_an_item);

@@ -70,6 +70,50 @@ TEST(a_failed_allocation_is_silent_loses_nothing_and_can_be_tried_again)
     rig_close(&source);
 }
 
+/* The same for a stable table that takes in a whole world, by saves or by a snapshot. */
+static bool take_in(int kind, size_t fail_at, const Save *saves)
+{
+    Rig rig;
+    HandleMap map;
+    HandleTable *table = &rig.table;
+    prepare(&rig, kind & 1, fail_at);
+    rig.desc.stable = true;
+    INSIST(&rig, handle_table_init(table, &rig.desc));
+    rig_map(&rig, &map, sizeof(uint64_t));
+    for (uint64_t i = 0; i < 20; i++) INSIST(&rig, handle_table_add(table, &i).bits);
+    if (kind & 2) {
+        INSIST(&rig, handle_table_load(table, saves[0].bytes, saves[0].size));
+        INSIST(&rig, handle_map_load(&map, saves[1].bytes, saves[1].size));
+    } else {
+        INSIST(&rig, handle_table_restore(table, saves[2].bytes, saves[2].size));
+    }
+    Save got = snapshot_of(table);
+    CHECK(same_bytes(got, saves[2]));
+    free(got.bytes);
+    handle_map_destroy(&map);
+    rig_close(&rig);
+    return rig.memory.failures > 0;
+}
+
+TEST(so_can_one_in_a_stable_tables_growth_a_maps_load_or_a_restore)
+{
+    Rig source;
+    HandleMap map;
+    prepare(&source, false, 0);
+    HandleTable *table = rig_open(&source);
+    rig_map(&source, &map, sizeof(uint64_t));
+    for (uint64_t i = 0; i < COUNT; i++) CHECK(handle_map_add(&map, add_value(table, i), &i));
+    Save saves[] = {save_of(table), map_save_of(&map), snapshot_of(table)};
+    size_t failed = 0;
+    for (int kind = 0; kind < 4; kind++)
+        for (size_t fail_at = 1; take_in(kind, fail_at, saves); fail_at++) failed++;
+    printf("failed %u more allocations in turn\n", (unsigned)failed);
+    CHECK(failed >= 40);
+    for (size_t i = 0; i < COUNT_OF(saves); i++) free(saves[i].bytes);
+    handle_map_destroy(&map);
+    rig_close(&source);
+}
+
 TEST(a_steady_state_allocates_nothing)
 {
     Rig rig;
@@ -97,6 +141,7 @@ int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(a_failed_allocation_is_silent_loses_nothing_and_can_be_tried_again);
+    RUN(so_can_one_in_a_stable_tables_growth_a_maps_load_or_a_restore);
     RUN(a_steady_state_allocates_nothing);
     return check_end();
 }

@@ -101,6 +101,37 @@ TEST(maps_and_their_table_can_be_destroyed_in_any_order)
     rig_close(&rig);
 }
 
+typedef struct Matrix {
+    float cells[16];
+} Matrix;
+HANDLE_TYPED_MAP(mass, HandleId, float)
+HANDLE_TYPED_MAP(pose, HandleId, Matrix)
+
+TEST(typed_calls_never_take_a_float_for_a_matrix)
+{
+    Rig rig;
+    HandleMap masses;
+    float mass = 2;
+    rig_prepare(&rig);
+    HandleId id = add_value(rig_open(&rig), 0);
+    rig_map(&rig, &masses, sizeof(float));
+    CHECK(!mass_get(&masses, id) && *mass_set(&masses, id, &mass) == 2);
+
+    const char *cause =
+        "map \"parts\": cannot use an item: the item's type has 64 bytes, but desc.item_size is 4";
+    CHECK(!pose_get(&masses, id));
+    CHECK_LOGGED(&rig, cause);
+    CHECK(!pose_set(&masses, id, NULL));
+    CHECK_LOGGED(&rig, cause);
+    CHECK(!pose_remove(&masses, id));
+    CHECK_LOGGED(&rig, cause);
+
+    CHECK(*mass_get(&masses, id) == 2 && mass_remove(&masses, id) && !mass_remove(&masses, id));
+    handle_map_destroy(&masses);
+    CHECK(!mass_get(&masses, id));
+    rig_close(&rig);
+}
+
 TEST(a_join_visits_exactly_the_ids_that_are_in_all_of_its_maps)
 {
     Rig rig;
@@ -192,6 +223,7 @@ int main(int argc, char **argv)
     RUN(a_second_add_replaces_and_an_own_item_survives_growth);
     RUN(a_map_with_a_capacity_is_aligned_and_allocates_no_more_from_its_own_hook);
     RUN(maps_and_their_table_can_be_destroyed_in_any_order);
+    RUN(typed_calls_never_take_a_float_for_a_matrix);
     RUN(a_join_visits_exactly_the_ids_that_are_in_all_of_its_maps);
     RUN(a_join_survives_adding_removing_the_current_id_and_clearing);
     RUN(a_join_of_too_many_maps_or_of_two_tables_is_refused);

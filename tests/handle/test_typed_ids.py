@@ -2,7 +2,7 @@
 
 import os
 
-from check import CC, ROOT, main, run, test
+from check import CC, ROOT, main, run, test, tool
 
 HEADERS = os.environ.get("HEADERS", ROOT)
 
@@ -55,6 +55,63 @@ def a_type_aligned_to_more_than_its_table_is_refused_with_the_cause(folder):
     build(folder, ALIGNED, "-std=c11", "-o", "aligned")
     assert run(folder / "aligned").stderr == \
         "table \"table\": cannot add: the item's type is aligned to 32 bytes: set desc.item_align\n"
+
+
+ALIGNED_ITEMS = """
+#define HANDLE_IMPLEMENTATION
+#include "handle.h"
+typedef struct Wide { _Alignas(128) char bytes[128]; } Wide;
+HANDLE_ID_TYPE(WideId, uint64_t);
+HANDLE_TYPED_CALLS(wide, WideId, Wide)
+HANDLE_TYPED_MAP(part, HandleId, Wide)
+int main(void)
+{
+    HandleTable table;
+    HandleMap map;
+    HandleMapDesc desc = {.table = &table, .item_size = sizeof(Wide)};
+    handle_table_init(&table, &(HandleTableDesc){.item_size = sizeof(Wide)});
+    HandleId id = handle_table_add(&table, NULL);
+    if (wide_get(&table, (WideId){id.bits})) return 1;
+    for (; desc.item_align <= 128; desc.item_align += 128) {
+        if (!handle_map_init(&map, &desc)) return 2;
+        if (!part_set(&map, id, NULL) != !desc.item_align) return 3;
+        handle_map_destroy(&map);
+    }
+    handle_table_destroy(&table);
+    return 0;
+}
+"""
+
+
+@test
+def so_is_one_that_is_added_untyped_or_to_a_map(folder):
+    build(folder, ALIGNED_ITEMS, "-std=c11", "-o", "aligned")
+    cause = "the item's type is aligned to 128 bytes: set desc.item_align"
+    assert run(folder / "aligned").stderr.splitlines() == [
+        f'table "table": cannot get: {cause}', f'map "map": cannot use an item: {cause}']
+
+
+CPP = """
+extern "C" {
+#include "handle.h"
+}
+namespace game {
+struct Plain { int value = 1; };
+struct Owner { int *value; ~Owner() { delete value; } };
+HANDLE_ID_TYPE(Id, uint64_t);
+%s(thing, Id, %s)
+}
+"""
+
+
+@test
+def in_cpp_a_type_that_is_not_trivially_copyable_gets_a_warning(folder):
+    for compiler in "g++", "clang++":
+        for macro in "HANDLE_TYPED_CALLS", "HANDLE_TYPED_MAP":
+            plain, owner = (build(folder, CPP % (macro, item), "-x", "c++", "-std=c++11",
+                                  "-fsyntax-only", compiler=tool(compiler)).stderr
+                            for item in ("Plain", "Owner"))
+            assert plain == "" and "this type is not trivially copyable" in owner, plain + owner
 
 
 @test
