@@ -226,8 +226,8 @@ STABLE ITEMS
     On 64-bit Windows, Linux, macOS and BSD, a stable table with no alloc hook reserves addresses
     for max_capacity slots, and takes memory only as it fills. It is as fast as any other table.
     Otherwise, or if that would reserve more than 64 GiB, each growth adds a chunk as large as all
-    before it. Finding the chunk makes a lookup take about half as long again, and adds and removals
-    are no longer inline. A capacity that the table does not outgrow avoids both costs.
+    before it. A lookup must then find the chunk, and takes about a third longer; adds and removals
+    take four times as long. A capacity that the table does not outgrow avoids both costs.
 
     A table that cannot grow is stable without asking: one in a buffer, or one whose capacity equals
     its max_capacity.
@@ -813,9 +813,9 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
     HANDLE__ITEM_TYPE(prefix, Item)                                                         \
     static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item)      \
     {                                                                                       \
-        Id id = {(Id##__Bits)handle__add_typed(table, item, sizeof(Item), prefix##__align,  \
-                                               sizeof(Id##__Bits), HANDLE__HERE)            \
-                     .bits};                                                                \
+        HandleId added = handle__add_typed(table, item, sizeof(Item), prefix##__align,      \
+                                           sizeof(Id##__Bits), HANDLE__HERE);               \
+        Id id = {(Id##__Bits)added.bits};                                                   \
         return id;                                                                          \
     }                                                                                       \
     static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)        \
@@ -2274,8 +2274,10 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
     if (desc->log) owner->log = desc->log, owner->log_user = desc->log_user;
     if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
 
-    if (!desc->table || !desc->table->stride)
-        return handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
+    if (!desc->table || !desc->table->stride) {
+        handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
+        return false;
+    }
     if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere)) return false;
     if (!handle__check_shape(owner, "item_", desc->item_size, desc->item_align)) return false;
     if (desc->item_align && desc->item_size % desc->item_align)
@@ -3235,9 +3237,10 @@ static void handle__put_kind(const Handle__Format *format, const HandleTable *ta
 static bool handle__check_header(const Handle__Input *in)
 {
     const Handle__Format *format = in->format;
-    if (!in->bytes || (in->size >= 4 && memcmp(in->bytes, format->magic, 4) != 0))
-        return handle__log(in->owner, in->site, "cannot %s: this is no %s", format->verb,
-                           format->title);
+    if (!in->bytes || (in->size >= 4 && memcmp(in->bytes, format->magic, 4) != 0)) {
+        handle__log(in->owner, in->site, "cannot %s: this is no %s", format->verb, format->title);
+        return false;
+    }
     if (in->size >= 8 && handle__word(in->bytes, HANDLE__AT_VERSION) != HANDLE__VERSION)
         return handle__log(in->owner, in->site, "cannot %s: the %s has format version %llu, not %u",
                            format->verb, format->noun,
@@ -3519,8 +3522,8 @@ HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t 
     if (!handle__outside_callbacks(table, "load", site) ||
         !handle__may_issue(table, "load", site) || !handle__check_save(&input, table))
         return false;
-    uint32_t saved = handle__word(bytes, HANDLE__AT_SLOTS),
-             used = handle__word(bytes, HANDLE__AT_USED);
+    uint32_t saved = handle__word(bytes, HANDLE__AT_SLOTS);
+    uint32_t used = handle__word(bytes, HANDLE__AT_USED);
     if (!handle__reserve(table, saved, site)) return false;
 
     /* Ids that the save lacks are removed like any others, which keeps the maps in step. */
@@ -3680,8 +3683,9 @@ typedef struct Handle__Counts {
         pending;
 } Handle__Counts;
 
-/* A map's words. span is 1 + the highest slot that has an item. */
+/* A map's shape, in the header. span is 1 + the highest slot that has an item. */
 enum { HANDLE__MAP_ITEM_SIZE, HANDLE__MAP_COUNT, HANDLE__MAP_SPAN, HANDLE__MAP_WORDS };
+enum { HANDLE__SHAPE_SIZE = HANDLE__MAP_WORDS * 4 };
 enum { HANDLE__AT_FIRST_MAP = HANDLE__KIND_WORDS + sizeof(Handle__Counts) / 4 };
 
 static const Handle__Format handle__snapshot_format = {
@@ -3759,10 +3763,9 @@ HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, siz
     if (!bytes || size < needed) return (size_t)needed; /* less than the memory that it copies */
 
     handle__put_kind(&handle__snapshot_format, table, table->item_size, bytes);
-    unsigned char *shapes =
+    unsigned char *shape =
         handle__write(bytes + (size_t)HANDLE__KIND_WORDS * 4, &counts, 1, sizeof counts);
-    unsigned char *to =
-        shapes + (size_t)handle__word(bytes, HANDLE__AT_MAPS) * HANDLE__MAP_WORDS * 4;
+    unsigned char *to = shape + (size_t)handle__word(bytes, HANDLE__AT_MAPS) * HANDLE__SHAPE_SIZE;
 
     /* The slots. A dead item holds what it last did, or the debug fill, so zero it in the copy. The
        free list leads to each, unless some are retired. */
@@ -3773,8 +3776,8 @@ HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, siz
                            table->stride);
     }
     if (table->item_size && table->open == table->used) {
-        for (uint32_t left = table->open - table->count, index = table->next_free; left > 0;
-             left--) {
+        uint32_t index = table->next_free;
+        for (uint32_t left = table->open - table->count; left > 0; left--) {
             memset(items + (size_t)index * table->stride, 0, table->item_size);
             index = handle__index(table, *handle__key(table, index));
         }
@@ -3796,12 +3799,11 @@ HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, siz
         to = handle__write(to, handle__ids(table), table->count, sizeof(HandleId));
     for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
         to = handle__write(to, table->arrays[i], table->count, table->sizes[i]);
-    for (const HandleMap *map = table->maps; map;
-         map = map->next, shapes += (size_t)HANDLE__MAP_WORDS * 4) {
+    for (const HandleMap *map = table->maps; map; map = map->next, shape += HANDLE__SHAPE_SIZE) {
         uint32_t span = handle__map_span(map);
-        handle__put_word(shapes, HANDLE__MAP_ITEM_SIZE, map->item_size);
-        handle__put_word(shapes, HANDLE__MAP_COUNT, map->count);
-        handle__put_word(shapes, HANDLE__MAP_SPAN, span);
+        handle__put_word(shape, HANDLE__MAP_ITEM_SIZE, map->item_size);
+        handle__put_word(shape, HANDLE__MAP_COUNT, map->count);
+        handle__put_word(shape, HANDLE__MAP_SPAN, span);
         to = handle__write(to, map->ids, map->count, sizeof(HandleId));
         to = handle__write(to, map->items, map->count, map->item_size);
         if (handle__is_dense(map->count, span))
@@ -3829,8 +3831,8 @@ static bool handle__check_snapshot(const Handle__Input *in, const HandleTable *t
         Handle__Input of_map = {in->bytes, in->size, in->format, &map->owner, in->site};
         if (!handle__check_field(&of_map, at + HANDLE__MAP_ITEM_SIZE, "item_size", map->item_size))
             return false;
-        uint32_t count = handle__word(in->bytes, at + HANDLE__MAP_COUNT),
-                 span = handle__word(in->bytes, at + HANDLE__MAP_SPAN);
+        uint32_t count = handle__word(in->bytes, at + HANDLE__MAP_COUNT);
+        uint32_t span = handle__word(in->bytes, at + HANDLE__MAP_SPAN);
         ordered = ordered && count <= span && span <= counts->used;
         stated = handle__plus_map(stated, map, count, span);
     }
@@ -3855,6 +3857,29 @@ static void handle__debug_restore(HandleTable *table, const unsigned char *from,
     }
 }
 
+/* Reads a map's arrays at `from`, and returns their end. No row from was_used on is set. */
+static const unsigned char *handle__restore_map(HandleMap *map, const unsigned char *shape,
+                                                const unsigned char *from, uint32_t was_used)
+{
+    uint32_t count = handle__word(shape, HANDLE__MAP_COUNT);
+    uint32_t span = handle__word(shape, HANDLE__MAP_SPAN);
+    uint32_t copied = handle__is_dense(count, span) ? span : 0;
+
+    /* Empty the rows that the copy will not cover: one by one if they are few. */
+    uint32_t dirty = handle__at_most(was_used, map->slot_count);
+    if (!handle__is_dense(map->count, dirty)) handle__map_forget(map);
+    else if (dirty > copied) memset(map->rows + copied, 0xFF, (dirty - copied) * sizeof(uint32_t));
+
+    from = handle__read(from, map->ids, count, sizeof(HandleId));
+    from = handle__read(from, map->items, count, map->item_size);
+    from = handle__read(from, map->rows, copied, sizeof(uint32_t));
+    for (uint32_t row = 0; !copied && row < count; row++)
+        map->rows[map->ids[row].bits & map->index_mask] = row;
+    map->count = count;
+    if (count > map->peak) map->peak = count;
+    return from;
+}
+
 HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t size)
 {
     /* Do all that can fail first. */
@@ -3866,15 +3891,15 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
         !handle__check_snapshot(&input, table, &counts) ||
         !handle__reserve(table, counts.touched, input.site))
         return false;
-    const unsigned char *shapes = bytes + (size_t)HANDLE__AT_FIRST_MAP * 4, *from = shapes;
-    for (HandleMap *map = table->maps; map; map = map->next, from += (size_t)HANDLE__MAP_WORDS * 4)
+    const unsigned char *shape = bytes + (size_t)HANDLE__AT_FIRST_MAP * 4, *from = shape;
+    for (HandleMap *map = table->maps; map; map = map->next, from += HANDLE__SHAPE_SIZE)
         if (!handle__map_reserve(map, handle__word(from, HANDLE__MAP_SPAN),
                                  handle__word(from, HANDLE__MAP_COUNT)))
             return false;
     if (HANDLE__DEBUGGING(table)) handle__debug_restore(table, from, counts.used);
 
     /* Start from blank notes. Those of used slots already are, but for queues and ceilings. */
-    uint32_t was_used = table->used, index;
+    uint32_t was_used = table->used, index, end;
     while (table->pending) handle__dequeue(table, handle__first(table, HANDLE__LATER));
     for (index = table->ceilings ? 0 : was_used; index < counts.touched; index++)
         handle__blank(table, index, 0);
@@ -3889,7 +3914,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
     table->retired = counts.retired;
     table->last_lives = counts.last_lives;
     table->ceilings = counts.ceilings;
-    for (uint32_t end = index = 0; index < table->used; index = end) {
+    for (index = 0; index < table->used; index = end) {
         end = handle__stretch_end(table, index);
         from = handle__read(from, handle__item(table, index) - table->item_offset, end - index,
                             table->stride);
@@ -3913,23 +3938,8 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
         handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
     for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
         from = handle__read(from, table->arrays[i], table->count, table->sizes[i]);
-    for (HandleMap *map = table->maps; map;
-         map = map->next, shapes += (size_t)HANDLE__MAP_WORDS * 4) {
-        uint32_t count = handle__word(shapes, HANDLE__MAP_COUNT),
-                 span = handle__word(shapes, HANDLE__MAP_SPAN);
-        bool dense = handle__is_dense(count, span);
-        uint32_t kept = dense ? span : 0, dirty = handle__at_most(was_used, map->slot_count);
-        if (!handle__is_dense(map->count, dirty)) handle__map_forget(map);
-        else if (dirty > kept) memset(map->rows + kept, 0xFF, (dirty - kept) * sizeof(uint32_t));
-
-        from = handle__read(from, map->ids, count, sizeof(HandleId));
-        from = handle__read(from, map->items, count, map->item_size);
-        from = handle__read(from, map->rows, kept, sizeof(uint32_t));
-        for (uint32_t row = 0; !dense && row < count; row++)
-            map->rows[handle__index(table, map->ids[row].bits)] = row;
-        map->count = count;
-        if (count > map->peak) map->peak = count;
-    }
+    for (HandleMap *map = table->maps; map; map = map->next, shape += HANDLE__SHAPE_SIZE)
+        from = handle__restore_map(map, shape, from, was_used);
     HANDLE_ASSERT(from == bytes + size);
     handle__resume(table, queue, counts.pending, input.site);
     return true;

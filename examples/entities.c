@@ -186,7 +186,7 @@ typedef struct QuickSave {
 
 static Part make_part(size_t size)
 {
-    Part part = {malloc(size), size};
+    Part part = {size ? malloc(size) : NULL, size};
     require(part.bytes, "a quick-save");
     return part;
 }

@@ -132,13 +132,14 @@ typedef struct Peer {
     int rollbacks, replayed;
 } Peer;
 
+/* The first call is enough, unless the world has outgrown this buffer. */
 static void take_snapshot(Snapshot *snapshot, const World *world)
 {
     snapshot->size = handle_table_snapshot(&world->entities, snapshot->bytes, snapshot->room);
     if (snapshot->size <= snapshot->room) return;
     free(snapshot->bytes);
-    snapshot->room = 2 * snapshot->size;
-    snapshot->bytes = malloc(snapshot->room);
+    snapshot->room = snapshot->size + 1024;
+    snapshot->bytes = calloc(1, snapshot->room);
     require(snapshot->bytes, "a snapshot");
     handle_table_snapshot(&world->entities, snapshot->bytes, snapshot->room);
 }

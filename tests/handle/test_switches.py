@@ -1,9 +1,10 @@
-"""What HANDLE_NO_INLINE and HANDLE_NO_SAVE put into an object file and leave out, and the stack
-that the calls need."""
+"""What the switches put into an object file and leave out, the stack that the calls need, and a
+stable table in a process whose memory is limited."""
 
 import re
+import sys
 
-from check import CC, ROOT, main, run, test, tool
+from check import CC, ROOT, Skip, main, run, test, tool
 
 TESTS = ROOT / "tests"
 
@@ -47,6 +48,43 @@ def the_deepest_call_fits_in_8_kib_of_stack(folder):
             return int(frames.get(name, 0)) + max(map(depth, callees), default=0)
 
         assert 4096 < max(map(depth, frames)) < 8192
+
+
+LIMITED = r"""
+#include "handle.h"
+#include <stdio.h>
+#include <sys/resource.h>
+int main(int argc, char **argv)
+{
+    struct rlimit limit = {48 << 20, 48 << 20};
+    if (argc < 2 || setrlimit(strcmp(argv[1], "addresses") ? RLIMIT_DATA : RLIMIT_AS, &limit))
+        return 1;
+    HandleTable table;
+    HandleTableDesc desc = {.item_size = 1000, .stable = true, .capacity = 1000000};
+    if (handle_table_init(&table, &desc)) return 2;
+    desc.capacity = 0;
+    if (!handle_table_init(&table, &desc)) return 3;
+    HandleId first = handle_table_add(&table, NULL);
+    void *item = handle_table_get(&table, first);
+    while (handle_table_add(&table, NULL).bits) continue;
+    if (handle_table_get(&table, first) != item || !handle_table_check(&table)) return 4;
+    if (!handle_table_remove(&table, first) || !handle_table_add(&table, NULL).bits) return 5;
+    printf("%zu", handle_table_count(&table));
+    handle_table_destroy(&table);
+    return 0;
+}
+"""
+
+
+@test
+def a_stable_table_fills_what_memory_there_is_if_it_cannot_reserve_or_commit(folder):
+    if sys.platform != "linux":
+        raise Skip("needs Linux's limits")
+    implementation(folder)
+    (folder / "limited.c").write_text(LIMITED)
+    run(*CC.split(), f"-I{ROOT}", "limited.c", "handle.o", "-o", "limited", cwd=folder)
+    for limit in "addresses", "data":
+        assert run(folder / "limited", limit).stdout == "32768"
 
 
 main()
