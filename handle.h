@@ -1134,7 +1134,7 @@ struct Handle__Copyable<false> {
 #define HANDLE__UNLIKELY(x) (x)
 #define HANDLE__ASSUME(x) ((void)0)
 #define HANDLE__SIZE_AT(at) 0
-#define HANDLE__PREFETCH(pointer) ((void)0)
+#define HANDLE__PREFETCH(pointer) ((void)(pointer))
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 8
 #define HANDLE__UNROLL _Pragma("GCC unroll 8")

@@ -103,7 +103,10 @@ TEST(so_can_one_in_a_stable_tables_growth_a_maps_load_or_a_restore)
     HandleTable *table = rig_open(&source);
     rig_map(&source, &map, sizeof(uint64_t));
     for (uint64_t i = 0; i < COUNT; i++) CHECK(handle_map_add(&map, add_value(table, i), &i));
-    Save saves[] = {save_of(table), map_save_of(&map), snapshot_of(table)};
+    Save saves[3];
+    saves[0] = save_of(table);
+    saves[1] = map_save_of(&map);
+    saves[2] = snapshot_of(table);
     size_t failed = 0;
     for (int kind = 0; kind < 4; kind++)
         for (size_t fail_at = 1; take_in(kind, fail_at, saves); fail_at++) failed++;

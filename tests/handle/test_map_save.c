@@ -167,8 +167,8 @@ TEST(a_world_with_wide_ids_moves_to_fresh_objects_whole)
         CHECK_EQ(handle_map_save(&source, NULL, 0), 0);
         CHECK(!handle_map_load(&source, empty.bytes, empty.size));
         CHECK_LOGGED(&from, "cannot load: the map has no table");
-        Save all[] = {empty, ids, items, wanted, got};
-        for (size_t i = 0; i < COUNT_OF(all); i++) free(all[i].bytes);
+        unsigned char *all[] = {empty.bytes, ids.bytes, items.bytes, wanted.bytes, got.bytes};
+        for (size_t i = 0; i < COUNT_OF(all); i++) free(all[i]);
         handle_map_destroy(&source);
         handle_map_destroy(&map);
         rig_close(&from);
