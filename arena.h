@@ -7,6 +7,9 @@ USE
     define ARENA_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and
     then set its fields.
 
+    It has three sister files, and needs none of them: pool.h (pools and a heap), handle.h (tables
+    of ids) and assetcache.h (an asset cache).
+
     ```c
     #define ARENA_IMPLEMENTATION
     #include "arena.h"
@@ -59,12 +62,12 @@ ARENAS
     chained   otherwise      [ used | ]  <-  [ used | free ]    spare: [    ] [    ]
 
     A fixed arena lives in your buffer, which may be at any address. A virtual arena reserves a
-    range of addresses, and takes real memory for them only as the cursor gets there.
+    range of addresses, and commits them (takes real memory for them) only as the cursor gets there.
 
     A chained arena takes blocks from desc.alloc, or from malloc. When a block is emptied, the arena
-    keeps it as a spare. By default blocks start at 64 KiB, and each adds a quarter to the arena.
-    To make them all one size, header included, set desc.block_size. A request that is too large
-    for the next block gets one of its own size plus a quarter.
+    keeps it as a spare. A new block has 64 KiB or a quarter of the arena's capacity, whichever is
+    more. To make them all one size, bookkeeping included, set desc.block_size. A request that is
+    too large for the next block gets one of its own size plus a quarter.
 
     ```c
     #define ARENA_IMPLEMENTATION
@@ -87,17 +90,21 @@ ARENAS
     ```
 
     - An alignment is a power of two. 0 means 16, which suits any standard type.
-    - A size of 0 gives a pointer that is not NULL.
-    - Memory stays where it is until a rewind, reset or destroy frees it. No destructor runs.
-    - A call that fails returns NULL or false, in every build, and leaves the arena as it was.
+    - A size of 0 gives a pointer that is not NULL, if there is room to align it.
+    - Memory stays where it is until a reset, a destroy or a rewind (see MARKS) frees it. No
+      destructor runs.
+    - A call that fails returns NULL or false, in every build, and leaves every allocation intact.
       Running out of memory is silent. Misuse also goes to desc.log, as one line.
-    - Do not copy an Arena. Do not move one that has marks or a trace hook: they know its address.
+    - Do not copy an Arena. Do not move one that has marks or a desc.trace: they know its address.
 
 MARKS
 
     A mark remembers where the cursor is. A rewind to it frees all that was allocated since, and
-    keeps what came before. Marks that were taken later die with that memory. A rewind to a dead
-    mark is reported and ignored.
+    keeps what came before. Marks inside the freed memory die with it.
+
+    A rewind to a dead mark is reported and ignored, with two exceptions, in which it may free live
+    memory. An arena remembers only 8 rewinds (see LIMITS). And arena_destroy leaves nothing behind
+    to remember with, so never use a mark from before one.
 
     ```c
     #define ARENA_IMPLEMENTATION
@@ -148,7 +155,7 @@ GROWING AN ARRAY
 
     To put a pool, a table or another arena in an arena, set its desc.alloc to arena_allocator and
     its desc.alloc_user to the arena. It may grow at any time, so do not rewind the arena while it
-    lives. An asset cache allocates and frees for each load, so it is better on a heap.
+    lives. An asset cache allocates and frees for each load, so give it malloc or a PoolHeap.
 
 GIVING MEMORY BACK
 
@@ -286,14 +293,15 @@ DEBUGGING
     that fails, the allocation still succeeds, and its file is unknown.
 
     If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
-    with or without desc.debug. Destroy a fixed arena before its buffer is reused or goes out of
-    scope, to lift the poison. LeakSanitizer follows the pointers that you store in any kind of
-    arena. For a virtual one GCC needs -fsanitize=address, since -fsanitize=leak leaves no sign.
+    with or without desc.debug: a bad access stops the program at once, with the sanitizer's report
+    in place of the arena's. Destroy a fixed arena before its buffer is reused or goes out of scope,
+    to lift the poison. LeakSanitizer follows the pointers that you store in any kind of arena. For
+    a virtual one, GCC needs -fsanitize=address, since a header cannot detect its -fsanitize=leak.
 
 THE RECORDER
 
-    An ArenaRecorder takes the trace hook of any of the four headers. It keeps the latest events in
-    a ring. The arena, pool, table or cache that an event comes from is its owner. Each owner's
+    An ArenaRecorder takes the trace hook of this file and its sisters. It keeps the latest events
+    in a ring. The arena, pool, table or cache that an event comes from is its owner. Each owner's
     total is kept apart, so it stays right when the ring wraps. Recording and writing never
     allocate, lock or wait, so a crash handler can write out what led to the crash.
 
@@ -310,7 +318,7 @@ THE RECORDER
 
     int main(void)
     {
-        static const char gpu[] = "gpu"; // an owner is its name, at one address
+        static const char gpu[] = "gpu"; // owners are told apart by their names' addresses
         ArenaRecorder recorder;
         Arena arena;
         if (!arena_recorder_init(&recorder, NULL)) return 1;
@@ -345,10 +353,10 @@ THE RECORDER
            "address":"0x6230fb0","size":100,"align":16,"total":100,"file":"enemy.c","line":78,
            "thread":1404,"frame":1,"ns":5120,"stack":["0x401a2c"]}]}
 
-    event       "alloc", "free" or "reset".
+    event       "alloc", "free" or "reset". A rewind is a "reset" too.
     id          Tells apart owners that share a name.
-    total       The owner's bytes after the event. A reset sets it, for an arena with padding
-                included, and each alloc or free then adds or takes its size.
+    total       The owner's bytes after the event. An alloc or free changes it by its size. A reset
+                sets it to what the owner still uses, which in an arena includes padding.
     file        null if it is unknown.
     ns          Nanoseconds since arena_recorder_init.
     events      Counts all events so far, whether or not the ring still has them.
@@ -364,7 +372,7 @@ RELOADED LIBRARIES
     arena_allocator, arena_recorder_trace and arena_recorder_span, so compile the implementation
     into the host too, and let the host pass those. On Windows, both must share one C runtime, or
     else set desc.alloc. In a recorder, an owner whose name is a literal of the library becomes a
-    new owner if the library moves. Call stacks are plain addresses, in the code of their day.
+    new owner if the library moves. A call stack is valid only for the build that was loaded.
 
 BESIDE THE OTHER HEADERS
 
@@ -410,11 +418,12 @@ LIMITS
     name of an arena, checkpoint or owner  63 bytes; the rest is cut
     path in a log line                     its last 255 bytes
     frames in an ArenaFrames               8
-    rewinds kept, to tell a dead mark by   the latest, and the 7 lowest that none has passed since
+    rewinds remembered                     8. After more than that at ever higher positions, a mark
+                                           that a forgotten one killed is taken for live
     records, and owners holding memory     as the desc says, up to 2^30 each
     call stack of a record                 64 entries
-    file names and steps in a recorder     1 KiB, and up to 256 KiB more: 16 bytes for each record
-                                           and owner. Each takes 32 or more. Later ones are unknown
+    file names and steps in a recorder     1 KiB + 16 bytes for each record and owner, up to 257
+                                           KiB. A name takes at least 32; with no room it is unknown
     length of a span                       a million seconds
 
 MESSAGES
@@ -491,8 +500,9 @@ extern "C" {
 
 /* ---- Hooks ----------------------------------------------------------------------------------- */
 
-/* ptr NULL allocates, new_size 0 frees, both is a no-op; anything else resizes. align 0 suits any
-   standard type. A shrink never fails; a failed resize returns NULL and keeps the block. */
+/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+   Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
+   An align of 0 suits any standard type. */
 typedef void *ArenaAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);
 
 /* One line, with no newline. */
@@ -500,7 +510,7 @@ typedef void ArenaLogFn(void *user, const char *line);
 
 /* event: 'a' allocate, 'f' free, 'r' reset or rewind (size: bytes still in use). A resize is 'f'
    then 'a'. owner is the object's name, at an address that no other live object shares.
-   Destroying an object is an 'r' of size 0. file is NULL if the site is unknown. */
+   Destroying an object is an 'r' of size 0. file is NULL if the caller's is unknown. */
 typedef void ArenaTraceFn(void *user, int event, const char *owner, const void *ptr, size_t size,
                           size_t align, const char *file, int line);
 
@@ -564,7 +574,7 @@ ARENA_API void *arena_realloc(Arena *arena, void *ptr, size_t old_size, size_t n
                               size_t align);
 
 /* Copies: of size bytes, of a string, and of at most max bytes of one, with a 0 added. NULL if
-   there is no room or the source is NULL (but no bytes at all can be copied from anywhere). */
+   there is no room or the source is NULL. arena_memdup accepts a NULL source of size 0. */
 ARENA_API void *arena_memdup(Arena *arena, const void *bytes, size_t size, size_t align);
 ARENA_API char *arena_strdup(Arena *arena, const char *text);
 ARENA_API char *arena_strndup(Arena *arena, const char *text, size_t max);
@@ -576,9 +586,9 @@ ARENA_API char *arena_vprintf(Arena *arena, const char *format, va_list args) AR
 /* The cursor's place, to rewind to any number of times. It needs no release. O(1). */
 ARENA_API ArenaMark arena_mark(Arena *arena);
 
-/* Frees everything allocated since mark, and keeps the memory for reuse. Later marks die with it.
-   A mark from another arena, from before a reset, past the cursor, or that a rewind has passed
-   (see LIMITS) is reported and ignored. O(blocks passed). */
+/* Frees everything allocated since mark, and keeps the memory for reuse. Marks beyond it die.
+   A mark from another arena, from before a reset, past the cursor, or that a rewind has passed is
+   reported and ignored; MARKS has the exceptions. O(blocks passed). */
 ARENA_API void arena_rewind(Arena *arena, ArenaMark mark);
 
 /* Frees everything and kills every mark, and keeps the memory for reuse. O(blocks). */
@@ -608,8 +618,8 @@ typedef struct ArenaFrames ArenaFrames;
 ARENA_API bool arena_scratch_init(ArenaScratch *scratch, const ArenaDesc *desc);
 ARENA_API void arena_scratch_destroy(ArenaScratch *scratch);
 
-/* Lends mark.arena, which is never result (NULL if there is none), until arena_scratch_end frees
-   what was allocated in it. Pairs nest. They cost what arena_mark and arena_rewind do. */
+/* Lends mark.arena until arena_scratch_end frees what was allocated in it. That is never the arena
+   `result`; pass NULL if you have none. Pairs nest, and cost what a mark and a rewind do. */
 ARENA_API ArenaMark arena_scratch_begin(ArenaScratch *scratch, const Arena *result);
 ARENA_API void arena_scratch_end(ArenaMark mark);
 
@@ -624,7 +634,7 @@ ARENA_API Arena *arena_frames_current(ArenaFrames *frames);
 
 /* ---- Offsets and saves ----------------------------------------------------------------------- */
 
-typedef uint32_t ArenaOffset; /* 0 is null */
+typedef uint32_t ArenaOffset; /* the distance from the arena's start, plus 1; 0 is null */
 
 /* The offset of ptr, or 0 for NULL. Also 0, and reported, if the arena is chained, or ptr is
    outside its used bytes or too far in for 32 bits. O(1). */
@@ -809,8 +819,8 @@ typedef struct Arena__Files {
     char first[512];
 } Arena__Files;
 
-/* A rewind or reset: it killed each mark of an earlier epoch with a higher position. One that goes
-   as low later kills all those too, and takes its place. So the cuts rise in both fields. */
+/* A cut records a rewind or reset. It killed every older mark that is above its position. Epochs
+   number the rewinds, which tells older from newer. A list of cuts rises in both fields. */
 #define ARENA__CUTS 8
 typedef struct Arena__Cut {
     uint64_t epoch;
@@ -828,7 +838,7 @@ struct Arena {
     Arena__Block region; /* all of a fixed or virtual arena; empty in a chained one */
     size_t capacity;
     size_t peak;  /* brought up to date whenever the cursor moves back */
-    size_t floor; /* the newest mark's position: nothing below it gives up or gains room */
+    size_t floor; /* the latest mark or rewind; what is below is never grown or freed in place */
     uint64_t epoch, reset_epoch; /* rewinds and resets: so far, and up to the latest reset */
     Arena__Cut cuts[ARENA__CUTS];
     size_t cut_count;
@@ -917,8 +927,9 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
     if (!origin || distance > used || size > used - distance) return NULL;
     if ((align & mask) || ((origin + distance) & mask)) return NULL;
     if (ARENA__RARELY(arena->desc.debug)) {
-        /* Guards count as used. An offset that is a little too large would reach the one at the
-           cursor, or the one after a loaded save. */
+        /* The debug layer's guards count as used, so an offset that is a little too large could
+           pass the test above. Refuse the two guards that mark an end: the one at the cursor, and
+           the one after a loaded save. Only a load moves origin away from the region's start. */
         bool past_save = arena->origin != arena->region.start && distance + size > arena->loaded;
         if (used > 0 && used - distance - size < ARENA__GUARD) return NULL;
         if (past_save && distance < arena->loaded + ARENA__GUARD + ARENA__FRONT) return NULL;
@@ -1004,7 +1015,7 @@ static size_t arena__distance(const void *from, const void *to);
 static Arena__Site arena__site(const char *file, int line);
 static void arena__set_reporter(Arena__Reporter *reporter, const char *kind, const char *name,
                                 ArenaLogFn *log, void *log_user);
-ARENA__FORMAT(3, 4)
+ARENA__FORMAT(3, 4) /* always returns false, so that a refusal is `return arena__log(...)` */
 static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...);
 
 /* The debug layer puts a record and a guard before each allocation, and a guard after it. It
@@ -1153,7 +1164,8 @@ static char *arena__push(Arena *arena, size_t size, size_t align, Arena__Site si
 {
     if (ARENA__DEBUGGING(arena)) align = arena__max(align, 8);
     size_t extent = arena__extent(arena, size);
-    size_t worst_lead = arena__lead(arena, 1) + align - 1; /* a new block may be at any address */
+    size_t front = ARENA__DEBUGGING(arena) ? ARENA__FRONT : 0;
+    size_t worst_lead = front + align - 1; /* a new block may be at any address */
     if (!arena__has_room(arena, arena__lead(arena, align) + extent) &&
         !arena__next_block(arena, ARENA__HEADER + worst_lead + extent))
         return NULL;
@@ -1211,10 +1223,12 @@ static void arena__pop_to(Arena *arena, size_t position, Arena__Site site)
     if (arena->origin > arena->cursor) arena->origin = arena->region.start; /* a load is undone */
     arena->floor = position;
 
-    /* Note the cut, by which arena_rewind knows the marks that died here. It replaces the cuts
-       that are as high, and with no room left the newest, since lower cuts kill more marks. */
+    /* Record the cut, by which arena_rewind knows the marks that died here. Earlier cuts at or
+       above this position can go, since this one kills all that they did. If the list is still
+       full, forget its highest cut, which killed the fewest marks. */
     size_t at = arena->cut_count;
-    while (at > 0 && (at == ARENA__CUTS || arena->cuts[at - 1].position >= position)) at--;
+    while (at > 0 && arena->cuts[at - 1].position >= position) at--;
+    if (at == ARENA__CUTS) at--;
     arena->cuts[at].epoch = ++arena->epoch;
     arena->cuts[at].position = position;
     arena->cut_count = at + 1;
@@ -1233,6 +1247,7 @@ void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line)
     /* A dead mark may lie in the middle of a newer allocation, so it must not be followed. */
     const char *fault = NULL;
     if (mark.arena != arena) fault = "of another arena";
+    else if (mark.epoch > arena->epoch) fault = "from before a destroy";
     else if (mark.epoch < arena->reset_epoch) fault = "from before a reset";
     else if (mark.position > arena__used(arena)) fault = "past the cursor";
     for (size_t i = arena->cut_count; !fault && i-- > 0 && arena->cuts[i].epoch > mark.epoch;)

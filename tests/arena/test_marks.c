@@ -190,6 +190,23 @@ TEST(too_many_frames_or_a_bad_desc_are_refused)
     arena_frames_destroy(&frames);
 }
 
+TEST(a_mark_from_a_longer_life_before_a_destroy_is_reported_and_ignored)
+{
+    Rig rig;
+    Arena *arena = rig_open(&rig, CHAINED, false, 4096);
+    arena_reset(arena);
+    CHECK(arena_alloc(arena, 16, 0));
+    ArenaMark mark = arena_mark(arena);
+    rig_close(&rig);
+
+    CHECK(arena_alloc(rig_open(&rig, CHAINED, false, 4096), 100, 0));
+    size_t used = arena_stats(arena).used;
+    arena_rewind(arena, mark);
+    rig_expect(&rig, "rewind to a mark from before a destroy");
+    CHECK_EQ(arena_stats(arena).used, used);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -197,6 +214,7 @@ int main(int argc, char **argv)
     RUN(marks_nest_and_can_be_used_again_across_blocks);
     RUN(a_mark_of_another_arena_is_reported_and_ignored);
     RUN(a_mark_from_before_a_reset_is_reported_and_ignored);
+    RUN(a_mark_from_a_longer_life_before_a_destroy_is_reported_and_ignored);
     RUN(a_mark_that_a_rewind_passed_is_reported_and_ignored);
     RUN(a_mark_stays_dead_through_later_and_higher_rewinds);
     RUN(a_reset_keeps_its_memory_and_a_like_frame_allocates_nothing);
