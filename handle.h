@@ -226,8 +226,8 @@ STABLE ITEMS
     On 64-bit Windows, Linux, macOS and BSD, a stable table with no alloc hook reserves addresses
     for max_capacity slots, and takes memory only as it fills. It is as fast as any other table.
     Otherwise, or if that would reserve more than 64 GiB, each growth adds a chunk as large as all
-    before it. A lookup must then find the chunk, and takes about a third longer; adds and removals
-    take four times as long. A capacity that the table does not outgrow avoids both costs.
+    before it. A lookup must then find the chunk, and takes up to 1.6 times as long; adds and
+    removals take four times as long. A capacity that the table does not outgrow avoids both costs.
 
     A table that cannot grow is stable without asking: one in a buffer, or one whose capacity equals
     its max_capacity.

@@ -228,22 +228,21 @@ void race(size_t live)
     bench::compare("Id churn" + size, count, race.churns);
 }
 
-// The least of three runs' slowest adds, since any add may be interrupted.
+// Each add counts with the better of two runs, since any may be interrupted.
 double slowest_add(size_t count, Kind kind)
 {
-    double least = 1e9;
-    for (int run = 0; run < 3; run++) {
+    std::vector<float> times(count, 1e9f);
+    for (int run = 0; run < 2; run++) {
         Untyped store(0, kind);
-        double slowest = 0, before = bench::seconds();
+        double before = bench::seconds();
         for (size_t i = 0; i < count; i++) {
             if (!store.add({i, {}}).bits) bench::fail("out of memory");
             double after = bench::seconds();
-            slowest = std::max(slowest, after - before);
+            times[i] = std::min(times[i], float(after - before));
             before = after;
         }
-        least = std::min(least, slowest);
     }
-    return least * 1e3;
+    return *std::max_element(times.begin(), times.end()) * 1e3;
 }
 
 void slowest_adds(size_t count)
