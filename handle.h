@@ -1243,7 +1243,7 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
     return to;
 }
 
-/* Takes the first free slot, if that is all that an add has to do. */
+/* Takes the first free slot, if that is all that an add has to do. For known, see handle__copy. */
 HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
                                                       size_t known, const char *file, int line)
 {
@@ -1284,8 +1284,8 @@ HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t
     if (HANDLE__LIKELY(index < table->direct && id.bits < table->remove_below)) {
         char *item = table->items + index * table->stride;
         if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
-            HANDLE__PREFETCH(
-                (void *)((uintptr_t)item + size - 1)); /* the next add writes that far */
+            /* The next add will write as far as the item's end, which may be in another line. */
+            HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
             uint64_t dead = id.bits - index + table->next_free;
             table->next_free = (uint32_t)index;
             table->count--;
@@ -1866,7 +1866,7 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
         table->count + 1 == table->open ? table->index_mask : handle__index(table, dead);
     HandleId id = handle__issue(table, index, handle__generation(table, dead));
 
-    /* Fill in its item and its row. item may lie in the old block, so only then can that go. */
+    /* Fill in its item and its row. The old block goes only now, since item may lie in it. */
     handle__copy(handle__item(table, index), item, table->item_size, 0);
     if (table->column_count) handle__add_row(table, id);
     for (uint32_t i = 0; i < table->column_count; i++)
