@@ -164,7 +164,7 @@ TEST(a_failure_with_no_cause_or_an_unruly_one_still_makes_one_line)
     for (int i = 0; i < 3; i++) {
         start_with(i == 0 ? refuse : NULL, i == 1 ? refuse : complain_at_length);
         world_open();
-        world_release(world_failed("dir/a", causes[i]));
+        world_release(world_failed("dir/a", i == 2 ? "line 1\nline 2" : causes[i]));
         CHECK_LOGGED(causes[i]);
         world_end();
     }

@@ -293,6 +293,135 @@ TEST(the_fields_for_workers_work_as_released)
     CHECK_EQ(workers, 2 * TEST_THREADS);
 }
 
+/* ---- Since 1.1 ---- */
+
+static int changes, spans, cancels, decodes;
+static AssetFetch asked;
+
+static void on_changed(void *user, AssetId id)
+{
+    *(int *)user += id.bits != 0;
+}
+
+static void on_span(void *user, const char *step, const char *name, double seconds, size_t bytes)
+{
+    (void)name, (void)seconds, (void)bytes;
+    *(int *)user += strcmp(step, "load") == 0;
+}
+
+static AssetSpanFn *const span_hook = on_span;
+
+static const char *on_decode(void *user, int method, const void *in, size_t in_size, void *out,
+                             size_t size)
+{
+    *(int *)user += method == 93 && in_size == size;
+    memcpy(out, in, size);
+    return NULL;
+}
+
+static const char *on_read_zip(void *user, uint64_t offset, void *out, size_t size)
+{
+    memcpy(out, (const char *)user + offset, size);
+    return NULL;
+}
+
+static void on_fetch(void *user, const AssetFetch *fetch)
+{
+    (void)user;
+    CHECK(strcmp(fetch->path, "far") == 0 && fetch->priority >= 0);
+    asked.ticket = fetch->ticket;
+}
+
+static void on_cancel(void *user, uint64_t ticket)
+{
+    *(int *)user += ticket == asked.ticket;
+}
+
+static bool load_with_an_embedded_asset(AssetLoad *load)
+{
+    load->cost = 1;
+    if (load->label || strcmp(load->path, "image") == 0) return true;
+    return assetload_depend_bytes(load, load->type, "image", "abc", 3, 0, ASSET_BY_ID).bits != 0;
+}
+
+static void start_with_the_fields_of_1_1(void)
+{
+    AssetCacheDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.workers = -1;
+    desc.max_loading_bytes = 1000;
+    desc.worker_stack = (size_t)1 << 20;
+    desc.changed = on_changed;
+    desc.changed_user = &changes;
+    desc.decode = on_decode;
+    desc.decode_user = &decodes;
+    desc.span = span_hook;
+    desc.span_user = &spans;
+    cache = assetcache_create(&desc);
+    CHECK(cache);
+    AssetTypeDesc models;
+    memset(&models, 0, sizeof models);
+    models.load = load_with_an_embedded_asset;
+    models.sub_assets = models.release_whole = true;
+    type = assetcache_register(cache, &models);
+}
+
+TEST(late_sources_and_embedded_assets_work_as_released)
+{
+    start_with_the_fields_of_1_1();
+    AssetMountDesc server;
+    memset(&server, 0, sizeof server);
+    server.path = "server";
+    server.fetch = on_fetch;
+    server.cancel = on_cancel;
+    server.max_fetches = 1;
+    server.user = &cancels;
+    CHECK(assetcache_change_mounts(cache, &server, 1));
+    AssetRef part = assetcache_acquire(cache, type, "far#part");
+    CHECK(assetcache_wait_all(cache) == ASSET_LOADING && assetcache_stats(cache).loading == 1);
+    CHECK(assetcache_deliver(cache, asked.ticket, "text", 4, NULL));
+    CHECK(assetcache_wait_all(cache) == ASSET_READY && spans == 3 && assetcache_count(cache) == 3);
+    CHECK(assetcache_progress_of(cache, part.id).fraction == 1);
+
+    assetcache_reload(cache, part.id);
+    assetcache_update(cache, 0);
+    assetcache_set_budget(cache, 1);
+    assetcache_update(cache, 0);
+    CHECK(changes == 1 && assetcache_count(cache) == 1 && assetcache_check(cache));
+    AssetRef whole = assetcache_acquire(cache, type, "far");
+    assetcache_update(cache, 0);
+    CHECK(assetcache_release(cache, whole) && assetcache_release(cache, part) && cancels == 1);
+    assetcache_destroy(cache);
+    CHECK_EQ(assetcache_sizeof("AssetFetch"), sizeof(AssetFetch));
+}
+
+TEST(open_files_and_the_new_kinds_of_mount_work_as_released)
+{
+    Zip zip = zip_begin();
+    ZipItem item = zip_item("top/song", "tune", 4, ZIP_STORED);
+    item.method = 93;
+    zip_add(&zip, item);
+    zip_end(&zip);
+    start_with_the_fields_of_1_1();
+    AssetMountDesc package;
+    memset(&package, 0, sizeof package);
+    package.path = "package";
+    package.read_zip = on_read_zip;
+    package.size = zip.file.size;
+    package.user = zip.file.data;
+    package.inner = "top";
+    package.prefix = "music";
+    CHECK(assetcache_change_mounts(cache, &package, 1));
+    char out[8] = "";
+    AssetFile *file = assetcache_open(cache, "music/song");
+    CHECK(file && !assetfile_error(file) && assetfile_size(file) == 4);
+    CHECK(assetfile_read(file, 1, out, sizeof out) == 3 && decodes == 1);
+    CHECK_STR(out, "une");
+    assetfile_close(file);
+    assetcache_destroy(cache);
+    zip_free(&zip);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -302,5 +431,7 @@ int main(int argc, char **argv)
     RUN(the_calls_for_mounts_work_as_released);
     RUN(the_calls_for_seeing_what_happens_work_as_released);
     RUN(the_fields_for_workers_work_as_released);
+    RUN(late_sources_and_embedded_assets_work_as_released);
+    RUN(open_files_and_the_new_kinds_of_mount_work_as_released);
     return check_end();
 }

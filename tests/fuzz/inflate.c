@@ -1,6 +1,6 @@
-/* Inflate against zlib: both accept the same streams and give the same bytes, whole or in part,
-   from memory or through reads. It calls the private decoder, because a ZIP file around the stream
-   would need its size and CRC first.
+/* Inflate against zlib: both accept the same streams and give the same bytes, in one go or two,
+   from memory or through reads, with or without the processor's special instructions. It calls the
+   private decoder, because a ZIP file around the stream would need its size and CRC first.
 
    The input is 4 bytes of settings and a body. The body is the stream itself, or else text that
    zlib deflates into one, so that long and valid streams are reached too. */
@@ -13,7 +13,7 @@
 #define REQUIRE(condition) \
     ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
 
-enum { MOST = 160 * 1024 }; /* enough to slide the window several times */
+enum { MOST = 160 * 1024 }; /* enough for several pieces of input */
 
 typedef struct Case {
     const unsigned char *stream;
@@ -25,27 +25,29 @@ typedef struct Case {
 static Asset__ZipTables tables;
 static unsigned char expected[MOST];
 
-static bool read_stream(void *user, uint64_t offset, void *out, size_t size)
+static const char *read_stream(void *user, uint64_t offset, void *out, size_t size)
 {
     const Case *c = user;
     REQUIRE(offset + size <= c->stream_size);
     memcpy(out, c->stream + offset, size);
-    return true;
+    return NULL;
 }
 
-/* Whether we give those bytes. A success with other bytes than zlib's is a finding. */
-static bool we_inflate(Case *c, bool whole, size_t skip, size_t size)
+/* Whether we give exactly size bytes, if we stop and go on again at `pause`. A success with other
+   bytes than zlib's is a finding. */
+static bool we_inflate(Case *c, size_t pause, size_t size)
 {
-    static Asset__ZipScratch scratch;
-    Asset__Input input = {read_stream, c, NULL, c->stream_size};
-    Asset__Inflater z = {.tables = &tables, .scratch = &scratch, .input = &input};
-    z.in.next = c->stream;
-    z.in.end = c->from_memory ? c->stream + c->stream_size : c->stream;
-    z.left = c->from_memory ? 0 : c->stream_size;
+    static Asset__Inflater z;
+    Asset__Input input = {read_stream, c, c->from_memory ? c->stream : NULL, c->stream_size};
+    z.tables = &tables;
+    z.input = &input;
+    assetcache__inflate_begin(&z, 0, c->stream_size, c->stream, 0);
 
-    unsigned char *block = malloc(size + 1), *out = block + 1; /* ends where the block does */
-    bool ok = assetcache__inflate(&z, whole, skip, out, size) == NULL;
-    if (ok) REQUIRE(memcmp(out, expected + skip, size) == 0);
+    unsigned char *block = malloc(size + 1), *start = block + 1, *out = start; /* no slack after */
+    bool ok = !assetcache__inflate(&z, start, &out, start + pause) && out <= start + pause &&
+              !assetcache__inflate(&z, start, &out, start + size) &&
+              assetcache__inflate_ended(&z) && out == start + size;
+    if (ok) REQUIRE(memcmp(start, expected, size) == 0);
     free(block);
     return ok;
 }
@@ -61,13 +63,12 @@ static void compare(Case *c, size_t from, size_t to)
     bool valid = inflate(&z, Z_FINISH) == Z_STREAM_END;
     size_t size = z.total_out;
 
-    REQUIRE(we_inflate(c, true, 0, size) == valid);
-    if (!valid) return;
     size_t skip = size * from / 255, part = (size - skip) * to / 255;
-    REQUIRE(we_inflate(c, false, skip, part));
-    REQUIRE(!we_inflate(c, true, 0, from % 2 && size > 0 ? skip - (skip == size) : size + 1));
-    REQUIRE(assetcache__crc32(&tables.crc, expected + skip, part) ==
-            crc32(0, expected + skip, (uInt)part));
+    REQUIRE(we_inflate(c, size, size) == valid && we_inflate(c, skip, size) == valid);
+    if (!valid) return;
+    REQUIRE(!we_inflate(c, 0, from % 2 && size > 0 ? skip - (skip == size) : size + 1));
+    REQUIRE(assetcache__crc32(&tables.crc, (uint32_t)from, expected + skip, part) ==
+            crc32(from, expected + skip, (uInt)part));
 }
 
 /* Deflates copies of text, each changed a little more, at a level from 0 to 3. */
@@ -89,7 +90,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static unsigned char made[MOST];
     if (size < 4) return 0;
-    if (!tables.alphabet[0]) assetcache__zip_tables_init(&tables);
+    static bool has_crc, has_bmi2;
+    if (!tables.alphabet[0]) {
+        assetcache__zip_tables_init(&tables);
+        has_crc = tables.crc.hardware;
+        has_bmi2 = tables.bmi2;
+    }
+    tables.crc.hardware = has_crc && data[0] & 8;
+    tables.bmi2 = has_bmi2 && data[0] & 8;
     /* Long output is slow. A hash chooses the few inputs that get it, so that the search cannot
        settle on them. */
     bool big = crc32(0, data, (uInt)size) % 32 == 0;

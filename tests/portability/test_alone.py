@@ -9,7 +9,7 @@ from check import ROOT, Skip, main, run, test, tool
 HEADERS = ["arena", "pool", "handle", "assetcache"]
 STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror".split()
 PREFIXES = {"arena": "arena_", "pool": "pool_", "handle": "handle_",
-            "assetcache": ("assetcache_", "assetload_")}
+            "assetcache": ("assetcache_", "assetload_", "assetfile_")}
 MAIN = "int main(void) { return 0; }\n"
 
 
