@@ -103,11 +103,11 @@ inline void figure(const std::string &work, const std::string &name, double valu
     record(work, name, unit, {value});
 }
 
-// A target of 1 asks for a tie, which is anything within the noise.
+// A target of 1 asks for a tie, which is anything within a tenth.
 inline const char *verdict(double ratio, double target)
 {
     if (ratio >= target) return "met";
-    return target == 1 && ratio * 1.3 >= 1 ? "tie" : "MISSED";
+    return target == 1 && ratio >= 0.9 ? "tie" : "MISSED";
 }
 
 // The first contender is ours. A round makes `calls` calls, and should take 5 to 50 ms. All must

@@ -105,7 +105,7 @@ def objects_live_and_die_with_their_containers(folder):
 def the_object_containers_hold_in_every_corner(folder):
     tool(os.environ.get("CXX", "c++"))
     done = run(program("object_tests"))
-    print(done.stdout, end="")
+    print(done.stdout.removesuffix("end\n"), end="")
     assert done.stderr == ""
 
 

@@ -18,6 +18,7 @@ void check_begin(int argc, char **argv)
 
 int check_end(void)
 {
+    puts("end"); /* under Wine, a program that crashes can still have the status 0 */
     if (tests_run == 0 && *filter) fprintf(stderr, "no test's name contains \"%s\"\n", filter);
     return tests_run == 0 && *filter;
 }

@@ -24,9 +24,12 @@ for test in "$@"; do
     if [ "$status" -ne 0 ] && ! grep -aq '^FAIL ' "$output"; then
         echo "FAIL $test: ended with status $status" >>"$output"
     fi
+    if [ "${test%.py}" = "$test" ] && ! grep -aq -e '^FAIL ' -e '^end[[:space:]]*$' "$output"; then
+        echo "FAIL $test: it stopped before its end" >>"$output"
+    fi
     good=$(grep -ac '^ok ' "$output")
     echo "$test: $good ok"
-    grep -av '^ok ' "$output"
+    grep -av -e '^ok ' -e '^end[[:space:]]*$' "$output"
     passed=$((passed + good))
     failed=$((failed + $(grep -ac '^FAIL ' "$output")))
     skipped=$((skipped + $(grep -ac '^skip ' "$output")))
