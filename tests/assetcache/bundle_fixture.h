@@ -176,6 +176,20 @@ static inline const char *shelf_text(Shelf *shelf, AssetId id)
     return shelf_blob(shelf, id)->bytes;
 }
 
+static inline void shelf_add_to_list(void *listed, const char *path)
+{
+    size_t size = strlen((char *)listed);
+    snprintf((char *)listed + size, 256 - size, "%s ", path);
+}
+
+/* The paths in or below a folder, each followed by a space, until the next call. */
+static inline const char *shelf_list(Shelf *shelf, const char *folder)
+{
+    static char listed[256];
+    listed[0] = 0;
+    return assetcache_list(shelf->cache, folder, shelf_add_to_list, listed) ? listed : "(failed)";
+}
+
 /* Each of these three loads an asset, checks the outcome, and unloads it. */
 static inline void expect_bytes(Shelf *shelf, const char *path, const void *bytes, size_t size)
 {

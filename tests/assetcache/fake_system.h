@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef enum Call { CALL_OPEN, CALL_READ, CALL_STAT, CALL_THREAD, CALL_KINDS } Call;
 
@@ -15,10 +16,16 @@ static struct {
     int calls[CALL_KINDS], fail_at[CALL_KINDS];
     bool stutter; /* reads are short; every other read and open is interrupted, or finds a lock */
     bool coarse;  /* a file's times never change */
+    bool old;     /* and they are long past */
+    int error;    /* the errno of a call that fails, if not the usual one */
+    int listings;
+    void (*before_read)(void); /* called once */
 } os;
 
 static bool fails(Call call)
 {
+    void (*before_read)(void) = call == CALL_READ ? os.before_read : NULL;
+    if (before_read) os.before_read = NULL, before_read();
     return ++os.calls[call] == os.fail_at[call];
 }
 
@@ -54,6 +61,7 @@ static BOOL fake_times(HANDLE file, FILE_INFO_BY_HANDLE_CLASS kind, FILE_BASIC_I
     if (refused(CALL_STAT) || !GetFileInformationByHandleEx(file, kind, out, size)) return FALSE;
     if (os.coarse && !first.QuadPart) first = out->LastWriteTime;
     if (os.coarse) out->LastWriteTime = out->ChangeTime = first;
+    if (os.old) out->LastWriteTime.QuadPart = out->ChangeTime.QuadPart = 126000000000000000;
     return TRUE;
 }
 
@@ -69,7 +77,7 @@ static inline int open_files(void)
 #define ReadFile fake_read
 #define GetFileInformationByHandleEx fake_times
 #define FindFirstFileW(...) \
-    (refused(CALL_OPEN) ? INVALID_HANDLE_VALUE : FindFirstFileW(__VA_ARGS__))
+    (os.listings++, refused(CALL_OPEN) ? INVALID_HANDLE_VALUE : FindFirstFileW(__VA_ARGS__))
 #define FindNextFileW(...) (!refused(CALL_READ) && FindNextFileW(__VA_ARGS__))
 #define _beginthreadex(...) (fails(CALL_THREAD) ? 0 : _beginthreadex(__VA_ARGS__))
 
@@ -86,8 +94,18 @@ static bool refused(Call call)
 {
     bool interrupted = os.stutter && call != CALL_STAT && os.calls[call] % 2;
     if (!fails(call) && !interrupted) return false;
-    errno = interrupted ? EINTR : call == CALL_OPEN ? EMFILE : EIO;
+    errno = interrupted ? EINTR : os.error ? os.error : call == CALL_OPEN ? EMFILE : EIO;
     return true;
+}
+
+static const char *unreadable; /* a folder whose path ends in this cannot be listed */
+
+static DIR *fake_opendir(const char *path)
+{
+    const char *name = strrchr(path, '/');
+    if (!unreadable || strcmp(name, unreadable) != 0) return opendir(path);
+    errno = EACCES;
+    return NULL;
 }
 
 static int fake_open(const char *path, int flags)
@@ -106,8 +124,9 @@ static int coarsen(int result, struct stat *info)
 {
     static time_t first;
     if (result != 0 || !os.coarse) return result;
+    if (S_ISDIR(info->st_mode)) info->st_size = 0;
     if (!first) first = time(NULL);
-    info->st_mtim.tv_sec = info->st_ctim.tv_sec = first;
+    info->st_mtim.tv_sec = info->st_ctim.tv_sec = os.old ? 1000000000 : first;
     info->st_mtim.tv_nsec = info->st_ctim.tv_nsec = 0;
     return 0;
 }
@@ -125,7 +144,7 @@ ssize_t fake_pread(int file, void *out, size_t size, int64_t offset)
 }
 
 #define open fake_open
-#define opendir(path) (!os.stutter && refused(CALL_OPEN) ? NULL : opendir(path))
+#define opendir(path) (os.listings++, !os.stutter && refused(CALL_OPEN) ? NULL : fake_opendir(path))
 #define stat(path, info) (refused(CALL_STAT) ? -1 : coarsen(stat(path, info), info))
 #define fstat(file, info) (refused(CALL_STAT) ? -1 : coarsen(fstat(file, info), info))
 #define pthread_create(...) (fails(CALL_THREAD) ? EAGAIN : pthread_create(__VA_ARGS__))

@@ -195,6 +195,49 @@ TEST(two_thousand_bundles_work_under_a_limit_of_256_open_files)
     shelf_close(&shelf);
 }
 
+#if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
+TEST(idle_bundles_close_when_the_process_may_open_no_more_files)
+{
+    Shelf shelf;
+    shelf_begin(&shelf);
+    shelf.desc.root = shelf.folder;
+    shelf_open(&shelf);
+    char name[32];
+    for (int i = 0; i < 40; i++) {
+        snprintf(name, sizeof name, "loose/%d/file", i);
+        test_write_text(shelf.folder, name, "loose");
+    }
+    struct rlimit before, limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &before) == 0);
+    limit = before;
+    limit.rlim_cur = 20;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+
+    /* Listing a folder, opening a loose file and mounting must all make room too. */
+    char bundles[40][16];
+    for (int i = 0; i < 40; i++) {
+        snprintf(bundles[i], sizeof bundles[i], "%d.zip", i);
+        snprintf(name, sizeof name, "%d.txt", i);
+        MOUNT(&shelf, bundles[i], name, name);
+    }
+    for (int step = 0; step < 4; step++) {
+        for (int i = 0; i < 40; i++) {
+            snprintf(name, sizeof name, "%d.txt", i);
+            AssetRef ref = shelf_hold(&shelf, name), loose = {{0}, 0};
+            CHECK_STR(shelf_text(&shelf, ref.id), name);
+            snprintf(name, sizeof name, "loose/%d/file", i);
+            if (step == 1 || step == 2) loose = shelf_hold(&shelf, name);
+            if (step == 1 || step == 2) CHECK_STR(shelf_text(&shelf, loose.id), "loose");
+            if (step == 3) CHECK(assetcache_mount(shelf.cache, shelf_path(&shelf, bundles[39])));
+            CHECK(assetcache_release(shelf.cache, ref) && assetcache_release(shelf.cache, loose));
+        }
+        assetcache_purge(shelf.cache);
+    }
+    CHECK(setrlimit(RLIMIT_NOFILE, &before) == 0);
+    shelf_close(&shelf);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -206,5 +249,8 @@ int main(int argc, char **argv)
     RUN(two_bundles_that_need_each_other_both_unload_and_close);
     RUN(a_bundle_that_went_or_changed_while_closed_fails_until_it_is_back_or_mounted_again);
     RUN(two_thousand_bundles_work_under_a_limit_of_256_open_files);
+#if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
+    RUN(idle_bundles_close_when_the_process_may_open_no_more_files);
+#endif
     return check_end();
 }

@@ -369,6 +369,51 @@ TEST(a_bundle_that_shrinks_after_mounting_fails_to_read_and_then_recovers)
     free(bytes);
 }
 
+TEST(a_link_that_was_made_on_macos_is_not_taken_for_a_file)
+{
+    Shelf shelf;
+    shelf_begin(&shelf);
+    shelf_open(&shelf);
+    ZipItem item = bad_item(ZIP_STORED);
+    item.unix_mode = 0120777;
+    Zip zip = zip_begin();
+    zip_add(&zip, item);
+    zip.directory.data[5] = 19; /* the system that made it */
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    expect_failure(&shelf, "bad.txt", "symbolic link");
+    shelf_close(&shelf);
+}
+
+TEST(damage_in_the_middle_of_a_long_stream_is_named)
+{
+    /* Far from both ends, where inflating takes its fast path: a bad code, then a bad distance. */
+    static const uint32_t codes[][2] = {{0xC6, 8}, {1 << 5 | 30, 12}, {1 << 5 | 29, 12}};
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        ZipItem item = zip_item("bad.txt", "", 0, ZIP_STORED);
+        item.method = 8;
+        item.size = 2000;
+        zip_put_bits(&item.packed, 3, 3);
+        for (int n = 0; n < 1000; n++) {
+            if (n == 500) zip_put_code(&item.packed, codes[i][0], (int)codes[i][1]);
+            zip_put_code(&item.packed, 0x91, 8);
+        }
+        expect_bad_item(item, "a bad code or distance");
+    }
+}
+
+TEST(a_cut_bundle_is_not_taken_for_one_that_is_stored_inside_it)
+{
+    for (int descriptors = 0; descriptors < 2; descriptors++) {
+        Zip inner = two_files(false), zip = zip_begin();
+        zip.descriptors = descriptors;
+        zip_add(&zip, zip_item("inner.zip", inner.file.data, inner.file.size, ZIP_STORED));
+        zip_add_text(&zip, "next.txt", text);
+        zip.ended = true;
+        expect_bad_zip(&zip, "truncated");
+        zip_free(&inner);
+    }
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -392,5 +437,8 @@ int main(int argc, char **argv)
     RUN(one_part_of_a_split_archive_says_so);
     RUN(no_flipped_bit_ever_gives_wrong_bytes);
     RUN(a_bundle_that_shrinks_after_mounting_fails_to_read_and_then_recovers);
+    RUN(a_link_that_was_made_on_macos_is_not_taken_for_a_file);
+    RUN(damage_in_the_middle_of_a_long_stream_is_named);
+    RUN(a_cut_bundle_is_not_taken_for_one_that_is_stored_inside_it);
     return check_end();
 }

@@ -397,6 +397,79 @@ TEST(no_name_leaves_the_mount_or_passes_for_another)
     shelf_close(&shelf);
 }
 
+/* ---- Odd but sound archives ------------------------------------------------------------------ */
+
+TEST(a_count_of_entries_may_have_wrapped_around_or_stopped_at_16_bits)
+{
+    Zip zip = zip_begin();
+    for (int i = 0; i < 70000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        zip_add(&zip, zip_item(name, name, strlen(name), ZIP_STORED));
+    }
+    zip_end(&zip);
+    Shelf shelf;
+    shelf_begin(&shelf);
+    shelf_open(&shelf);
+    for (int stopped = 0; stopped < 2; stopped++) {
+        if (stopped) memset(zip.file.data + zip.end_at + 8, 0xFF, 4);
+        CHECK(shelf_mount_as(&shelf, &zip, SHELF_MEMORY));
+        expect_text(&shelf, "69999", "69999");
+    }
+    shelf_close(&shelf);
+    zip_free(&zip);
+}
+
+TEST(the_last_name_may_hold_the_signature_of_any_record)
+{
+    static const char *const signatures[] = {"PK\6\7", "PK\6\6", "PK\5\6", "PK\1\2", "PK\3\4"};
+    for (size_t form = 0; form < COUNT_OF(signatures) * 24; form++) {
+        char name[32] = {0};
+        memcpy(name + form % 24, signatures[form / 24], 4);
+        ZipItem item = zip_item("", "odd", 3, ZIP_STORED);
+        item.name = name;
+        item.name_size = sizeof name;
+        Zip zip = hello_zip(false);
+        zip_add(&zip, item);
+        expect_hello(&zip);
+    }
+}
+
+TEST(anything_may_follow_the_archive)
+{
+    /* Among the sizes are those that put its end record across two of the pieces that are read. */
+    static const size_t sizes[] = {67530, 67550, 67560, 67563, 67570, 67584, 67600, 300000};
+    static const char false_end[] = "PK\5\6\0\0\0\0\1\0\1\0\x40\0\0\0\0\0\0\0\0";
+    Zip empty = zip_begin();
+    zip_end(&empty);
+    for (size_t form = 0; form < 2 * (COUNT_OF(sizes) + 3); form++) {
+        Zip zip = hello_zip(form % 2);
+        zip_end(&zip);
+        zip_put_bytes(&zip.file, "PADDING", 7);
+        if (form / 2 == 1) zip_put_bytes(&zip.file, false_end, sizeof false_end);
+        if (form / 2 == 2) zip_put_bytes(&zip.file, empty.file.data, empty.file.size);
+        for (size_t i = 7; form / 2 >= 3 && i < sizes[form / 2 - 3]; i++)
+            zip_put_bytes(&zip.file, "P", 1);
+        expect_hello(&zip);
+    }
+    zip_free(&empty);
+}
+
+TEST(of_two_archives_in_one_file_the_last_counts_unless_it_is_a_comment)
+{
+    Zip other = zip_begin(), zip = hello_zip(false);
+    zip_add_text(&other, "a.txt", "other");
+    zip_end(&other);
+    zip_end(&zip);
+    insert(&zip, 0, "gap", 3);
+    insert(&zip, 0, other.file.data, other.file.size);
+    expect_hello(&zip);
+    zip = hello_zip(false);
+    zip_put_bytes(&zip.comment, other.file.data, other.file.size);
+    expect_hello(&zip);
+    zip_free(&other);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -425,5 +498,9 @@ int main(int argc, char **argv)
     RUN(the_later_of_two_entries_with_one_name_wins);
     RUN(a_folder_in_a_bundle_is_no_asset);
     RUN(no_name_leaves_the_mount_or_passes_for_another);
+    RUN(a_count_of_entries_may_have_wrapped_around_or_stopped_at_16_bits);
+    RUN(the_last_name_may_hold_the_signature_of_any_record);
+    RUN(anything_may_follow_the_archive);
+    RUN(of_two_archives_in_one_file_the_last_counts_unless_it_is_a_comment);
     return check_end();
 }

@@ -306,6 +306,78 @@ TEST(each_read_that_fails_is_reported_and_the_next_try_works)
 }
 #endif
 
+/* ---- Bundles that change --------------------------------------------------------------------- */
+
+/* "big.bin" and a file of the same size, in either order. */
+static void save_pair(Shelf *shelf, const char *name, const unsigned char *bytes, bool swapped,
+                      ZipPacking packing)
+{
+    Zip zip = zip_begin();
+    for (int i = 0; i < 2; i++) {
+        bool other = i != (int)swapped;
+        zip_add(&zip, zip_item(other ? "foe.bin" : "big.bin", bytes + other, BIG, packing));
+    }
+    zip_save(&zip, shelf->folder, name);
+}
+
+TEST(a_part_of_a_replaced_bundle_is_never_another_files_bytes)
+{
+    unsigned char *bytes = repetitive_bytes(BIG + 1);
+    for (int form = 0; form < 3 * ZIP_PACKINGS; form++) {
+        ZipPacking packing = (ZipPacking)(form / 3);
+        bool renamed = form % 3 == 0, open = form % 3 == 1;
+        Shelf shelf;
+        shelf_begin(&shelf);
+        shelf_open(&shelf);
+        AssetType parts = register_parts(&shelf);
+        save_pair(&shelf, "pack.zip", bytes, false, packing);
+        CHECK(assetcache_mount(shelf.cache, shelf_path(&shelf, "pack.zip")));
+        AssetRef opener = {{0}, 0};
+        if (open) opener = shelf_hold(&shelf, "foe.bin");
+        save_pair(&shelf, renamed ? "new.zip" : "pack.zip", bytes, true, packing);
+        if (renamed) test_rename(shelf.folder, "new.zip", "pack.zip");
+        expect_part(&shelf, parts, 1000, 100, bytes, "has changed since it was mounted");
+
+        save_pair(&shelf, "pack.zip", bytes, false, packing); /* a new file, with the old bytes */
+        expect_part(&shelf, parts, 1000, 100, bytes, NULL);
+        shelf_drop(&shelf, opener);
+        shelf_close(&shelf);
+    }
+    free(bytes);
+}
+
+/* ---- Parts in order -------------------------------------------------------------------------- */
+
+#ifdef SEES_READS
+TEST(parts_of_deflated_entries_in_order_read_the_bundle_about_once)
+{
+    enum { SIZE = 1 << 20, STEP = 8192 };
+    unsigned char *bytes = repetitive_bytes(SIZE);
+    Shelf shelf;
+    shelf_begin(&shelf);
+    shelf_open(&shelf);
+    AssetType parts = register_parts(&shelf);
+    Zip zip = zip_begin();
+    zip_add(&zip, zip_item("big.bin", bytes, SIZE, ZIP_RAW_BLOCKS));
+    zip_add_text(&zip, "between", "read whole between the parts");
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    int before = reads;
+    for (size_t offset = 0; offset < SIZE; offset += STEP) {
+        AssetRequest request;
+        memset(&request, 0, sizeof request);
+        request.variant = (uint64_t)offset << 32 | STEP;
+        AssetRef ref = assetcache_request(shelf.cache, parts, "big.bin", &request);
+        assetcache_wait(shelf.cache, ref.id);
+        CHECK(memcmp(shelf_text(&shelf, ref.id), bytes + offset, STEP) == 0);
+        CHECK(assetcache_release(shelf.cache, ref));
+        if (offset == SIZE / 2) assetcache_release(shelf.cache, shelf_hold(&shelf, "between"));
+    }
+    CHECK(reads - before <= 2 * (SIZE / 32768) + 8); /* each piece, and a look at the record */
+    shelf_close(&shelf);
+    free(bytes);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -321,6 +393,10 @@ int main(int argc, char **argv)
 #ifdef SEES_READS
     RUN(four_workers_can_be_inside_a_read_of_one_bundle_at_the_same_time);
     RUN(each_read_that_fails_is_reported_and_the_next_try_works);
+#endif
+    RUN(a_part_of_a_replaced_bundle_is_never_another_files_bytes);
+#ifdef SEES_READS
+    RUN(parts_of_deflated_entries_in_order_read_the_bundle_about_once);
 #endif
     return check_end();
 }

@@ -5,24 +5,33 @@ import os
 import random
 import subprocess
 import tempfile
+import unicodedata
 import zipfile
 from pathlib import Path
 
-from check import CC, ROOT, city, main, run, test, tool
+from check import CC, ROOT, Skip, city, main, run, test, tool
 
 BUILD = tempfile.TemporaryDirectory()
 UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
+FLAGS = ["-std=c99", "-pthread", f"-I{ROOT}", f"-I{ROOT}/tests/support"]
+if os.environ.get("EXAMPLES_FLAGS"):
+    FLAGS += [f"-fsanitize={os.environ['EXAMPLES_FLAGS']}", "-fno-sanitize-recover=all"]
 
 
 @functools.cache
-def program():
-    path = Path(BUILD.name) / "compare_bundle"
+def implementation():
+    path = Path(BUILD.name) / "assetcache.o"
+    run(CC, *FLAGS, "-DASSETCACHE_IMPLEMENTATION", "-c", "-o", path, "-x", "c",
+        ROOT / "assetcache.h")
+    return path
+
+
+@functools.cache
+def program(name="compare_bundle", *more):
+    path = Path(BUILD.name) / name
     support = ROOT / "tests/support"
-    sanitize = os.environ.get("EXAMPLES_FLAGS")
-    run(CC, "-std=c99", "-pthread", f"-I{ROOT}", f"-I{support}", "-o", path,
-        *([f"-fsanitize={sanitize}", "-fno-sanitize-recover=all"] if sanitize else []),
-        Path(__file__).parent / "programs/compare_bundle.c", support / "system.c",
-        support / "check.c")
+    run(CC, *FLAGS, "-o", path, Path(__file__).parent / f"programs/{name}.c", implementation(),
+        support / "system.c", support / "check.c", *more)
     return path
 
 
@@ -168,6 +177,55 @@ def a_python_archive_with_entries_on_both_sides_of_4_gib_loads(folder):
 def real_models_load_from_a_bundle(folder):
     run(tool("zip"), "-r", folder / "pack.zip", ".", cwd=city())
     expect_same(folder / "pack.zip", city())
+
+
+@test
+def without_zip_a_folder_works_and_a_bundle_is_refused_with_the_reason(folder):
+    run(CC, *FLAGS, "-DASSETCACHE_NO_ZIP", "-DASSETCACHE_IMPLEMENTATION", "-o", folder / "print",
+        Path(__file__).parent / "programs/print_files.c")
+    (folder / "a.txt").write_text("text")
+    assert run(folder / "print", folder, input="A.txt\n").stdout == "text\n"
+    zipfile.ZipFile(folder / "pack.zip", "w").close()
+    assert "ASSETCACHE_NO_ZIP" in run(folder / "print", folder / "pack.zip", status=1).stderr
+
+
+@test
+def zstandard_entries_load_through_decode(folder):
+    if run(CC, "-E", "-", input="#include <zstd.h>\n", status=None).returncode != 0:
+        raise Skip("needs libzstd-dev")
+    here = Path(__file__).parent
+    built = program("read_zstandard", here / "zip_writer.c", ROOT / "tests/support/hooks.c",
+                    "-lzstd")
+    assert "ok " in run(built).stdout
+
+
+@test
+def every_decomposition_that_python_knows_finds_its_file_and_no_other(folder):
+    def forms(text):
+        return {text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
+
+    # Every character but the CJK compatibility ideographs, in the blocks that have decompositions
+    # in Unicode 14; and pairs of marks.
+    codes = [*range(0x80, 0xD800), *range(0xFB00, 0x10000), *range(0x11000, 0x11380),
+             *range(0x11400, 0x12000), *range(0x1D100, 0x1D200)]
+    texts = [chr(code) for code in codes if unicodedata.category(chr(code)) != "Cn"]
+    texts += [f"x{chr(a)}{chr(b)}" for a in range(0x300, 0x346) for b in range(0x300, 0x346)]
+
+    def key(text):
+        return unicodedata.normalize("NFD", text).encode().lower()
+
+    # A file for each class of equal names, stored in one spelling and asked for in all.
+    stored = {key(text): text for text in texts}
+    asked = sorted({form for text in texts for form in forms(text)})
+    with zipfile.ZipFile(folder / "pack.zip", "w") as archive:
+        for decomposed, text in stored.items():
+            archive.writestr(f"({text})", decomposed.hex())
+    names = "".join(f"({text})\n" for text in asked)
+    found = run(program("print_files"), folder / "pack.zip", input=names, encoding="utf-8")
+    wrong = [ascii(text) for text, line in zip(asked, found.stdout.split("\n"))
+             if line != key(text).hex()]
+    assert len(asked) > 50_000 and found.stdout.count("\n") == len(asked)
+    assert not wrong, wrong[:20]
 
 
 main()

@@ -140,6 +140,373 @@ TEST(a_worker_that_cannot_start_fails_create_or_register_and_the_next_try_works)
 }
 #endif
 
+/* ---- A folder's times are only a hint -------------------------------------------------------- */
+
+static void fill(const char *folder, const char *format, int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, format, i);
+        test_write_text(folder, name, name);
+    }
+}
+
+static void expect_each(const char *format, int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, format, i);
+        expect_text(&shelf, name, name);
+    }
+}
+
+TEST(a_new_file_is_found_in_a_folder_whose_times_are_old_and_never_move)
+{
+    begin();
+    os.coarse = os.old = true;
+    fill(shelf.folder, "dir/%d", 40);
+    shelf_open(&shelf);
+    AssetRef ref = shelf_hold(&shelf, "dir/new"), other = shelf_hold(&shelf, "dir/other");
+    test_write_text(shelf.folder, "dir/new", "new");
+    CHECK(assetcache_reload(shelf.cache, ref.id));
+    assetcache_wait(shelf.cache, ref.id);
+    CHECK_STR(shelf_text(&shelf, ref.id), "new");
+
+    test_write_text(shelf.folder, "dir/OTHER", "in another case");
+    CHECK(assetcache_reload(shelf.cache, other.id));
+    assetcache_wait(shelf.cache, other.id);
+    CHECK_STR(shelf_text(&shelf, other.id), "in another case");
+
+    test_write_text(shelf.folder, "deep/er/file", "never asked for before");
+    expect_text(&shelf, "deep/er/file", "never asked for before");
+    shelf_drop(&shelf, ref), shelf_drop(&shelf, other);
+    shelf_close(&shelf);
+}
+
+TEST(a_file_in_another_case_is_found_in_a_large_folder_within_the_tick_that_it_was_made)
+{
+    begin();
+    os.coarse = true;
+    fill(shelf.folder, "%d", 40);
+    shelf_open(&shelf);
+    expect_text(&shelf, "0", "0");
+    test_write_text(shelf.folder, "NEW", "new");
+    expect_text(&shelf, "new", "new");
+    shelf_close(&shelf);
+}
+
+TEST(misses_in_a_folder_that_has_just_changed_do_not_each_list_it_again)
+{
+    const char *mod = test_folder();
+    begin();
+    fill(shelf.folder, "base%d", 200);
+    fill(mod, "mod%d", 200);
+    shelf_open(&shelf);
+    CHECK(assetcache_mount(shelf.cache, mod));
+    expect_each("base%d", 200);
+    CHECK(os.listings <= 4);
+    shelf_close(&shelf);
+}
+
+/* ---- One version of a file ------------------------------------------------------------------- */
+
+static char filling[20000];
+static size_t next_size;
+
+static void overwrite(void)
+{
+    memset(filling, 'n', sizeof filling);
+    test_write(shelf.folder, "a", filling, next_size);
+}
+
+TEST(a_file_that_is_overwritten_between_its_open_and_its_read_fails)
+{
+    static const size_t sizes[] = {100, 10000};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        begin();
+        memset(filling, 'o', sizeof filling);
+        test_write(shelf.folder, "a", filling, sizes[i]);
+        test_write_text(shelf.folder, "b", "b");
+        shelf_open(&shelf);
+        expect_text(&shelf, "b", "b");
+        next_size = 2 * sizes[i];
+        os.before_read = overwrite;
+        expect_failure(&shelf, "a", "it changed while it was read");
+        expect_bytes(&shelf, "a", filling, next_size);
+        shelf_close(&shelf);
+    }
+}
+
+static bool load_middle(AssetLoad *load)
+{
+    char part[4] = "";
+    if (!assetload_read_part(load, NULL, 1, part, 3)) return false;
+    CHECK_STR(part, "own");
+    return true;
+}
+
+static const char *read_middle(AssetType parts)
+{
+    static char error[1500];
+    AssetRef ref = assetcache_acquire(shelf.cache, parts, "town");
+    bool ready = assetcache_wait(shelf.cache, ref.id) == ASSET_READY;
+    snprintf(error, sizeof error, "%s", ready ? "" : assetcache_error(shelf.cache, ref.id));
+    shelf_drop(&shelf, ref);
+    return error;
+}
+
+static void save_sounds(const char *first, const char *second)
+{
+    Zip zip = zip_begin();
+    zip_add(&zip, zip_item(first, first, 4, ZIP_STORED));
+    zip_add(&zip, zip_item(second, second, 4, ZIP_STORED));
+    zip_save(&zip, shelf.folder, "pack.zip");
+}
+
+TEST(a_bundle_that_is_overwritten_with_no_change_of_size_or_time_is_still_noticed)
+{
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_middle;
+    desc.streamed = true;
+    begin();
+    shelf_open(&shelf);
+    AssetType parts = assetcache_register(shelf.cache, &desc);
+    os.coarse = true;
+    save_sounds("town", "boss");
+    CHECK(assetcache_mount(shelf.cache, shelf_path(&shelf, "pack.zip")));
+    CHECK_STR(read_middle(parts), "");
+    save_sounds("boss", "town");
+    CHECK_HAS(read_middle(parts), "has changed since it was mounted");
+
+#ifndef _WIN32
+    /* A chmod is no change, and so costs no further reads. */
+    os.coarse = false;
+    save_sounds("town", "boss");
+    CHECK(assetcache_mount(shelf.cache, shelf.path) && chmod(shelf.path, 0400) == 0);
+    int before = os.calls[CALL_READ];
+    CHECK_STR(read_middle(parts), "");
+    CHECK(os.calls[CALL_READ] - before <= 3);
+#endif
+    shelf_close(&shelf);
+}
+
+/* ---- Awkward systems ------------------------------------------------------------------------- */
+
+#ifndef _WIN32
+static void count_file(void *user, const char *path)
+{
+    (void)path, ++*(int *)user;
+}
+
+TEST(a_listing_names_the_subfolder_that_cannot_be_read)
+{
+    int count = 0;
+    begin();
+    test_write_text(shelf.folder, "art/secret/a", "");
+    test_write_text(shelf.folder, "art/secrets/b", "");
+    shelf_open(&shelf);
+    unreadable = "/secret";
+    CHECK(!assetcache_list(shelf.cache, NULL, count_file, &count) && count == 0);
+    CHECK_HAS(shelf.log.text, "cannot list \"art/secret\": permission denied");
+    CHECK(assetcache_list(shelf.cache, "art/secrets", count_file, &count) && count == 1);
+    unreadable = NULL;
+    shelf_close(&shelf);
+}
+#endif
+
+#if TEST_THREADS
+static bool load_with_large_locals(AssetLoad *load)
+{
+    volatile char locals[600 * 1024];
+    for (size_t i = sizeof locals; i > 0; i -= 1024) locals[i - 1] = 1;
+    return locals[1023] == 1 && load->size == 0;
+}
+
+TEST(a_worker_has_a_mebibyte_of_stack_on_every_system)
+{
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_with_large_locals;
+    begin();
+    shelf.desc.workers = 1;
+    test_write_text(shelf.folder, "a", "");
+    shelf_open(&shelf);
+    AssetRef ref = assetcache_acquire(shelf.cache, assetcache_register(shelf.cache, &desc), "a");
+    while (assetcache_state(shelf.cache, ref.id) == ASSET_LOADING) {
+        assetcache_update(shelf.cache, 0);
+        test_pause();
+    }
+    CHECK_EQ(assetcache_state(shelf.cache, ref.id), ASSET_READY);
+    shelf_drop(&shelf, ref);
+    shelf_close(&shelf);
+}
+#endif
+
+/* ---- Many files ------------------------------------------------------------------------------ */
+
+enum { MANY = 1000 };
+static AssetRef many[MANY];
+
+static void hold_many(void)
+{
+    fill(shelf.folder, "deep/er/%d", MANY);
+    shelf_open(&shelf);
+    for (int i = 0; i < MANY; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "deep/er/%d", i);
+        many[i] = shelf_hold(&shelf, name);
+    }
+}
+
+static void release_many(void)
+{
+    for (int i = 0; i < MANY; i++) CHECK(assetcache_release(shelf.cache, many[i]));
+    shelf_close(&shelf);
+}
+
+TEST(a_new_folder_or_bundle_costs_what_it_holds_and_not_what_is_loaded)
+{
+    const char *mod = test_folder();
+    begin();
+    hold_many();
+    test_write_text(mod, "Deep/Er/7", "folder");
+    PACK(&shelf, "mod.zip", "deep/er/8", "bundle");
+    for (int bundle = 0; bundle < 2; bundle++) {
+        int before = os.calls[CALL_STAT];
+        CHECK(assetcache_mount(shelf.cache, bundle ? shelf.path : mod));
+        CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+        CHECK_STR(shelf_text(&shelf, many[7 + bundle].id), bundle ? "bundle" : "folder");
+        CHECK(os.calls[CALL_STAT] - before < 50);
+    }
+    CHECK_EQ(shelf.loads, MANY + 2);
+    release_many();
+}
+
+#if defined(__linux__) || defined(_WIN32)
+static double frozen_clock(void *user)
+{
+    return (void)user, 0.0;
+}
+
+/* Updates until the asset has that text, and returns how many looks at a status that took. */
+static int await_text(AssetId id, const char *text)
+{
+    int before = os.calls[CALL_STAT];
+    for (int tries = 0; assetcache_state(shelf.cache, id) != ASSET_READY ||
+                        strcmp(shelf_text(&shelf, id), text) != 0;
+         tries++) {
+        CHECK(tries < 10000);
+        test_pause();
+        assetcache_update(shelf.cache, 0.05);
+    }
+    return os.calls[CALL_STAT] - before;
+}
+
+TEST(the_system_tells_which_of_many_files_changed)
+{
+    begin();
+    shelf.desc.hot_reload = true;
+    shelf.desc.clock = frozen_clock;
+    os.coarse = os.old = true; /* or each would be read again, as too young to trust */
+    hold_many();
+    AssetRef absent = shelf_hold(&shelf, "deep/new/file");
+    for (int i = 0; i < 40; i++) assetcache_update(shelf.cache, 0.05);
+    for (int i = 0; i < MANY; i += MANY / 4) {
+        char name[32];
+        snprintf(name, sizeof name, "deep/er/%d", i);
+        test_write_text(shelf.folder, i ? name : "saved", "edited in some way");
+        if (i == 0) test_rename(shelf.folder, "saved", name);
+        CHECK(await_text(many[i].id, "edited in some way") < MANY / 2);
+    }
+    test_write_text(shelf.folder, "deep/new/file", "in a new folder");
+    await_text(absent.id, "in a new folder");
+    CHECK(assetcache_release(shelf.cache, absent));
+    release_many();
+}
+#endif
+
+#if defined(__linux__) || defined(_WIN32)
+TEST(watching_goes_on_through_renamed_folders_links_and_more_mounts_than_get_notifications)
+{
+    const char *mods[18];
+    begin();
+    shelf.desc.hot_reload = true;
+    os.coarse = os.old = true;
+    hold_many();
+    for (size_t i = 0; i < COUNT_OF(mods); i++) {
+        test_write_text(mods[i] = test_folder(), "mod/unused", "");
+        CHECK(assetcache_mount(shelf.cache, mods[i]));
+    }
+    test_write_text(mods[0], "mod/a", "first");
+    AssetRef a = shelf_hold(&shelf, "mod/a");
+    test_write_text(mods[0], "mod/a", "the second");
+    await_text(a.id, "the second");
+
+    /* The folder that was watched as "mod" is now "moved". */
+    test_rename(mods[17], "mod", "moved");
+    test_write_text(mods[17], "moved/b", "first");
+    AssetRef b = shelf_hold(&shelf, "moved/b");
+    test_write_text(mods[17], "moved/b", "the second");
+    await_text(b.id, "the second");
+#ifndef _WIN32
+    char link[1024];
+    snprintf(link, sizeof link, "%s/link", mods[17]);
+    CHECK(symlink(mods[1], link) == 0);
+    AssetRef c = shelf_hold(&shelf, "link/mod/c");
+    test_write_text(mods[1], "mod/c", "behind a link");
+    await_text(c.id, "behind a link");
+    CHECK(assetcache_release(shelf.cache, c));
+#endif
+    CHECK(assetcache_release(shelf.cache, a) && assetcache_release(shelf.cache, b));
+    release_many();
+}
+#endif
+
+#ifndef _WIN32
+TEST(each_error_of_the_system_has_its_own_words)
+{
+    static const struct {
+        int error;
+        const char *words;
+    } errors[] = {{EAGAIN, "it is locked"},
+                  {ENOMEM, "out of memory"},
+                  {EPERM, "permission denied"},
+                  {ENAMETOOLONG, "too long"},
+                  {EIO, "input or output error"}};
+    begin();
+    shelf_open(&shelf);
+    test_write_text(shelf.folder, "a", "loose");
+    MOUNT(&shelf, "pack.zip", "b", "packed");
+    expect_text(&shelf, "a", "loose");
+    for (size_t i = 0; i < 2 * COUNT_OF(errors); i++) {
+        os.error = errors[i / 2].error;
+        os.fail_at[CALL_OPEN] = os.calls[CALL_OPEN] + 1;
+        expect_failure(&shelf, i % 2 ? "a" : "b", errors[i / 2].words);
+    }
+    shelf_close(&shelf);
+}
+#endif
+
+#ifdef ASSETCACHE__X86_64
+TEST(a_processor_without_the_special_instructions_gets_the_same_bytes)
+{
+    unsigned char *bytes = repetitive_bytes(200000);
+    begin();
+    shelf_open(&shelf);
+    for (int packing = 0; packing < ZIP_PACKINGS; packing++) {
+        Zip zip = zip_begin();
+        zip_add(&zip, zip_item("a", bytes, 200000, (ZipPacking)packing));
+        CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+        Asset__ZipTables *tables = shelf.cache->storage->tables;
+        tables->bmi2 = tables->crc.hardware = false;
+        expect_bytes(&shelf, "a", bytes, 200000);
+    }
+    shelf_close(&shelf);
+    free(bytes);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -150,6 +517,30 @@ int main(int argc, char **argv)
     RUN(a_batch_of_loads_lists_its_folder_once);
 #if TEST_THREADS
     RUN(a_worker_that_cannot_start_fails_create_or_register_and_the_next_try_works);
+#endif
+    RUN(a_new_file_is_found_in_a_folder_whose_times_are_old_and_never_move);
+    RUN(a_file_in_another_case_is_found_in_a_large_folder_within_the_tick_that_it_was_made);
+    RUN(misses_in_a_folder_that_has_just_changed_do_not_each_list_it_again);
+    RUN(a_file_that_is_overwritten_between_its_open_and_its_read_fails);
+    RUN(a_bundle_that_is_overwritten_with_no_change_of_size_or_time_is_still_noticed);
+#ifndef _WIN32
+    RUN(a_listing_names_the_subfolder_that_cannot_be_read);
+#endif
+#if TEST_THREADS
+    RUN(a_worker_has_a_mebibyte_of_stack_on_every_system);
+#endif
+    RUN(a_new_folder_or_bundle_costs_what_it_holds_and_not_what_is_loaded);
+#if defined(__linux__) || defined(_WIN32)
+    RUN(the_system_tells_which_of_many_files_changed);
+#endif
+#if defined(__linux__) || defined(_WIN32)
+    RUN(watching_goes_on_through_renamed_folders_links_and_more_mounts_than_get_notifications);
+#endif
+#ifndef _WIN32
+    RUN(each_error_of_the_system_has_its_own_words);
+#endif
+#ifdef ASSETCACHE__X86_64
+    RUN(a_processor_without_the_special_instructions_gets_the_same_bytes);
 #endif
     return check_end();
 }

@@ -1,6 +1,6 @@
-/* The input is mounted from memory as a ZIP file, and each file that it lists is loaded whole and
-   in part. No listed name may leave the mount, a part must match the whole, and a failure must have
-   a cause. */
+/* The input is mounted from memory as a ZIP file, and each file that it lists is loaded whole, in
+   part and as an open file. No listed name may leave the mount, a part must match the whole, and a
+   failure must have a cause. */
 #define ASSETCACHE_IMPLEMENTATION
 #include "assetcache.h"
 
@@ -30,6 +30,15 @@ static bool load_file(AssetLoad *load)
     if (!whole) return false;
     REQUIRE(whole_size == load->file_size && whole_size <= LIMIT && whole[whole_size] == 0);
     REQUIRE(has_part && memcmp(part, whole + offset, size) == 0);
+
+    /* An open file gives the same, backwards too. */
+    AssetFile *file = assetcache_open(cache, path);
+    REQUIRE(assetfile_size(file) == whole_size);
+    for (int i = 0; i < 2; i++, offset /= 2) {
+        REQUIRE(assetfile_read(file, offset, part, size) == size);
+        REQUIRE(memcmp(part, whole + offset, size) == 0);
+    }
+    assetfile_close(file);
     return true;
 }
 

@@ -1,6 +1,5 @@
 /* compare_bundle BUNDLE FOLDER: loads each file that the bundle lists, and prints its path, a tab,
    and "same" or "different" (from the file of that path in FOLDER), or else its error. */
-#define ASSETCACHE_IMPLEMENTATION
 #include "assetcache.h"
 #include "system.h"
 

@@ -1,0 +1,318 @@
+/* A name finds what it names, however it is encoded; and no set of names is refused. */
+#define _XOPEN_SOURCE 700
+#include "bundle_fixture.h"
+
+#if !defined(_WIN32)
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+
+static Shelf shelf;
+
+static void begin(bool case_sensitive)
+{
+    shelf_begin(&shelf);
+    shelf.desc.case_sensitive = case_sensitive;
+    shelf_open(&shelf);
+}
+
+/* Mounts one or two files, each of which holds its own name, as a bundle or a folder. */
+static void mount_names(bool bundle, const char *first, const char *second)
+{
+    const char *folder =
+        bundle ? PACK(&shelf, "pack.zip", first, first, second, second) : test_folder();
+    if (!bundle) test_write_text(folder, first, first);
+    if (!bundle && second) test_write_text(folder, second, second);
+    CHECK(assetcache_mount(shelf.cache, folder));
+}
+
+/* ---- Families -------------------------------------------------------------------------------- */
+
+static void family_name(char out[96], int family, int i)
+{
+    static const char *const formats[] = {
+        "frame%04d", "chunk_%d",      "%d.png",
+        "%08x",      "tile_%d_0.png", "a_rather_long_prefix_that_all_of_them_share_%07d"};
+    char a = (char)('a' + i / 26 % 26), b = (char)('a' + i % 26);
+    if (family < 6) snprintf(out, 96, formats[family], i);
+    if (family == 6) snprintf(out, 96, "piece_%c%c", a, b);
+    if (family == 7) snprintf(out, 96, "x%03d_y%03d", i / 128, i % 128);
+    if (family == 8)
+        snprintf(out, 96, "glyph%c%c%c", 0xE5 + i / 4096, 0x80 + i / 64 % 64, 0x80 + i % 64);
+}
+
+static void count_path(void *user, const char *path)
+{
+    (void)path, ++*(int *)user;
+}
+
+TEST(no_family_of_names_is_refused)
+{
+    for (int family = 0; family < 9; family++) {
+        int count = family == 6 ? 26 * 26 : 16000, found = 0;
+        char name[96];
+        begin(false);
+        Zip zip = zip_begin();
+        for (int i = 0; i < count; i++) {
+            family_name(name, family, i);
+            zip_add(&zip, zip_item(name, &i, sizeof i, ZIP_STORED));
+        }
+        CHECK(shelf_mount_as(&shelf, &zip, SHELF_MEMORY));
+        CHECK(assetcache_list(shelf.cache, NULL, count_path, &found) && found == count);
+        for (int i = 0; i < count; i += 331) {
+            family_name(name, family, i);
+            expect_bytes(&shelf, name, &i, sizeof i);
+        }
+        shelf_close(&shelf);
+        zip_free(&zip);
+    }
+}
+
+TEST(a_folder_of_pieces_as_split_names_them_loads)
+{
+    char name[96];
+    begin(false);
+    for (int i = 0; i < 26 * 26; i++) {
+        family_name(name, 6, i);
+        test_write_text(shelf.folder, name, name);
+    }
+    CHECK(assetcache_mount(shelf.cache, shelf.folder));
+    expect_text(&shelf, "piece_aa", "piece_aa");
+    expect_text(&shelf, "PIECE_ZZ", "piece_zz");
+    shelf_close(&shelf);
+}
+
+/* ---- Encodings ------------------------------------------------------------------------------- */
+
+#define CAFE "caf\xC3\xA9"
+#define CAFE_APART "cafe\xCC\x81"
+
+TEST(a_name_in_code_page_437_loads_and_is_listed_as_utf8)
+{
+    begin(false);
+    Zip zip = zip_begin();
+    zip_add_text(&zip, "t\x81r.png", "door");
+    zip_add_text(&zip, "\xC9\xFF", "box");
+    zip_add_text(&zip, CAFE, "no flag");
+    char too_long[600];
+    memset(too_long, 0xC9, sizeof too_long);
+    too_long[sizeof too_long - 1] = 0;
+    zip_add_text(&zip, too_long, "over 1,023 bytes in UTF-8");
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    expect_text(&shelf, "t\xC3\xBCr.png", "door");
+    expect_text(&shelf, "tu\xCC\x88r.png", "door");
+    CHECK_STR(shelf_list(&shelf, NULL), CAFE " t\xC3\xBCr.png \xE2\x95\x94\xC2\xA0 ");
+    shelf_close(&shelf);
+}
+
+TEST(composed_and_decomposed_names_find_each_other_unless_case_matters)
+{
+    static const char *const pairs[][2] = {
+        {CAFE ".png", CAFE_APART ".png"},
+        {"\xE3\x81\x8C\xE3\x81\x91", "\xE3\x81\x8B\xE3\x82\x99\xE3\x81\x91"}, /* kana */
+        {"\xED\x95\x9C", "\xE1\x84\x92\xE1\x85\xA1\xE1\x86\xAB"},             /* Hangul */
+        {"vi\xE1\xBB\x87t", "vi\xC3\xAA\xCC\xA3t"}, /* two marks, in the other order */
+        {"300\xE2\x84\xAA.txt", "300K.txt"},        /* the sign for kelvins */
+        {CAFE "/" CAFE_APART, CAFE_APART "/" CAFE}};
+    for (size_t form = 0; form < COUNT_OF(pairs) * 8; form++) {
+        const char *stored = pairs[form / 8][form & 1], *asked = pairs[form / 8][!(form & 1)];
+        begin(form & 4);
+        mount_names(form & 2, stored, NULL);
+        expect_text(&shelf, stored, stored);
+        if (form & 4) expect_failure(&shelf, asked, "no such file");
+        else expect_text(&shelf, asked, stored);
+        shelf_close(&shelf);
+    }
+}
+
+/* macOS cannot hold both in one folder. */
+#ifndef __APPLE__
+TEST(in_each_mount_the_exact_spelling_wins_but_a_higher_mount_wins_first)
+{
+    for (int bundle = 0; bundle < 2; bundle++) {
+        begin(false);
+        mount_names(bundle, CAFE "/a", CAFE_APART "/a");
+        expect_text(&shelf, CAFE "/A", CAFE "/a");
+        expect_text(&shelf, CAFE_APART "/A", CAFE_APART "/a");
+        expect_failure(&shelf, "cafe/a", "no such file");
+        CHECK_STR(shelf_list(&shelf, CAFE), CAFE_APART "/a " CAFE "/a ");
+        mount_names(!bundle, CAFE_APART "/a", NULL);
+        expect_text(&shelf, CAFE "/a", CAFE_APART "/a");
+        CHECK_STR(shelf_list(&shelf, CAFE), CAFE_APART "/a ");
+        shelf_close(&shelf);
+    }
+}
+#endif
+
+TEST(bytes_that_are_no_utf8_match_only_themselves)
+{
+    static const char *const names[] = {"a\xC3",     "a\xC1\x81",         "a\xED\xA0\x80",
+                                        "a\xF8\x80", "a\xF7\xBF\xBF\xBF", "a\x80",
+                                        "a\xE3\x81"};
+    begin(false);
+    Zip zip = zip_begin();
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        ZipItem item = zip_item(names[i], names[i], strlen(names[i]), ZIP_STORED);
+        item.flags = 1 << 11;
+        zip_add(&zip, item);
+    }
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    for (size_t i = 0; i < COUNT_OF(names); i++) expect_text(&shelf, names[i], names[i]);
+    expect_failure(&shelf, "aA", "no such file"); /* which C1 81 is an overlong form of */
+    shelf_close(&shelf);
+}
+
+/* ---- Messages -------------------------------------------------------------------------------- */
+
+TEST(a_miss_says_so_if_a_mount_has_the_file_a_folder_further_down)
+{
+    for (int bundle = 0; bundle < 2; bundle++) {
+        begin(false);
+        mount_names(bundle, "README", "data/art/hero.png");
+        expect_failure(&shelf, "art/hero.png", "no such file, but \"");
+        expect_failure(&shelf, "art/hero.png", "\" has \"data/art/hero.png\"");
+        if (bundle) expect_failure(&shelf, "hero.png", "pack.zip\" has \"data/art/hero.png\"");
+        AssetRef ref = shelf_hold(&shelf, "villain.png");
+        CHECK_STR(assetcache_error(shelf.cache, ref.id), "\"villain.png\" failed: no such file");
+        shelf_drop(&shelf, ref);
+        shelf_close(&shelf);
+    }
+}
+
+/* ---- Names of mounts ------------------------------------------------------------------------- */
+
+#ifdef _WIN32
+TEST(a_mount_is_named_in_any_case_and_with_either_separator)
+{
+    char other[1024];
+    begin(false);
+    snprintf(other, sizeof other, "%s", shelf.folder);
+    for (char *p = other; *p; p++) {
+        if (*p == '/' || *p == '\\') *p = *p == '/' ? '\\' : '/';
+        else if ((*p | 32) >= 'a' && (*p | 32) <= 'z') *p ^= 32;
+    }
+    CHECK(assetcache_mount(shelf.cache, shelf.folder) && assetcache_mount(shelf.cache, other));
+    CHECK_EQ(assetcache_mounts(shelf.cache, NULL, 0), 1);
+    CHECK(assetcache_unmount(shelf.cache, shelf.folder));
+    shelf_close(&shelf);
+}
+#endif
+
+#if !defined(_WIN32)
+TEST(a_mount_is_named_through_a_link_and_from_another_working_folder)
+{
+    char before[1024];
+    begin(false);
+    test_write_text(shelf.folder, "one/data/a", "one");
+    test_write_text(shelf.folder, "two/data/a", "two");
+    CHECK(getcwd(before, sizeof before) && chdir(shelf.folder) == 0);
+    CHECK(symlink("one/data", "link") == 0 && assetcache_mount(shelf.cache, "link"));
+    expect_text(&shelf, shelf_path(&shelf, "one/data/a"), "one");
+    CHECK(assetcache_unmount(shelf.cache, "one/data"));
+
+    /* One name for two folders: an unmount means the one here, or else the one that was. */
+    CHECK(chdir("one") == 0 && assetcache_mount(shelf.cache, "data"));
+    CHECK(chdir("../two") == 0 && assetcache_mount(shelf.cache, "data"));
+    expect_text(&shelf, "a", "two");
+    CHECK(assetcache_unmount(shelf.cache, "data"));
+    expect_text(&shelf, "a", "one");
+    CHECK(assetcache_unmount(shelf.cache, "data") && !assetcache_unmount(shelf.cache, "data"));
+    CHECK(chdir(before) == 0);
+    shelf_close(&shelf);
+}
+#endif
+
+/* ---- Dates ----------------------------------------------------------------------------------- */
+
+/* The C library of a 32-bit program cannot set such a date itself. */
+#ifdef __linux__
+TEST(files_and_folders_may_be_dated_after_2038)
+{
+    char command[1200];
+    begin(false);
+    test_write_text(shelf.folder, "dir/a", "text");
+    PACK(&shelf, "pack.zip", "b", "packed");
+    snprintf(command, sizeof command, "cd '%s' && touch -t 204001010000 . dir dir/a pack.zip",
+             shelf.folder);
+    if (system(command) == 0) {
+        CHECK(assetcache_mount(shelf.cache, shelf.folder) &&
+              assetcache_mount(shelf.cache, shelf.path));
+        expect_text(&shelf, "dir/a", "text");
+        expect_text(&shelf, "b", "packed");
+    } else {
+        check_skip("needs touch");
+    }
+    shelf_close(&shelf);
+}
+#endif
+
+/* ---- Twins ----------------------------------------------------------------------------------- */
+
+TEST(twins_in_case_fail_only_in_the_encoding_that_would_be_used)
+{
+    static const char *const names[] = {CAFE_APART "s", CAFE_APART "S", CAFE "s"};
+    for (size_t first = 0; first < COUNT_OF(names); first++) {
+        begin(false);
+        Zip zip = zip_begin();
+        for (size_t i = first; i < first + 3; i++) zip_add_text(&zip, names[i % 3], names[i % 3]);
+        CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+        expect_text(&shelf, CAFE "S", CAFE "s");
+        expect_failure(&shelf, CAFE_APART "s", "differ only in case");
+        shelf_close(&shelf);
+    }
+}
+
+TEST(a_third_spelling_finds_the_same_one_of_two_files_whichever_comes_first)
+{
+    static const char *const names[] = {CAFE CAFE, CAFE_APART CAFE_APART};
+    for (int first = 0; first < 2; first++) {
+        begin(false);
+        mount_names(true, names[first], names[!first]);
+        expect_text(&shelf, CAFE CAFE_APART, names[1]);
+        shelf_close(&shelf);
+    }
+}
+
+#if !defined(_WIN32)
+TEST(a_link_that_leads_nowhere_is_missing_and_a_name_with_a_backslash_is_left_out)
+{
+    begin(false);
+    test_write_text(shelf.folder, "a", "");
+    FILE *odd = fopen(shelf_path(&shelf, "b\\c"), "w");
+    CHECK(odd && fclose(odd) == 0 && symlink("nowhere", shelf_path(&shelf, "link")) == 0);
+    CHECK(assetcache_mount(shelf.cache, shelf.folder));
+    expect_failure(&shelf, "link", "no such file");
+    expect_failure(&shelf, "link/a", "no such file");
+    CHECK_STR(shelf_list(&shelf, NULL), "a ");
+    shelf_close(&shelf);
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    check_begin(argc, argv);
+    RUN(no_family_of_names_is_refused);
+    RUN(a_folder_of_pieces_as_split_names_them_loads);
+    RUN(a_name_in_code_page_437_loads_and_is_listed_as_utf8);
+    RUN(composed_and_decomposed_names_find_each_other_unless_case_matters);
+#ifndef __APPLE__
+    RUN(in_each_mount_the_exact_spelling_wins_but_a_higher_mount_wins_first);
+#endif
+    RUN(bytes_that_are_no_utf8_match_only_themselves);
+    RUN(a_miss_says_so_if_a_mount_has_the_file_a_folder_further_down);
+#ifdef _WIN32
+    RUN(a_mount_is_named_in_any_case_and_with_either_separator);
+#endif
+#if !defined(_WIN32)
+    RUN(a_mount_is_named_through_a_link_and_from_another_working_folder);
+#endif
+#ifdef __linux__
+    RUN(files_and_folders_may_be_dated_after_2038);
+#endif
+    RUN(twins_in_case_fail_only_in_the_encoding_that_would_be_used);
+    RUN(a_third_spelling_finds_the_same_one_of_two_files_whichever_comes_first);
+#if !defined(_WIN32)
+    RUN(a_link_that_leads_nowhere_is_missing_and_a_name_with_a_backslash_is_left_out);
+#endif
+    return check_end();
+}
