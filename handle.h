@@ -2,14 +2,14 @@
 SPDX-License-Identifier: MIT-0
 
 A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
-pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component to some of a
-table's ids. The promise:
+pointers: once the object is gone, its id gives NULL. A HandleMap attaches a component, which is a
+further piece of data, to some of a table's ids. The promise:
 
-    A table never issues the same id twice, and no 64-bit value but a live id resolves.
+    A table never issues the same id twice, and no 64-bit value but one of its live ids resolves.
 
 Copy this file into your project and include it where you need it. In one C99 or C++11 file, define
 HANDLE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and then set its
-fields. In a desc, zero means the default.
+fields. Setting up takes a desc, a struct of options in which zero means the default.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -59,18 +59,21 @@ IDS
     part. With index_bits 20 and generation_bits 12, for example, id.bits fits a uint32_t. If you
     leave generation_bits at 0, it gets what is left of the 53.
 
-    The tag is the same in all ids of a table. Tables with different tags refuse each other's ids;
-    tables with the same tag cannot tell them apart. By default a tag may be up to 15. If you set
-    index_bits, ids have no tag unless you set tag_bits too.
+    The tag is the same in all ids of a table. It is 0 unless you set desc.tag, from 0 to 15. Give
+    each table its own: two with the same tag issue the same numbers, and so each takes the other's
+    ids for its own. If you set index_bits, ids have no tag unless you set tag_bits too.
 
     The slot that was freed last is reused first. A slot whose generations are used up is retired:
     it is never used again, but still counts towards the capacity. So a table can issue
     2^generation_bits - 1 ids for each slot, and is then full.
 
+    handle_table_reissue gives a live object a new id, so that all who hold the old one lose it.
+
     The promise has three exceptions, and you must ask for each:
 
-    - desc.wrap starts a worn slot again at generation 1. A stale id then names a stranger once its
-      slot has gone all the way round. In a busy table with 12 bits, that can take under a second.
+    - desc.wrap starts a slot again at generation 1 instead of retiring it. A stale id then names a
+      stranger once its slot has gone all the way round. In a busy table with 12 bits of generation,
+      that can take under a second.
     - handle_table_load brings saved ids back to life. See SAVES.
     - handle_table_restore turns time back, so ids are issued again. See ROLLBACK.
 
@@ -107,7 +110,7 @@ ITERATING AND COLUMNS
 
     handle_table_next visits each live item. For data that a tight loop runs over, add columns: each
     is a packed array with one row for each live id, aligned to at least 64 bytes for vector code.
-    A removal moves the last row into the gap.
+    An id's value in a column is its cell. A removal moves the last row into the gap.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -141,6 +144,7 @@ REMOVING
 
     handle_table_remove makes an id stale at once. handle_table_remove_later leaves it live, and
     pending, until you call handle_table_flush, typically at the end of the frame.
+    handle_table_clear removes every id.
 
     desc.on_remove runs once for each id that is removed: by remove, flush, clear or destroy, or by
     a load that lacks the id. The id is still live then, with its item, cells and components.
@@ -180,16 +184,17 @@ REMOVING
 
 MEMORY
 
-    An id takes 20 bytes, and its item rounded up to 8. An item that is aligned to more than 8 also
-    needs padding before it; so a 16-byte item of floats saves 8 bytes with item_align = 4. Columns
-    add 12 bytes and the cells. A map takes 8 bytes beside each item, and 4 for each slot of its
-    table.
+    Each slot takes 20 bytes, plus item_size rounded up to a multiple of 8. An item that is aligned
+    to more than 8 also needs padding before it. By default an item whose size is a multiple of 16
+    is aligned to 16, so four floats save 8 bytes with item_align = 4. Columns add 12 bytes and the
+    cells. A map takes 8 bytes beside each item, and 4 for each slot of its table. It all comes from
+    malloc, or from your alloc hook, desc.alloc.
 
     A table or map that is full doubles, which copies its contents, so that one add takes O(count).
     Give it a capacity to avoid that. Neither shrinks, since slots must remember their generations.
 
     A table can also live in a buffer of yours, and then it never grows. It has as many slots as
-    fit. To have fewer, set capacity. If that is 0, max_capacity is the limit.
+    fit, up to desc.capacity if that is set, or else up to desc.max_capacity.
 
         a pointer to      lasts until
         a table's item    the next add, load or restore; but see STABLE ITEMS
@@ -220,8 +225,8 @@ STABLE ITEMS
     }
     ```
 
-    Growth then copies no item, and every add is O(1). Columns, maps and the records of desc.debug
-    still double and move. The capacity is rounded up to a power of two.
+    Growth then copies no item, so an add is O(1) unless the table has columns, maps or desc.debug:
+    those still double and move. The capacity is rounded up to a power of two.
 
     On 64-bit Windows, Linux, macOS and BSD, a stable table with no alloc hook reserves addresses
     for max_capacity slots, and takes memory only as it fills. It is as fast as any other table.
@@ -275,7 +280,8 @@ DESTRUCTORS
 
     A map's on_remove is the destructor of its items. It runs exactly once for each item that goes
     or is overwritten, by any call on the map or its table except handle_table_restore. It does not
-    run when an item only moves, or is added over itself.
+    run when an item only moves, or is added over itself. Since a restore skips it, a table that is
+    rolled back can have no map whose items own something: see ROLLBACK.
 
     ```c
     #define HANDLE_IMPLEMENTATION
@@ -310,8 +316,8 @@ DESTRUCTORS
     When an id is removed, the table's on_remove runs first. Then its components go one at a time,
     starting with the map that was set up last.
 
-    - The id is still live during the call, and the item is still in the map.
-    - It may read the table and its maps, write to their items, and do anything to other tables.
+    - During a map's on_remove the id is still live, and the item is still in the map.
+    - That callback may read the table and its maps, write to their items, and change other tables.
     - It may call handle_table_remove and remove_later, with the same rules as in REMOVING.
     - Any other change to the table or one of its maps is logged and refused. It must return.
 
@@ -349,13 +355,18 @@ SAVES
     }
     ```
 
-    Loading a table brings the saved ids back to life, pending or not, and removes all others. An id
-    that is live both before and after keeps its components, and gets the saved item with no call to
-    on_remove. A fresh table then issues the ids that the saved one would have. A used table still
-    never issues an id that it has issued before.
+    Loading a table brings the saved ids back to life, and removes all others. An id that was
+    pending when saved is pending again. An id that is live both before and after gets the saved
+    item with no call to on_remove, and keeps its components. But if on_remove removes such an id
+    during the load, as a parent does its child, that id loses its components before it comes back.
+
+    Load into a new table, and later adds give the ids that they would have given in the saved one.
+    A table that was in use before the load still never issues an id that it has issued before.
+    A save takes 12 bytes for every slot that was ever used, live or not, plus the live items.
 
     Loading a map replaces all of its items, and on_remove runs for each old one. Items are saved as
-    plain bytes. If they own something, such as a pointer or an asset, make it again after the load.
+    plain bytes, so do not save a map of pointers or asset refs: its on_remove would free what is
+    long gone. Save a map of what they were made from, and make them again after the load.
 
     The table that loads must have the same id layout, tag, wrap and sizes as the one that saved. A
     save is checked whole before anything is allocated or changed, so a bad one costs nothing.
@@ -391,7 +402,8 @@ ROLLBACK
       copied too: zero it, or leave none.
     - An id from the time that was undone may be issued again, for another object. Forget any that
       you keep outside the table and its maps.
-    - No on_remove runs, so items must be plain data.
+    - No on_remove runs, and a snapshot covers every map. So the items of the table and of all its
+      maps must be plain data. Keep what owns memory or an asset in a table of its own.
     - The table that restores must have the same shape: id layout, sizes and item_align, and maps
       with the same item sizes that were set up in the same order.
     - A snapshot has no checksum, and is valid only within one build. Its shape and length are
@@ -490,7 +502,7 @@ MESSAGES
     cannot remove: id 0x2000003 (slot 3, generation 1) is stale
         It was removed before, or cleared. With debug, the line goes on to say where.
     id 0x4000002000000 is another table's: its tag is 2, not 1
-        The id went to the wrong table.
+        The id went to the wrong table. Or, if its tag is 0, it was never set or was cut short.
     id 0xcdcdcdcd was never issued by this table
         It was never set, or cut to 32 bits, or comes from a table with the same tag.
     id 0x2000000 (slot 0, generation 1) is removed while held by "hud"
@@ -502,7 +514,7 @@ MESSAGES
     cannot load: the table must be loaded first: id 0x2000003 (slot 3, generation 1) is stale
         A map's save has an item for an id that is not live.
     damaged: something overwrote the key of slot 8
-        From handle_table_check: a write ran past the item of slot 7.
+        From handle_table_check: a write ran past the item of slot 7, into the id stored after it.
     add gives null, though count is below capacity
         The other slots are retired: see stats.retired. Widen generation_bits.
     a crash in an item, or 0xdeadbeef in one
@@ -578,8 +590,9 @@ typedef struct HandleId {
     uint64_t bits; /* 0 is null; two ids are the same if their bits are */
 } HandleId;
 
-/* ptr NULL allocates, new_size 0 frees, both is a no-op; anything else resizes. align 0 suits any
-   standard type. A shrink never fails; a failed resize returns NULL and keeps the block. */
+/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+   Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
+   An align of 0 suits any standard type. */
 typedef void *HandleAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);
 
 /* One line, with no newline. */
@@ -621,7 +634,7 @@ typedef struct HandleTableDesc {
     void *trace_user;
     HandleRemoveFn *on_remove;
     void *on_remove_user;
-    bool wrap;   /* reuses worn slots, so that a very old id can come back to life */
+    bool wrap;   /* no slot retires, so a very old id can come back to life */
     bool stable; /* items never move, and growth copies none; columns and maps still double */
 } HandleTableDesc;
 
@@ -720,8 +733,8 @@ HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id);
 HANDLE_API size_t handle_table_flush(HandleTable *table);
 
 /* Gives a live object a new id, and makes the old one stale. Its item, row and components stay
-   where they are, and it stays pending if it was. Fails as remove does; on the slot's last
-   generation it returns null too, and the old id stays live. O(1 + maps). */
+   where they are, and it stays pending if it was. Null unless the id is live. On the slot's last
+   generation it is null too, and the old id stays live. O(1 + maps). */
 HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id);
 
 /* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With debug, or an
@@ -765,8 +778,8 @@ HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc);
 HANDLE_API void handle_map_destroy(HandleMap *map);
 
 /* Gives a live id a copy of item (NULL: zeroes), in place of any that it has, and returns the copy.
-   item may be one of the map's own. NULL if memory runs out, or as handle_table_remove fails, or
-   if the old item's on_remove removed the id. O(1), unless the map grows. */
+   item may be one of the map's own. NULL if memory runs out, if the id is not live (logged as for a
+   remove), or if the old item's on_remove removed it. O(1), unless the map grows. */
 HANDLE__INLINE void *handle_map_add(HandleMap *map, HandleId id, const void *item);
 
 /* The id's item, or NULL if it has none or is not live. Silent, O(1). */
@@ -785,9 +798,12 @@ HANDLE__INLINE HandleId handle_map_id_at(const HandleMap *map, size_t row);
 HANDLE__INLINE size_t handle_map_count(const HandleMap *map);
 HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map);
 
-/* Visits each id that has an item in all of 1 to HANDLE_MAX_JOIN maps of one table; other maps are
-   logged, and give nothing. Adding, and removing the current id or its items, are safe meanwhile.
-   Remove any other with remove_later, or an id may be visited twice. O(the smallest map). */
+/* Visits each id that has an item in all of the maps. If they belong to different tables, or there
+   are none or more than HANDLE_MAX_JOIN, it logs that and visits nothing. O(the smallest map).
+
+   Meanwhile you may add, though an add to a map can move the items that iter points to. You may
+   remove the current id or its items. Remove any other id with remove_later, from on_remove too,
+   or an id may be visited twice. */
 HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
 HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
 
@@ -799,15 +815,17 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
     typedef struct Id {          \
         Bits bits;               \
     } Id
+typedef uint64_t HandleId__Bits;
 
 /* Defines these, which are the table's calls with Id and Item in place of HandleId and void:
 
        Id prefix_add(HandleTable *, const Item *)     bool prefix_remove(HandleTable *, Id)
        Item *prefix_get(const HandleTable *, Id)      bool prefix_remove_later(HandleTable *, Id)
 
-   No semicolon follows. prefix_add logs and fails if the table's items lack the size or alignment
-   of Item, or if its ids do not fit Id. The call site that HANDLE_DEBUG gives them is this macro's;
-   use the table's calls where you need your own. */
+   Id may also be HandleId. No semicolon follows. prefix_add logs and fails if the table's items
+   lack the size or alignment of Item, or if its ids do not fit Id. For speed, prefix_get does not
+   check the size again. The call site that HANDLE_DEBUG gives them is this macro's; use the table's
+   calls where you need your own. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                \
     HANDLE__ITEM_TYPE(prefix, Item)                                                         \
@@ -840,7 +858,7 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
    or alignment of Item. */
 #define HANDLE_TYPED_MAP(prefix, Id, Item)                                                   \
     HANDLE__ITEM_TYPE(prefix, Item)                                                          \
-    static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *map, Id id, const Item *item) \
+    static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *map, Id id, Item const *item) \
     {                                                                                        \
         if (!handle__map_holds(map, sizeof(Item), prefix##__align)) return NULL;             \
         return (Item *)handle_map_add(map, handle_id(id.bits), item);                        \
@@ -901,7 +919,7 @@ HANDLE_API const char *handle_table_explain(const HandleTable *table, HandleId i
                                             size_t size);
 
 /* With debug, notes that a live id is held. A hold keeps nothing alive, and ends by itself when
-   either id goes stale. False if memory runs out, or as remove fails. O(1) on average.
+   either id goes stale. False if memory runs out, or the id is not live. O(1) on average.
    Without debug, this and unhold do nothing and return true. */
 HANDLE__INLINE bool handle_table_hold(HandleTable *table, HandleId id, HandleHolder holder);
 
@@ -912,8 +930,8 @@ HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolde
    Without debug it logs that it cannot tell, and returns SIZE_MAX. O(holds on those chains). */
 HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId id);
 
-/* Checks the invariants of the table and its maps, which a write outside an item breaks, and logs
-   the first that fails. Works without debug. O(slots). */
+/* Checks the invariants of the table and its maps, and logs the first that fails. A write outside
+   an item often breaks one. Works without debug. O(slots). */
 HANDLE_API bool handle_table_check(const HandleTable *table);
 
 /* The calls above with their call site, which HANDLE_DEBUG passes. */
@@ -988,8 +1006,9 @@ enum {
 /*  A slot is an 8-byte key and then an item, so that a lookup touches one cache line:
 
         live    | tag, generation, own index      | item |     the key is the whole id
-        free    | tag, generation, next free slot |      |     so no id that leads here equals it
+        free    | tag, generation, next free slot |      |     any index but its own
 
+    An id leads to the slot whose index it holds, so it can never equal a free slot's key.
     The free list starts at next_free, runs through the keys, and ends with index_mask. Slots are
     put to use from the left:
 
@@ -1007,12 +1026,14 @@ struct HandleTable {
     uint32_t open;                    /* slots that are live or free */
     uint64_t add_below, remove_below; /* keys below these take the inline paths; 0: none do */
 
-    uint32_t worn_out, touched, capacity, max_capacity, peak;
-    uint32_t retired;       /* dead slots with no generation left */
-    uint32_t last_lives;    /* live slots with no generation left */
-    uint32_t ceilings;      /* live slots with a ceiling */
-    uint32_t pending;       /* live slots in a queue */
-    Handle__Note queues[2]; /* the heads of the two queues */
+    uint32_t worn_out; /* the slots below this are all retired, so a clear leaves them out */
+    uint32_t touched;  /* the slots below this have a key */
+    uint32_t capacity, max_capacity, peak;
+    uint32_t retired;            /* dead slots with no generation left */
+    uint32_t on_last_generation; /* live slots with no generation left */
+    uint32_t ceilings;           /* live slots with a ceiling */
+    uint32_t pending;            /* live slots in a queue */
+    Handle__Note queues[2];      /* of ids to remove: NOW, by this call; LATER, by the flush */
 
     uint32_t index_bits, generation_bits, tag_bits, tag, last_generation;
     uint32_t item_align, item_offset, column_count;
@@ -1247,8 +1268,9 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
 HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
                                                       size_t known, const char *file, int line)
 {
-    /* The end of the free list is never below direct, so this also finds that it is empty. Each add
-       waits for the link that the last one read, and a constant stride shortens that wait. */
+    /* The end of the free list is never below direct, so this also finds that it is empty. In a
+       run of adds, the processor must load each link before it can find the next slot, and a stride
+       that is known at compile time shortens that chain. */
     size_t index = table->next_free;
     bool tight = known && HANDLE__LIKELY(known == table->tight_size);
     if (HANDLE__LIKELY(index < table->direct && (tight || !known || known == table->item_size))) {
@@ -1677,7 +1699,8 @@ static uint32_t handle__spent(const HandleTable *table, uint32_t index)
 }
 
 /* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so
-   a slot that has no successor links to its neighbour. That link is never followed. */
+   a slot that has no successor links to its neighbour. An add counts the free slots, so it never
+   follows that link. */
 static inline void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next,
                                     uint32_t spent)
 {
@@ -1715,7 +1738,8 @@ static void handle__choose_paths(HandleTable *table)
     table->remove_below = remove ? handle__make_key(table, 0, table->last_generation) : 0;
 }
 
-/* Returns what a live slot has spent, and takes its ceiling away: the key is about to reach it. */
+/* Returns the highest generation that a live slot has issued, and takes its ceiling away. The
+   caller then writes that generation, or a later one, into the key. */
 static uint32_t handle__drop_ceiling(HandleTable *table, uint32_t index)
 {
     uint32_t spent = handle__spent(table, index);
@@ -1732,7 +1756,7 @@ static inline HandleId handle__issue(HandleTable *table, uint32_t index, uint32_
     HANDLE_ASSERT(!handle__is_last(table, spent));
     uint32_t generation = spent == table->last_generation ? 1 : spent + 1;
     HandleId id = {handle__make_key(table, index, generation)};
-    if (handle__is_last(table, generation)) table->last_lives++;
+    if (handle__is_last(table, generation)) table->on_last_generation++;
     *handle__key(table, index) = id.bits;
     return id;
 }
@@ -1833,6 +1857,7 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
     Handle__Site site = {file, line};
     Handle__Block old = table->block;
     if (!handle__may_issue(table, "add", site)) return handle_id(0);
+    /* The caller's size is known in a typed call, and else only where the compiler can see it. */
     if (known_size && known_size < table->item_size) {
         handle__log(&table->owner, site, "cannot add: the item has %llu bytes, not %llu",
                     HANDLE__NUMBER(known_size), HANDLE__NUMBER(table->item_size));
@@ -1913,7 +1938,7 @@ static void handle__kill(HandleTable *table, HandleId id, Handle__Site site)
     if (handle__is_last(table, spent)) {
         handle__set_dead(table, index, index, spent);
         table->open--;
-        table->last_lives--;
+        table->on_last_generation--;
         table->retired++;
     } else {
         handle__set_dead(table, index, table->next_free, spent);
@@ -1992,8 +2017,8 @@ static void handle__forget_ids(HandleTable *table)
 {
     handle__set_used(table, table->worn_out);
     table->next_free = table->index_mask;
-    table->retired += table->last_lives;
-    table->count = table->open = table->last_lives = table->ceilings = table->pending = 0;
+    table->retired += table->on_last_generation;
+    table->count = table->open = table->on_last_generation = table->ceilings = table->pending = 0;
     for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
         handle__link(table, queue)->previous = handle__link(table, queue)->next = queue;
     handle__choose_paths(table);
@@ -2025,7 +2050,8 @@ HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, con
     if (!handle__may_issue(table, "reissue", site)) return handle_id(0);
     if (handle__is_last(table, handle__spent(table, index))) return handle_id(0);
 
-    /* Step the generation. After a load, a table that wraps can come round to this very id. */
+    /* Step the generation. After a load, a table that wraps can come round to this very id. Its
+       generation is then 1, so step once more from there. */
     HandleId fresh = handle__issue(table, index, handle__drop_ceiling(table, index));
     if (fresh.bits == id.bits) fresh = handle__issue(table, index, 1);
 
@@ -2637,7 +2663,7 @@ HANDLE_API bool handle_table_check(const HandleTable *table)
             handle_table_id_at(table, handle__rows(table)[index]).bits != key)
             return handle__damaged(owner, "no row has the id of slot", index);
     }
-    if (live != table->count || worn != table->retired + table->last_lives)
+    if (live != table->count || worn != table->retired + table->on_last_generation)
         return handle__damaged(owner, "the keys disagree with the counts; live ids:", table->count);
 
     /* The free list has only dead slots. */
@@ -3497,7 +3523,7 @@ static const unsigned char *handle__revive(HandleTable *table, uint32_t index, u
     HandleId id = handle_id(handle__make_key(table, index, generation));
     uint32_t spent = handle__spent(table, index);
     if (spent > generation) handle__note(table, index)->ceiling = spent, table->ceilings++;
-    if (handle__is_last(table, spent)) table->retired--, table->last_lives++;
+    if (handle__is_last(table, spent)) table->retired--, table->on_last_generation++;
     *handle__key(table, index) = id.bits;
 
     memcpy(handle__item(table, index), from, table->item_size);
@@ -3679,7 +3705,7 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     Nothing in it may depend on the capacity, on debug, or on what dead memory happens to hold. */
 
 typedef struct Handle__Counts {
-    uint32_t worn_out, used, touched, count, open, next_free, retired, last_lives, ceilings,
+    uint32_t worn_out, used, touched, count, open, next_free, retired, on_last_generation, ceilings,
         pending;
 } Handle__Counts;
 
@@ -3753,9 +3779,10 @@ static const unsigned char *handle__read(const unsigned char *from, void *array,
 HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, size_t size)
 {
     if (!table->stride) return 0;
-    Handle__Counts counts = {table->worn_out, table->used,      table->touched, table->count,
-                             table->open,     table->next_free, table->retired, table->last_lives,
-                             table->ceilings, table->pending};
+    Handle__Counts counts = {
+        table->worn_out, table->used,      table->touched, table->count,
+        table->open,     table->next_free, table->retired, table->on_last_generation,
+        table->ceilings, table->pending};
     uint64_t needed = handle__snapshot_size(table, &counts);
     for (const HandleMap *map = table->maps; map; map = map->next)
         needed = handle__plus_map(needed, map, map->count, handle__map_span(map));
@@ -3912,7 +3939,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
     table->open = counts.open;
     table->next_free = counts.next_free;
     table->retired = counts.retired;
-    table->last_lives = counts.last_lives;
+    table->on_last_generation = counts.on_last_generation;
     table->ceilings = counts.ceilings;
     for (index = 0; index < table->used; index = end) {
         end = handle__stretch_end(table, index);

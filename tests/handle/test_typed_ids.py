@@ -29,6 +29,19 @@ def the_compiler_refuses_a_textures_id_where_a_meshs_belongs(folder):
         assert (done.returncode == 0) == compiles, done
 
 
+@test
+def the_typed_macros_take_plain_ids_and_a_map_of_pointers(folder):
+    build(folder, """
+        #include "handle.h"
+        HANDLE_TYPED_CALLS(number, HandleId, int)
+        HANDLE_TYPED_MAP(path, HandleId, float *)
+        float **give(HandleTable *table, HandleMap *paths, float *points)
+        {
+            return path_set(paths, number_add(table, NULL), &points);
+        }
+    """, "-std=c99", "-Werror", "-c")
+
+
 ALIGNED = """
 #define HANDLE_IMPLEMENTATION
 #include "handle.h"
