@@ -1,21 +1,23 @@
 /* Gives another library a memory budget: all of SQLite runs on one PoolHeap, in one buffer.
 
        make build/sqlite_heap
-       build/sqlite_heap [KIB] [debug | passthrough]       the budget is 8192 KiB by default
+       build/sqlite_heap [KIB] [debug | passthrough] [threads]   the budget is 8192 KiB by default
 
-   It fills, indexes, changes and queries a table of scores. With too small a budget SQLite reports
-   that it is out of memory, and the status is 1. Either way the heap ends empty. */
+   It fills, indexes, changes and queries a table of scores; with `threads`, on two connections at
+   once. With too small a budget SQLite reports that it is out of memory, and the status is 1.
+   Either way the heap ends empty. */
 #define POOL_DEBUG
 #define POOL_IMPLEMENTATION
 #include "pool.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* SQLite's hooks take no user pointer. It holds a mutex of its own around them, so the heap needs
-   no lock. */
+/* SQLite's hooks take no user pointer. Any thread that uses SQLite calls them, and not always
+   under SQLite's own mutex, so the heap is a shared one. */
 static PoolHeap heap;
 
 static void *heap_malloc(int size)
@@ -74,27 +76,53 @@ static int print_row(void *user, int count, char **values, char **names)
     return 0;
 }
 
-static int run_sqlite(void)
+typedef struct Connection {
+    bool prints;
+    int result;
+} Connection;
+
+static void *run_connection(void *user)
+{
+    Connection *connection = user;
+    sqlite3 *database = NULL;
+    int result = sqlite3_open(":memory:", &database);
+    if (result == SQLITE_OK)
+        result =
+            sqlite3_exec(database, workload, connection->prints ? print_row : NULL, NULL, NULL);
+    sqlite3_close(database);
+    connection->result = result;
+    return NULL;
+}
+
+static int run_sqlite(bool threads)
 {
     static const sqlite3_mem_methods methods = {heap_malloc,  heap_free,  heap_realloc, heap_size,
                                                 heap_roundup, heap_start, heap_stop,    NULL};
-    sqlite3 *database = NULL;
+    Connection here = {true, SQLITE_OK}, there = {false, SQLITE_OK};
+    pthread_t thread;
     int result = sqlite3_config(SQLITE_CONFIG_MALLOC, &methods);
-    if (result == SQLITE_OK) result = sqlite3_open(":memory:", &database);
-    if (result == SQLITE_OK) result = sqlite3_exec(database, workload, print_row, NULL, NULL);
+    if (result == SQLITE_OK) result = sqlite3_initialize();
+    if (result == SQLITE_OK && threads &&
+        pthread_create(&thread, NULL, run_connection, &there) != 0)
+        result = SQLITE_NOMEM;
+    if (result == SQLITE_OK) {
+        run_connection(&here);
+        if (threads) pthread_join(thread, NULL);
+        result = here.result != SQLITE_OK ? here.result : there.result;
+    }
     if (result != SQLITE_OK) fprintf(stderr, "SQLite: %s\n", sqlite3_errstr(result));
-    sqlite3_close(database);
     sqlite3_shutdown();
     return result;
 }
 
-static bool read_arguments(int argc, char **argv, PoolHeapDesc *desc)
+static bool read_arguments(int argc, char **argv, PoolHeapDesc *desc, bool *threads)
 {
     for (int i = 1; i < argc; i++) {
         char *end;
         long kib = strtol(argv[i], &end, 10);
         if (strcmp(argv[i], "debug") == 0) desc->debug = true;
         else if (strcmp(argv[i], "passthrough") == 0) desc->passthrough = true;
+        else if (strcmp(argv[i], "threads") == 0) *threads = true;
         else if (!*end && kib >= 1 && kib <= 1 << 20) desc->buffer_size = (size_t)kib * 1024;
         else return false;
     }
@@ -103,9 +131,11 @@ static bool read_arguments(int argc, char **argv, PoolHeapDesc *desc)
 
 int main(int argc, char **argv)
 {
-    PoolHeapDesc desc = {.name = "sqlite", .buffer_size = 8192 * 1024};
-    if (!read_arguments(argc, argv, &desc)) {
-        fprintf(stderr, "usage: sqlite_heap [KIB, from 1 to 1048576] [debug | passthrough]\n");
+    PoolHeapDesc desc = {.name = "sqlite", .buffer_size = 8192 * 1024, .shared = true};
+    bool threads = false;
+    if (!read_arguments(argc, argv, &desc, &threads)) {
+        fprintf(stderr,
+                "usage: sqlite_heap [KIB, from 1 to 1048576] [debug | passthrough] [threads]\n");
         return 2;
     }
     desc.buffer = malloc(desc.buffer_size);
@@ -115,7 +145,7 @@ int main(int argc, char **argv)
         return 1;
     }
 
-    int result = run_sqlite();
+    int result = run_sqlite(threads);
     PoolHeapStats stats = pool_heap_stats(&heap);
     bool clean = pool_heap_check(&heap) && stats.count == 0;
     printf("heap: peak %zu KiB, %zu blocks left, fragmentation %.0f%%\n", stats.peak / 1024,

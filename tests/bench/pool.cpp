@@ -161,14 +161,16 @@ void compare_churn(size_t size, const std::string &title)
     all.push_back(churn<Grown, wave>("pool.h, grown from empty", 0, live, victims));
     all.push_back(churn<FreeList, wave>("bare free list", 0, live, victims));
 #ifdef HAVE_BOOST
-    all.push_back(churn<Boost, wave>("boost::pool", 0.5, live, victims));
+    all.push_back(churn<Boost, wave>("boost::pool", 0, live, victims));
 #endif
 #ifdef HAVE_COLONY
-    all.push_back(churn<Colony, wave>("plf::colony", 2.5, live, victims));
+    all.push_back(churn<Colony, wave>("plf::colony", 0, live, victims));
 #endif
-    all.push_back(churn<General<Glibc>, wave>("glibc", 2, live, victims));
-    if (Mimalloc::installed())
-        all.push_back(churn<General<Mimalloc>, wave>("mimalloc", 2, live, victims));
+    all.push_back(churn<General<Glibc>, wave>("glibc", 0, live, victims));
+    if (Mimalloc3::installed())
+        all.push_back(churn<General<Mimalloc3>, wave>(Mimalloc3::name, 0, live, victims));
+    if (Mimalloc2::installed())
+        all.push_back(churn<General<Mimalloc2>, wave>(Mimalloc2::name, 0, live, victims));
     bench::compare(work, victims.size(), all);
 }
 
@@ -209,7 +211,7 @@ void compare_iteration(size_t size, const std::string &title)
         return sum;
     };
     std::vector<bench::Contender> all = {{"pool.h", walk_pool},
-                                         {"sorted array of the live pointers", walk_list}};
+                                         {"bare array of the live pointers", walk_list}};
 #ifdef HAVE_COLONY
     Population<Colony> colony(2 * live);
     thin_out(colony);
@@ -219,7 +221,7 @@ void compare_iteration(size_t size, const std::string &title)
             for (Item &item : colony.store.colony) sum += item.value++;
         return sum;
     };
-    all.push_back({"plf::colony", walk_colony, 1.5});
+    all.push_back({"plf::colony", walk_colony, 1});
 #endif
     bench::compare(work, live * passes, all);
 }
@@ -239,8 +241,8 @@ void compare_debugging(const std::string &work)
     size_t live = bench::scaled(10000);
     auto victims = pick_victims(live, 1, bench::scaled(200000));
     bench::compare(work, victims.size(),
-                   {churn<Ours<false>, 1>("debug off", 0, live, victims),
-                    churn<Ours<true>, 1>("debug on", 0, live, victims)});
+                   {churn<Ours<false>, 1>("pool.h", 0, live, victims),
+                    churn<Ours<true>, 1>("pool.h, debug on", 0, live, victims)});
     report_overhead<Ours<false>>(work, "overhead, debug off");
     report_overhead<Grown>(work, "overhead, debug off, grown from empty");
     report_overhead<Ours<true>>(work, "overhead, debug on");

@@ -1,155 +1,14 @@
-// The heap on two traces: random mixed sizes, and every call that Lua makes while it runs a script.
-#include "pool.h"
+// The heap's speed: traces of calls on one thread, and two threads on a shared heap.
 #include "pool_peers.hpp"
+#include "pool_traces.hpp"
 
-#include <cmath>
+#include <atomic>
+#include <cstring>
+#include <future>
 #include <memory>
-#include <unordered_map>
-
-#ifdef HAVE_LUA
-#include <lua.hpp>
-#endif
+#include <thread>
 
 namespace {
-
-enum Kind : uint32_t { ALLOC, RESIZE, FREE };
-
-struct Call {
-    uint32_t block : 30, kind : 2, size;
-};
-
-// A list of calls on numbered blocks, which ends with all of them freed.
-struct Trace {
-    std::vector<Call> calls;
-    std::vector<uint32_t> sizes; // by block; 0: not live
-    size_t live = 0, peak = 0;   // bytes
-
-    void set(uint32_t block, size_t size)
-    {
-        if (block >= sizes.size()) sizes.resize(block + 1);
-        calls.push_back({block, !size ? FREE : sizes[block] ? RESIZE : ALLOC, uint32_t(size)});
-        live += size - sizes[block];
-        peak = std::max(peak, live);
-        sizes[block] = uint32_t(size);
-    }
-};
-
-// 80% of 8 to 256 bytes, 18% up to 2 KiB and 2% up to 32 KiB, each even on a logarithmic scale.
-size_t mixed_size(bench::Random &random)
-{
-    size_t share = random.below(100);
-    double along = double(random.below(1000)) / 1000;
-    return size_t(std::exp2(share < 80   ? 3 + 5 * along
-                            : share < 98 ? 8 + 3 * along
-                                         : 11 + 4 * along));
-}
-
-// Fills up, and then replaces random blocks; one time in five it resizes one instead.
-Trace mixed_trace(size_t blocks, size_t steps)
-{
-    Trace trace;
-    bench::Random random;
-    for (uint32_t block = 0; block < blocks; block++) trace.set(block, mixed_size(random));
-    for (size_t step = 0; step < steps; step++) {
-        uint32_t block = uint32_t(random.below(blocks));
-        if (random.below(5)) trace.set(block, 0);
-        trace.set(block, mixed_size(random));
-    }
-    for (uint32_t block = 0; block < blocks; block++) trace.set(block, 0);
-    return trace;
-}
-
-#ifdef HAVE_LUA
-// Game-like scripting: entities with names, closures and growing logs come and go, and are saved.
-const char script[] = R"(
-    local count = ...
-    local world = {}
-    local function spawn(id)
-        local entity = {name = "unit " .. id, position = {x = id, y = 0, z = 0}, log = {}}
-        entity.describe = function() return ("%s at %d"):format(entity.name, entity.position.x) end
-        return entity
-    end
-    math.randomseed(1)
-    for id = 1, count do world[id] = spawn(id) end
-    for step = 1, count * 12 do
-        local id = math.random(count)
-        local entity = world[id]
-        entity.position = {x = entity.position.x + 1, y = step, z = 0}
-        entity.log[#entity.log + 1] = entity.describe()
-        if step % 5 == 0 then world[id] = spawn(step) end
-        if step % 20 == 0 then entity.saved = table.concat(entity.log, "\n"):upper() end
-    end
-)";
-
-struct Recorder {
-    Trace trace;
-    std::unordered_map<void *, uint32_t> blocks;
-    std::vector<uint32_t> unused;
-};
-
-void *record(void *user, void *ptr, size_t, size_t size)
-{
-    Recorder &recorder = *static_cast<Recorder *>(user);
-    if (!ptr && !size) return nullptr;
-    uint32_t block = uint32_t(recorder.trace.sizes.size());
-    if (ptr) {
-        block = recorder.blocks.extract(ptr).mapped();
-    } else if (!recorder.unused.empty()) {
-        block = recorder.unused.back();
-        recorder.unused.pop_back();
-    }
-    recorder.trace.set(block, size);
-    if (!size) {
-        recorder.unused.push_back(block);
-        std::free(ptr);
-        return nullptr;
-    }
-    ptr = std::realloc(ptr, size);
-    recorder.blocks[ptr] = block;
-    return ptr;
-}
-
-Trace lua_trace(size_t entities)
-{
-    Recorder recorder;
-    lua_State *lua = lua_newstate(record, &recorder);
-    luaL_openlibs(lua);
-    luaL_loadstring(lua, script);
-    lua_pushinteger(lua, lua_Integer(entities));
-    if (lua_pcall(lua, 1, 0, 0) != LUA_OK) bench::fail(lua_tostring(lua, -1));
-    lua_close(lua);
-    return recorder.trace;
-}
-#endif
-
-template <bool debug>
-struct Ours {
-    PoolHeap heap;
-    size_t held = 0, most_held = 0; // all that it takes from malloc
-
-    Ours()
-    {
-        PoolHeapDesc desc = {};
-        desc.debug = debug;
-        desc.alloc = count;
-        desc.alloc_user = this;
-        if (!pool_heap_init(&heap, &desc)) bench::fail("pool_heap_init");
-    }
-    ~Ours() { pool_heap_destroy(&heap); }
-    void *alloc(size_t size) { return pool_heap_alloc(&heap, size, 0); }
-    void *resize(void *ptr, size_t size) { return pool_heap_realloc(&heap, ptr, size, 0); }
-    void release(void *ptr) { pool_heap_free(&heap, ptr); }
-
-    static void *count(void *user, void *ptr, size_t old_size, size_t new_size, size_t)
-    {
-        Ours &ours = *static_cast<Ours *>(user);
-        ours.held += new_size - old_size;
-        ours.most_held = std::max(ours.most_held, ours.held);
-        if (new_size) return std::realloc(ptr, new_size);
-        std::free(ptr);
-        return nullptr;
-    }
-};
 
 // Each block's first byte is written when it is made, and read before it is freed.
 template <class Allocator>
@@ -206,17 +65,6 @@ bench::Contender contender(const char *name, double target, const Trace &trace)
     return {name, [player] { return player->play(); }, target};
 }
 
-template <bool debug>
-void report_footprint(const std::string &work, const char *name, const Trace &trace)
-{
-    Player<Ours<debug>> player(trace);
-    player.play();
-    double held = double(player.allocator.most_held), live = double(trace.peak);
-    bench::figure(work, name + std::string(", footprint"), held / live, "x the live bytes");
-    bench::figure(work, name + std::string(", overhead"),
-                  (held - live) / double(trace.sizes.size()), "bytes per block");
-}
-
 template <class Allocator>
 void report_tail(const std::string &work, const char *name, const Trace &trace)
 {
@@ -224,40 +72,195 @@ void report_tail(const std::string &work, const char *name, const Trace &trace)
                   Player<Allocator>(trace).slow_call(0.999), "ns");
 }
 
-void compare_heaps(const std::string &work, const Trace &trace)
+// The limit: a list for each size class, which checks nothing and never gives memory back. It is
+// told the size at a free, by a word before the block.
+struct BareLists {
+    void *lists[2049] = {};
+    std::vector<std::unique_ptr<char[]>> chunks;
+    size_t left = 0;
+
+    static size_t &steps_of(void *ptr) { return static_cast<size_t *>(ptr)[-1]; }
+    void *alloc(size_t size)
+    {
+        size_t steps = (size + 23) / 16;
+        if (steps > 16)
+            steps = (steps + (steps >> 3)) & ~(SIZE_MAX >> (__builtin_clzll(steps) + 4));
+        void *ptr = steps < 2049 ? lists[steps] : nullptr;
+        if (!ptr) return carve(steps);
+        lists[steps] = *static_cast<void **>(ptr);
+        return ptr;
+    }
+    __attribute__((noinline)) void *carve(size_t steps)
+    {
+        if (steps < 2049 && left < steps * 16) chunks.emplace_back(new char[left = 1 << 20]);
+        char *start =
+            steps < 2049 ? chunks.back().get() + (left -= steps * 16) : new char[steps * 16];
+        steps_of(start + 8) = steps;
+        return start + 8;
+    }
+    void *resize(void *ptr, size_t size)
+    {
+        size_t room = steps_of(ptr) * 16 - 8;
+        if (size <= room && 2 * size + 16 > room) return ptr;
+        void *moved = std::memcpy(alloc(size), ptr, std::min(size, room));
+        release(ptr);
+        return moved;
+    }
+    void release(void *ptr)
+    {
+        size_t steps = steps_of(ptr);
+        if (steps < 2049) lists[steps] = new (ptr) void *(lists[steps]);
+        else delete[](static_cast<char *>(ptr) - 8);
+    }
+};
+
+void compare_heaps(const std::string &work, const Trace &trace, double of_mimalloc, double of_glibc)
 {
-    std::vector<bench::Contender> all = {contender<Ours<false>>("pool.h", 0, trace),
-                                         contender<Glibc>("glibc", 1.5, trace)};
-    if (Mimalloc::installed()) all.push_back(contender<Mimalloc>("mimalloc", 1, trace));
+    std::vector<bench::Contender> all = {contender<Heap<PLAIN>>("pool.h", 0, trace),
+                                         contender<Heap<SHARED>>("pool.h, shared", 0, trace),
+                                         contender<BareLists>("bare free lists", 0, trace),
+                                         contender<Glibc>("glibc", of_glibc, trace)};
+    each_library([&](auto library) {
+        using Peer = decltype(library);
+        all.push_back(contender<Peer>(Peer::name, Peer::is_mimalloc ? of_mimalloc : 0, trace));
+    });
     bench::compare(work, trace.calls.size(), all);
-    report_footprint<false>(work, "pool.h", trace);
-    report_tail<Ours<false>>(work, "pool.h", trace);
+    if (work.find("churn") != std::string::npos) return;
+    report_tail<Heap<PLAIN>>(work, "pool.h", trace);
     report_tail<Glibc>(work, "glibc", trace);
-    if (Mimalloc::installed()) report_tail<Mimalloc>(work, "mimalloc", trace);
+    if (Mimalloc3::installed()) report_tail<Mimalloc3>(work, Mimalloc3::name, trace);
 }
 
-void compare_debugging(const std::string &work, const Trace &trace)
+void compare_kinds(const std::string &work)
 {
+    if (!bench::wanted(work)) return;
+    Trace trace = mixed_trace(bench::scaled(20000), bench::scaled(100000));
     bench::compare(work, trace.calls.size(),
-                   {contender<Ours<false>>("debug off", 0, trace),
-                    contender<Ours<true>>("debug on", 0, trace)});
-    report_footprint<false>(work, "debug off", trace);
-    report_footprint<true>(work, "debug on", trace);
+                   {contender<Heap<PLAIN>>("pool.h", 0, trace),
+                    contender<Heap<IN_BUFFER>>("pool.h, in a buffer", 0, trace),
+                    contender<Heap<DEBUG_ON>>("pool.h, debug on", 0, trace)});
+}
+
+// Runs two jobs, the second on a thread that lasts, as a game's workers do.
+class Pair {
+    std::function<uint64_t()> job;
+    std::promise<void> start;
+    std::promise<uint64_t> result;
+    std::thread worker{[this, go = start.get_future()]() mutable {
+        for (go.wait(); job; go.wait()) {
+            start = {};
+            go = start.get_future();
+            uint64_t sum = job();
+            std::exchange(result, {}).set_value(sum);
+        }
+    }};
+
+public:
+    ~Pair()
+    {
+        job = nullptr;
+        start.set_value();
+        worker.join();
+    }
+    uint64_t run(const std::function<uint64_t()> &here, const std::function<uint64_t()> &there)
+    {
+        auto theirs = result.get_future();
+        job = there;
+        start.set_value();
+        uint64_t ours = here();
+        return ours + theirs.get();
+    }
+};
+
+// Two threads, or else one in turn, each play a trace of their own on one allocator.
+template <class Allocator>
+bench::Contender apart(const char *name, double target, const Trace (&traces)[2], Pair *pair)
+{
+    auto allocator = std::make_shared<Allocator>();
+    auto job = [allocator](const Trace &trace) {
+        return [allocator, &trace,
+                blocks = std::make_shared<std::vector<uint8_t *>>(trace.sizes.size())] {
+            uint64_t sum = 0;
+            uint8_t **table = blocks->data();
+            for (Call call : trace.calls) sum += perform(*allocator, call, table);
+            return sum;
+        };
+    };
+    auto first = job(traces[0]), second = job(traces[1]);
+    return {name, [=] { return pair ? pair->run(first, second) : first() + second(); }, target};
+}
+
+// One thread makes blocks, and passes them through a ring in batches to the other, which frees them.
+template <class Allocator>
+bench::Contender handed_over(const char *name, double target, size_t batches, Pair *pair)
+{
+    enum { BATCH = 256, RING = 32 };
+    struct Queue {
+        Allocator allocator;
+        alignas(128) uint8_t *ring[RING][BATCH];
+        alignas(128) std::atomic<size_t> made{0};
+        alignas(128) std::atomic<size_t> freed{0};
+    };
+    auto queue = std::make_shared<Queue>();
+    auto make = [=] {
+        bench::Random random;
+        for (size_t batch = 0; batch < batches; batch++, queue->made++) {
+            while (batch - queue->freed >= RING) std::this_thread::yield();
+            for (uint8_t *&block : queue->ring[batch % RING]) {
+                size_t size = 8 + random.below(505);
+                *(block = static_cast<uint8_t *>(queue->allocator.alloc(size))) = uint8_t(size);
+            }
+        }
+        return uint64_t(0);
+    };
+    auto release = [=] {
+        uint64_t sum = 0;
+        for (size_t batch = 0; batch < batches; batch++, queue->freed++) {
+            while (batch == queue->made) std::this_thread::yield();
+            for (uint8_t *block : queue->ring[batch % RING])
+                sum += *block, queue->allocator.release(block);
+        }
+        return sum;
+    };
+    return {name, [=] { return pair->run(make, release); }, target,
+            [=] { queue->made = queue->freed = 0; }};
+}
+
+void compare_threads(const std::string &alone, const std::string &passing)
+{
+    Pair pair;
+    if (bench::wanted(alone)) {
+        size_t blocks = bench::scaled(20000), steps = bench::scaled(1000000);
+        Trace traces[] = {churn_trace(8, 512, blocks, steps, 1),
+                          churn_trace(8, 512, blocks, steps, 2)};
+        std::vector<bench::Contender> all = {
+            apart<Heap<SHARED>>("pool.h", 0, traces, &pair),
+            apart<Heap<SHARED>>("pool.h, on one thread", 1.7, traces, nullptr),
+            apart<Glibc>("glibc", 0, traces, &pair)};
+        each_library([&](auto library) {
+            using Peer = decltype(library);
+            all.push_back(apart<Peer>(Peer::name, Peer::is_mimalloc, traces, &pair));
+        });
+        bench::compare(alone, 2 * traces[0].calls.size(), all);
+    }
+    if (bench::wanted(passing)) {
+        size_t batches = bench::scaled(2000);
+        std::vector<bench::Contender> all = {handed_over<Heap<SHARED>>("pool.h", 0, batches, &pair),
+                                             handed_over<Glibc>("glibc", 0, batches, &pair)};
+        each_library([&](auto library) {
+            using Peer = decltype(library);
+            all.push_back(handed_over<Peer>(Peer::name, Peer::is_mimalloc, batches, &pair));
+        });
+        bench::compare(passing, batches * 512, all);
+    }
 }
 
 } // namespace
 
 int main()
 {
-    const char *mixed = "Heap, mixed sizes with realloc", *lua = "Heap, a trace of Lua";
-    const char *debug = "Heap debug layer";
-    if (bench::wanted(mixed))
-        compare_heaps(mixed, mixed_trace(bench::scaled(50000), bench::scaled(400000)));
-#ifdef HAVE_LUA
-    if (bench::wanted(lua)) compare_heaps(lua, lua_trace(bench::scaled(10000)));
-#else
-    if (bench::wanted(lua)) bench::skip(lua, "pkg-config and liblua5.4-dev");
-#endif
-    if (bench::wanted(debug))
-        compare_debugging(debug, mixed_trace(bench::scaled(20000), bench::scaled(50000)));
+    each_trace("Heap, ", compare_heaps);
+    compare_kinds("Heap, by kind");
+    compare_threads("Shared heap, two threads each by itself",
+                    "Shared heap, one thread frees what the other made");
 }

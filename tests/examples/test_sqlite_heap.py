@@ -28,6 +28,14 @@ def sqlite_gets_the_right_answers_and_leaves_the_heap_empty(folder):
 
 
 @test
+def two_threads_use_sqlite_at_once(folder):
+    for mode in [], ["debug"], ["passthrough"]:
+        done = run(example("sqlite_heap"), "threads", 16384, *mode)
+        assert re.fullmatch(re.escape(right_answers()) + EMPTY, done.stdout), done
+        assert done.stderr == ""
+
+
+@test
 def too_small_a_budget_is_a_clean_error_that_leaks_nothing(folder):
     program = example("sqlite_heap")
     for kib in 1, 4, 16, 40, 100, 300, 1000, 1700:

@@ -52,12 +52,15 @@ static void *resize_or_retry(PoolHeap *heap, void *block, size_t size)
     return resized;
 }
 
+static bool shared;
+
 static void use_heap(int kind, size_t fail_at)
 {
     void *blocks[COUNT];
     PoolHeap heap;
     PoolHeapDesc desc = heap_desc(kind & 1);
     desc.passthrough = kind & 2;
+    desc.shared = shared;
     backing.fail_at = fail_at;
     backing.keep_failing = kind & 4;
     CHECK(pool_heap_init(&heap, &desc));
@@ -94,10 +97,17 @@ TEST(a_heap_survives_the_failure_of_each_allocation)
     fail_each_allocation(use_heap);
 }
 
+TEST(a_shared_heap_survives_the_failure_of_each_allocation)
+{
+    shared = true;
+    fail_each_allocation(use_heap);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(a_pool_survives_the_failure_of_each_allocation);
     RUN(a_heap_survives_the_failure_of_each_allocation);
+    RUN(a_shared_heap_survives_the_failure_of_each_allocation);
     return check_end();
 }

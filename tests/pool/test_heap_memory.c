@@ -96,6 +96,37 @@ TEST(a_heap_stays_inside_its_buffer_whatever_its_address_and_size)
     }
 }
 
+/* Fills a buffer with blocks of one size, or with 0 churns sizes until one does not fit. */
+static size_t count_that_fits(size_t buffer_size, size_t size)
+{
+    size_t count = 0, live = 0;
+    uint32_t random = 1;
+    start(buffer_heap_desc(buffer_size, false));
+    for (; size && pool_heap_alloc(&heap, size, 0); count++) continue;
+    for (; !size; count++) {
+        random = random * 1664525u + 1013904223u;
+        size_t i = live && random >> 30 ? (random >> 8) % live : live++;
+        void *old = count && i < live - 1 ? blocks[i] : NULL;
+        if (!(blocks[i] = pool_heap_realloc(&heap, old, (random >> 12) % (32u << count % 7), 0)))
+            break;
+    }
+    pool_heap_destroy(&heap);
+    return count;
+}
+
+TEST(what_fitted_a_buffer_in_1_0_0_still_fits_it)
+{
+    static const size_t buffers[] = {572, 2000, 30000, 1 << 20},
+                        sizes[] = {0, 16, 64, 200, 600, 1024, 3000};
+    static const size_t counts[][COUNT_OF(sizes)] = {{2, 12, 3, 1, 0, 0, 0},
+                                                     {5, 76, 19, 6, 2, 1, 0},
+                                                     {159, 1696, 442, 133, 38, 28, 9},
+                                                     {9330, 60464, 15870, 4908, 1637, 1007, 335}};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        for (size_t k = 0; k < COUNT_OF(sizes); k++)
+            CHECK(count_that_fits(buffers[i], sizes[k]) >= counts[i][k]);
+}
+
 TEST(passthrough_makes_each_block_one_exact_allocation_and_leaves_the_buffer_alone)
 {
     PoolHeapDesc desc = buffer_heap_desc(1000, false);
@@ -162,6 +193,7 @@ int main(int argc, char **argv)
     RUN(a_heap_asks_for_less_when_its_usual_step_is_refused);
     RUN(an_aligned_request_succeeds_at_every_fill_level_of_an_area);
     RUN(a_heap_stays_inside_its_buffer_whatever_its_address_and_size);
+    RUN(what_fitted_a_buffer_in_1_0_0_still_fits_it);
     RUN(passthrough_makes_each_block_one_exact_allocation_and_leaves_the_buffer_alone);
     RUN(a_zeroed_heap_works_and_keeps_its_blocks_when_given_a_name_and_log);
     RUN(what_live_blocks_depend_on_can_change_only_once_they_are_gone);

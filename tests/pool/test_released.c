@@ -109,6 +109,38 @@ TEST(the_heap_of_1_0_0_works)
     CHECK(backing.blocks == 0 && locks > 0);
 }
 
+static size_t on_stack(void *user, void **addresses, size_t max)
+{
+    addresses[0] = user;
+    return max > 0;
+}
+
+static void on_block(void *user, const PoolBlock *block)
+{
+    CHECK(block->ptr && block->serial && block->depth == 1 && block->stack[0] == &events);
+    *(size_t *)user += block->file && block->line ? block->size : 0;
+}
+
+static PoolStackFn *const stack_hook = on_stack;
+static PoolWalkFn *const walk_hook = on_block;
+
+TEST(the_heap_of_1_1_0_works)
+{
+    PoolHeap heap;
+    PoolHeapDesc desc;
+    size_t bytes = 0;
+    memset(&desc, 0, sizeof desc);
+    desc.debug = desc.shared = true;
+    desc.stack = stack_hook, desc.stack_user = &events;
+    CHECK(pool_heap_init(&heap, &desc) && pool_sizeof("PoolHeap") == sizeof heap);
+    CHECK(pool_heap_calloc(&heap, 2, 3, 0) && pool_heap_calloc_at(&heap, 4, 5, 0, "a.c", 1));
+    pool_heap_walk(&heap, walk_hook, &bytes);
+    pool_heap_reset(&heap);
+    pool_heap_reset_at(&heap, "a.c", 2);
+    CHECK(bytes == 20 && pool_heap_stats(&heap).count == 0);
+    pool_heap_destroy(&heap);
+}
+
 TEST(the_ranges_of_1_1_0_work)
 {
     PoolRanges ranges;
@@ -137,6 +169,7 @@ int main(int argc, char **argv)
     RUN(the_version_is_at_least_1_0_0);
     RUN(the_pool_of_1_0_0_works);
     RUN(the_heap_of_1_0_0_works);
+    RUN(the_heap_of_1_1_0_works);
     RUN(the_ranges_of_1_1_0_work);
     return check_end();
 }

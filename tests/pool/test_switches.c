@@ -23,6 +23,15 @@ TEST(with_the_layer_compiled_out_debug_costs_no_byte)
     CHECK_EQ(logged.lines, 0);
 }
 
+TEST(without_the_os_a_shared_heap_is_refused)
+{
+    PoolHeap heap;
+    PoolHeapDesc desc = heap_desc(false);
+    desc.shared = true;
+    CHECK(!pool_heap_init(&heap, &desc));
+    CHECK_LOG_HAS("desc.shared needs the operating system");
+}
+
 static int traced_line;
 
 static void note_line(void *user, int event, const char *owner, const void *ptr, size_t size,
@@ -50,6 +59,8 @@ TEST(each_call_passes_its_file_and_line)
     CHECK_SITE(ptr = pool_heap_alloc(&heap, 1, 0));
     CHECK_SITE(ptr = pool_heap_realloc(&heap, ptr, 100, 0));
     CHECK_SITE(pool_heap_free(&heap, ptr));
+    CHECK_SITE(pool_heap_calloc(&heap, 2, 3, 0));
+    CHECK_SITE(pool_heap_reset(&heap));
     pool_destroy(&pool);
     pool_heap_destroy(&heap);
 }
@@ -58,6 +69,7 @@ int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(with_the_layer_compiled_out_debug_costs_no_byte);
+    RUN(without_the_os_a_shared_heap_is_refused);
     RUN(each_call_passes_its_file_and_line);
     return check_end();
 }

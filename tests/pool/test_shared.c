@@ -1,0 +1,236 @@
+/* A heap with desc.shared. The alloc and log hooks run under its lock, so they need none. */
+#include "rig.h"
+#include "system.h"
+
+static PoolHeap heap;
+
+enum { CACHED, DEBUGGED, IN_BUFFER, UNHOOKED, KINDS };
+
+static void start(int kind)
+{
+    PoolHeapDesc desc =
+        kind == IN_BUFFER ? buffer_heap_desc(1 << 20, false) : heap_desc(kind == DEBUGGED);
+    desc.shared = true;
+    if (kind == UNHOOKED) desc.alloc = NULL;
+    CHECK(pool_heap_init(&heap, &desc));
+}
+
+TEST(a_shared_heap_refuses_dead_interior_and_foreign_pointers)
+{
+    start(CACHED);
+    for (size_t size = 48; size < 500000; size *= 10) {
+        char *block = (char *)pool_heap_alloc(&heap, size, 0);
+        for (size_t offset = 1; offset < size; offset *= 2) {
+            CHECK(!pool_heap_free(&heap, block + offset));
+            CHECK_LOG_HAS("interior pointer");
+        }
+        for (uintptr_t wild = 16; wild; wild *= 2)
+            CHECK(!pool_heap_free(&heap, (void *)(wild + 1)));
+        test_log_clear(&logged);
+        CHECK(pool_heap_free(&heap, block) && !pool_heap_free(&heap, block));
+        CHECK_LOG("heap \"app\": double free of 0x%llx", ADDRESS(block));
+        CHECK(!pool_heap_realloc(&heap, block, 10, 0) && !pool_heap_usable_size(&heap, block));
+        CHECK_LOG_HAS("realloc after free");
+        CHECK(!pool_heap_alloc(&heap, size, 3) && pool_heap_free(&heap, NULL));
+        CHECK_LOG_HAS("no power of two");
+    }
+    finish_heap(&heap);
+}
+
+TEST(sharing_can_change_only_while_no_block_is_live)
+{
+    PoolHeapDesc desc = heap_desc(false);
+    start(CACHED);
+    void *block = pool_heap_alloc(&heap, 8, 0);
+    CHECK(!pool_heap_configure(&heap, &desc));
+    CHECK_LOG("heap \"app\": desc.shared cannot change while blocks are live");
+    CHECK(pool_heap_free(&heap, block) && pool_heap_configure(&heap, &desc));
+    finish_heap(&heap);
+}
+
+#if TEST_THREADS
+enum { THREADS = 4, CROWD = 140 };
+
+static void run_threads(size_t count, void (*run)(void *user))
+{
+    TestThread *threads[CROWD];
+    for (uintptr_t i = 0; i < count; i++) threads[i] = test_thread_start(run, (void *)(i + 1));
+    for (size_t i = 0; i < count; i++) test_thread_join(threads[i]);
+}
+
+/* A block starts with its size, and is otherwise full of that size's low byte. */
+static void *stamp(void *block, size_t size)
+{
+    CHECK(block);
+    return memcpy(memset(block, (int)(size & 255), size), &size, sizeof size);
+}
+
+static size_t check_stamp(const void *block, size_t most)
+{
+    size_t size;
+    memcpy(&size, block, sizeof size);
+    CHECK(all_bytes_are((const char *)block + 8, (size < most ? size : most) - 8,
+                        (unsigned char)size));
+    return size;
+}
+
+static void *exchange[64];
+static size_t largest;
+
+/* Makes, resizes and frees blocks, and now and then swaps one with whichever thread came before. */
+static void trade(void *user)
+{
+    void *held[100] = {NULL};
+    uint32_t random = (uint32_t)(uintptr_t)user;
+    for (size_t step = 0; step < 5000; step++) {
+        random = random * 1664525u + 1013904223u;
+        void **block = &held[(random >> 8) % COUNT_OF(held)];
+        size_t size = 8 + (random >> 12) % (step % 64 ? 200 : largest);
+        if (*block) CHECK(check_stamp(*block, SIZE_MAX) <= pool_heap_usable_size(&heap, *block));
+        if (*block && step % 4 == 0) {
+            CHECK((*block = pool_heap_realloc(&heap, *block, size, 0)) != NULL);
+            check_stamp(*block, size);
+        } else {
+            CHECK(pool_heap_free(&heap, *block));
+            *block = pool_heap_alloc(&heap, size, 0);
+        }
+        stamp(*block, size);
+        if (step % 8 == 0) {
+            test_lock();
+            void *theirs = exchange[random >> 26];
+            exchange[random >> 26] = *block;
+            test_unlock();
+            *block = theirs;
+        }
+        if (step % 200 == 0) pool_heap_trim(&heap, 0);
+        if (step % 300) continue;
+        PoolHeapStats stats = pool_heap_stats(&heap);
+        CHECK(stats.used <= stats.peak && stats.used <= stats.capacity && stats.fragmentation <= 1);
+    }
+    for (size_t i = 0; i < COUNT_OF(held); i++) CHECK(pool_heap_free(&heap, held[i]));
+}
+
+TEST(threads_trade_blocks_while_the_heap_grows_and_is_trimmed)
+{
+    for (int kind = 0; kind < KINDS; kind++) {
+        start(kind);
+        largest = kind == IN_BUFFER ? 3000 : kind == DEBUGGED ? 40000 : 200000;
+        run_threads(THREADS, trade);
+        for (size_t i = 0; i < COUNT_OF(exchange); i++)
+            CHECK(pool_heap_free(&heap, exchange[i])), exchange[i] = NULL;
+        finish_heap(&heap);
+    }
+}
+
+static void *victims[2000];
+static int accepted;
+
+static void free_victims(void *user)
+{
+    int count = 0;
+    (void)user;
+    for (size_t i = 0; i < COUNT_OF(victims); i++) count += pool_heap_free(&heap, victims[i]);
+    test_counter_add(&accepted, count);
+}
+
+TEST(a_block_that_another_thread_freed_cannot_be_freed_again)
+{
+    start(CACHED);
+    for (size_t i = 0; i < COUNT_OF(victims); i++) victims[i] = pool_heap_alloc(&heap, i, 0);
+    accepted = 0;
+    run_threads(1, free_victims);
+    free_victims(NULL);
+    CHECK(accepted == COUNT_OF(victims) && logged.lines == COUNT_OF(victims));
+    test_log_clear(&logged);
+    finish_heap(&heap);
+}
+
+TEST(with_debug_only_one_of_several_frees_at_once_passes)
+{
+    start(DEBUGGED);
+    for (size_t i = 0; i < COUNT_OF(victims); i++) victims[i] = pool_heap_alloc(&heap, 8, 0);
+    accepted = 0;
+    run_threads(THREADS, free_victims);
+    CHECK(accepted == COUNT_OF(victims) && logged.lines == (THREADS - 1) * COUNT_OF(victims));
+    test_log_clear(&logged);
+    finish_heap(&heap);
+}
+
+static void visit(void *user)
+{
+    void *held[100];
+    (void)user;
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        held[i] = stamp(pool_heap_alloc(&heap, 8 + i % 2 * 90, 0), 8 + i % 2 * 90);
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        CHECK(check_stamp(held[i], SIZE_MAX) && pool_heap_free(&heap, held[i]));
+}
+
+static void visit_and_trim(void *user)
+{
+    visit(user);
+    pool_heap_trim(&heap, SIZE_MAX);
+}
+
+TEST(a_thread_that_trims_before_it_ends_leaves_nothing_behind)
+{
+    start(CACHED);
+    for (int i = 0; i < 10; i++) run_threads(THREADS, visit_and_trim);
+    pool_heap_trim(&heap, 0);
+    CHECK_EQ(pool_heap_stats(&heap).capacity, 0);
+    finish_heap(&heap);
+}
+
+TEST(a_thread_works_with_no_memory_for_its_cache)
+{
+    for (size_t call = 1; call < 8; call++) {
+        start(CACHED);
+        void *pin = pool_heap_alloc(&heap, 16, 0);
+        backing.fail_at = backing.calls + call;
+        backing.keep_failing = true;
+        run_threads(1, visit);
+        CHECK(pool_heap_free(&heap, pin));
+        finish_heap(&heap);
+    }
+}
+
+#if UINTPTR_MAX > UINT32_MAX /* so many stacks do not fit 32 bits */
+static int arrived;
+
+static void visit_in_a_crowd(void *user)
+{
+    visit(user);
+    test_counter_add(&arrived, 1);
+    while (test_counter_add(&arrived, 0) % CROWD) test_pause();
+    visit(user);
+}
+
+TEST(more_threads_than_seats_work_and_those_that_end_leak_nothing_more)
+{
+    start(CACHED);
+    run_threads(CROWD, visit_in_a_crowd);
+    size_t bytes = backing.bytes;
+    for (int i = 0; i < 100; i++) run_threads(2, visit);
+    CHECK(bytes < 4 << 20 && backing.bytes < bytes + (1 << 19));
+    finish_heap(&heap);
+}
+#endif
+#endif
+
+int main(int argc, char **argv)
+{
+    check_begin(argc, argv);
+    RUN(a_shared_heap_refuses_dead_interior_and_foreign_pointers);
+    RUN(sharing_can_change_only_while_no_block_is_live);
+#if TEST_THREADS
+    RUN(threads_trade_blocks_while_the_heap_grows_and_is_trimmed);
+    RUN(a_block_that_another_thread_freed_cannot_be_freed_again);
+    RUN(with_debug_only_one_of_several_frees_at_once_passes);
+    RUN(a_thread_that_trims_before_it_ends_leaves_nothing_behind);
+    RUN(a_thread_works_with_no_memory_for_its_cache);
+#if UINTPTR_MAX > UINT32_MAX /* so many stacks do not fit 32 bits */
+    RUN(more_threads_than_seats_work_and_those_that_end_leak_nothing_more);
+#endif
+#endif
+    return check_end();
+}
