@@ -1,13 +1,10 @@
-// A hit on a loaded asset beside a hash map of shared_ptr, the cost of an idle update, and the bytes
-// that the cache keeps for each asset. The maps do less: they know one spelling of a path, give no
+// A hit on a loaded asset beside a hash map of shared_ptr, the cost of an idle update, and what the
+// cache itself spends on each asset. The maps do less: they know one spelling of a path, give no
 // ref of its own to each holder, and never learn that the last one has gone.
-#include "assetcache.h"
-#include "bench.hpp"
+#include "assetcache_rig.hpp"
 
 #include <memory>
 #include <string_view>
-#include <thread>
-#include <unordered_map>
 
 #if __has_include(<absl/container/flat_hash_map.h>)
 #include <absl/container/flat_hash_map.h>
@@ -16,7 +13,6 @@
 
 namespace {
 
-using Paths = std::vector<std::string>;
 using Shared = std::shared_ptr<uint64_t>;
 
 Paths make_paths(size_t count)
@@ -29,53 +25,30 @@ Paths make_paths(size_t count)
     return paths;
 }
 
-// Every path is an empty file, and its asset is the number of the load. One ref to each is held.
-class Cache {
+AssetTypeDesc numbered(std::vector<uint64_t> *numbers)
+{
+    AssetTypeDesc type = {};
+    type.user = numbers;
+    type.load = [](AssetLoad *load) {
+        auto &all = *static_cast<std::vector<uint64_t> *>(load->user);
+        load->data = &all.emplace_back(all.size());
+        return true;
+    };
+    return type;
+}
+
+struct Numbers {
     std::vector<uint64_t> numbers;
-    std::vector<AssetRef> held;
+};
 
-public:
-    AssetCache *cache;
-    AssetType type;
-    size_t bytes = 0;
-
-    explicit Cache(const Paths &paths)
+// Every path is an empty file, and its asset is the number of the load. One ref to each is held.
+struct Loaded : Numbers, Cache {
+    explicit Loaded(const Paths &paths) : Cache(with_workers(0), numbered(&numbers), true)
     {
-        AssetCacheDesc desc = {};
-        desc.schedule = [](void *, int) {}; // wait does the loading, and update does none
-        desc.trace = [](void *user, int event, const char *, const void *, size_t size, size_t,
-                        const char *, int) {
-            static_cast<Cache *>(user)->bytes += event == 'f' ? 0 - size : size;
-        };
-        desc.trace_user = this;
-        cache = assetcache_create(&desc);
-        AssetMountDesc source = {};
-        source.path = "everything";
-        source.find = [](void *, const char *, uint64_t *, uint64_t *) { return true; };
-        source.read = [](void *, const char *, uint64_t, void *, size_t) -> const char * {
-            return nullptr;
-        };
-        if (!cache || !assetcache_change_mounts(cache, &source, 1)) bench::fail("no cache");
-
-        AssetTypeDesc numbered = {};
-        numbered.user = &numbers;
-        numbered.load = [](AssetLoad *load) {
-            auto &all = *static_cast<std::vector<uint64_t> *>(load->user);
-            load->data = &all.emplace_back(all.size());
-            return true;
-        };
-        type = assetcache_register(cache, &numbered);
+        mount_everything();
         numbers.reserve(paths.size());
-        for (const std::string &path : paths) {
-            held.push_back(assetcache_acquire(cache, type, path.c_str()));
-            if (assetcache_wait(cache, held.back().id) != ASSET_READY) bench::fail("no asset");
-        }
-    }
-    Cache(const Cache &) = delete;
-    ~Cache()
-    {
-        for (AssetRef ref : held) assetcache_release(cache, ref);
-        assetcache_destroy(cache);
+        for (const std::string &path : paths)
+            if (assetcache_wait(cache, hold(path).id) != ASSET_READY) bench::fail("no asset");
     }
 };
 
@@ -125,7 +98,7 @@ void race_hits(size_t count)
     const size_t calls = 200000;
     Paths paths = make_paths(count);
     Requests requests(paths, calls);
-    Cache ours(paths);
+    Loaded ours(paths);
     auto hit = [&](const char *path) {
         AssetRef ref = assetcache_acquire(ours.cache, ours.type, path);
         uint64_t number = *static_cast<uint64_t *>(assetcache_get(ours.cache, ref.id));
@@ -149,7 +122,7 @@ void race_idle_updates(size_t count)
     if (!bench::wanted(work)) return;
     const size_t calls = 100000;
     Paths paths = make_paths(count);
-    Cache many(paths), few(make_paths(100));
+    Loaded many(paths), few(make_paths(100));
     auto updates = [](Cache &ours) {
         return [&ours] {
             for (size_t i = 0; i < calls; i++) assetcache_update(ours.cache, 1.0 / 60);
@@ -168,6 +141,38 @@ void race_idle_updates(size_t count)
                   double(many.bytes) / double(count), "bytes");
 }
 
+// From acquire to unload, with nothing to read and a loader that does nothing.
+void measure_bookkeeping(size_t count)
+{
+    const std::string work = "Bookkeeping for a load";
+    if (!bench::wanted(work)) return;
+    Paths paths = make_paths(count);
+    AssetTypeDesc type = {};
+    type.load = [](AssetLoad *) { return true; };
+    auto load_all = [&](Cache &cache) {
+        for (const std::string &path : paths) cache.hold(path);
+        cache.wait();
+        cache.empty();
+    };
+    for (int workers : {0, 2}) {
+        Cache cache(with_workers(workers), type);
+        cache.mount_everything();
+        std::vector<double> times;
+        for (int round = 0; round <= int(bench::setting("ROUNDS", 11)); round++) {
+            double start = bench::seconds();
+            load_all(cache);
+            times.push_back((bench::seconds() - start) * 1e6 / double(count));
+        }
+        bench::figure(work, workers_text(workers), bench::quantile(times, 0.5), "microseconds");
+    }
+    Cache metered(with_workers(0), type, true);
+    metered.mount_everything();
+    load_all(metered);
+    metered.allocations = 0;
+    load_all(metered);
+    bench::figure(work, "calls of alloc", double(metered.allocations) / double(count), "each");
+}
+
 } // namespace
 
 int main()
@@ -179,4 +184,5 @@ int main()
     race_hits(bench::scaled(1000));
     race_hits(bench::scaled(100000));
     race_idle_updates(bench::scaled(1000000));
+    measure_bookkeeping(bench::scaled(10000));
 }

@@ -1,1 +1,2 @@
-$(BUILD)/assetcache_files: LDLIBS += $(if $(and $(call have,physfs.h),$(call have,zlib.h)),-lphysfs -lz)
+DEFLATE_LIBS = $(if $(and $(call have,libdeflate.h),$(call have,zlib.h)),-ldeflate -lz)
+$(BUILD)/assetcache_files: LDLIBS += $(if $(call have,physfs.h),-lphysfs) $(DEFLATE_LIBS)

@@ -1,0 +1,1 @@
+$(BUILD)/assetcache_crowds: LDLIBS += $(DEFLATE_LIBS)
