@@ -111,8 +111,9 @@ TEST(composed_and_decomposed_names_find_each_other_unless_case_matters)
         {CAFE ".png", CAFE_APART ".png"},
         {"\xE3\x81\x8C\xE3\x81\x91", "\xE3\x81\x8B\xE3\x82\x99\xE3\x81\x91"}, /* kana */
         {"\xED\x95\x9C", "\xE1\x84\x92\xE1\x85\xA1\xE1\x86\xAB"},             /* Hangul */
-        {"vi\xE1\xBB\x87t", "vi\xC3\xAA\xCC\xA3t"}, /* two marks, in the other order */
-        {"300\xE2\x84\xAA.txt", "300K.txt"},        /* the sign for kelvins */
+        {"vi\xE1\xBB\x87t", "vi\xC3\xAA\xCC\xA3t"},   /* two marks, in the other order */
+        {"\xEA\xB0\x80", "\xE1\x84\x80\xE1\x85\xA1"}, /* with no final consonant */
+        {"300\xE2\x84\xAA.txt", "300K.txt"},          /* the sign for kelvins */
         {CAFE "/" CAFE_APART, CAFE_APART "/" CAFE}};
     for (size_t form = 0; form < COUNT_OF(pairs) * 8; form++) {
         const char *stored = pairs[form / 8][form & 1], *asked = pairs[form / 8][!(form & 1)];
@@ -288,6 +289,96 @@ TEST(a_link_that_leads_nowhere_is_missing_and_a_name_with_a_backslash_is_left_ou
 }
 #endif
 
+/* ---- Extremes -------------------------------------------------------------------------------- */
+
+TEST(signs_that_differ_as_letters_do_in_case_are_not_twins)
+{
+    begin(false);
+    MOUNT(&shelf, "pack.zip", "[a", "square", "{a", "curly", "@", "at", "`", "tick");
+    expect_text(&shelf, "[A", "square");
+    expect_text(&shelf, "{A", "curly");
+    expect_text(&shelf, "`", "tick");
+    shelf_close(&shelf);
+}
+
+TEST(a_name_may_have_any_number_of_marks_and_grow_past_the_limit_when_decomposed)
+{
+    char composed[1024] = "\xC3\xA9", apart[1024] = "e\xCC\x81";
+    for (size_t i = 0; i < 100; i++) {
+        memcpy(composed + 2 + 2 * i, "\xCC\x81", 3);
+        memcpy(apart + 3 + 2 * i, "\xCC\x81", 3);
+    }
+    char long_name[1024] = "";
+    for (size_t i = 0; i < 511; i++) memcpy(long_name + 2 * i, "\xCE\x90", 3); /* three apiece */
+    begin(false);
+    mount_names(true, composed, long_name);
+    expect_text(&shelf, apart, composed);
+    expect_text(&shelf, long_name, long_name);
+    shelf_close(&shelf);
+}
+
+TEST(a_miss_among_many_folders_suggests_from_the_topmost_mount)
+{
+    char name[32];
+    begin(false);
+    Zip zip = zip_begin();
+    for (int i = 0; i < 20; i++) {
+        snprintf(name, sizeof name, "level%d/map", i);
+        zip_add_text(&zip, name, "");
+        test_write_text(shelf.folder, name, "");
+    }
+    CHECK(assetcache_mount(shelf.cache, shelf.folder));
+    expect_failure(&shelf, "map", "has \"level");
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    expect_failure(&shelf, "map", "pack.zip\" has \"level0/map\"");
+    shelf_close(&shelf);
+}
+
+#if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
+TEST(a_folder_too_large_or_too_tangled_to_list_still_hides_what_is_loaded)
+{
+    for (int tangled = 0; tangled < 2; tangled++) {
+        begin(false);
+        mount_names(true, "loop/a", NULL);
+        AssetRef ref = shelf_hold(&shelf, "loop/a");
+        const char *mod = test_folder();
+        char path[1024];
+        test_write_text(mod, tangled ? "a" : "loop/a", "mod");
+        for (int i = 0; i < 50 && !tangled; i++) {
+            snprintf(path, sizeof path, "%d", i);
+            test_write_text(mod, path, "");
+        }
+        snprintf(path, sizeof path, "%s/loop", mod);
+        CHECK(!tangled || symlink(".", path) == 0);
+        CHECK(assetcache_mount(shelf.cache, mod));
+        CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+        CHECK_STR(shelf_text(&shelf, ref.id), "mod");
+        shelf_drop(&shelf, ref);
+        shelf_close(&shelf);
+    }
+}
+
+TEST(the_root_of_the_disk_can_be_mounted_but_not_a_path_that_has_no_absolute_form)
+{
+    char before[1024], path[1024];
+    begin(true);
+    test_write_text(shelf.folder, "gone/a", "text");
+    CHECK(assetcache_mount(shelf.cache, "/"));
+    expect_text(&shelf, shelf_path(&shelf, "gone/a"), "text");
+
+    CHECK(getcwd(before, sizeof before) && chdir(shelf_path(&shelf, "gone")) == 0);
+    memset(path, 'a', sizeof path);
+    path[sizeof path - 1] = 0;
+    CHECK(!assetcache_mount(shelf.cache, path));
+    CHECK_HAS(assetcache_mount_error(shelf.cache), "the path is too long");
+    test_remove(shelf.folder, "gone");
+    CHECK(!assetcache_mount(shelf.cache, "here"));
+    CHECK_HAS(assetcache_mount_error(shelf.cache), "no such file");
+    CHECK(chdir(before) == 0);
+    shelf_close(&shelf);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -313,6 +404,13 @@ int main(int argc, char **argv)
     RUN(a_third_spelling_finds_the_same_one_of_two_files_whichever_comes_first);
 #if !defined(_WIN32)
     RUN(a_link_that_leads_nowhere_is_missing_and_a_name_with_a_backslash_is_left_out);
+#endif
+    RUN(signs_that_differ_as_letters_do_in_case_are_not_twins);
+    RUN(a_name_may_have_any_number_of_marks_and_grow_past_the_limit_when_decomposed);
+    RUN(a_miss_among_many_folders_suggests_from_the_topmost_mount);
+#if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
+    RUN(a_folder_too_large_or_too_tangled_to_list_still_hides_what_is_loaded);
+    RUN(the_root_of_the_disk_can_be_mounted_but_not_a_path_that_has_no_absolute_form);
 #endif
     return check_end();
 }

@@ -452,6 +452,9 @@ TEST(one_source_can_be_mounted_in_several_places_and_unmounted_from_one_or_all)
     descs[1].unmount = true;
     CHECK(assetcache_change_mounts(shelf.cache, &descs[1], 1));
     CHECK_STR(shelf_list(&shelf, NULL), "x/a z/a ");
+    descs[1] = desc_of(path, "other", NULL);
+    descs[1].unmount = true;
+    CHECK(!assetcache_change_mounts(shelf.cache, &descs[1], 1));
     CHECK(assetcache_unmount(shelf.cache, path));
     CHECK_STR(shelf_list(&shelf, NULL), "");
     shelf_close(&shelf);
@@ -662,6 +665,52 @@ TEST(a_path_that_inner_or_prefix_makes_too_long_is_no_file)
     shelf_close(&shelf);
 }
 
+TEST(a_large_file_that_is_no_zip_is_refused_after_its_last_16_mib)
+{
+    begin();
+    hidden.zip.file.data = (unsigned char *)calloc(hidden.zip.file.size = 24 * MIB, 1);
+    CHECK(hidden.zip.file.data != NULL);
+    AssetMountDesc desc = desc_of("zeros", NULL, NULL);
+    desc.size = hidden.zip.file.size;
+    desc.read_zip = read_hidden;
+    desc.close = close_hidden;
+    desc.user = &hidden;
+    hidden.bytes_read = 0;
+    expect_refusal(desc, "not a ZIP file");
+    CHECK(hidden.bytes_read < 17 * MIB);
+    shelf_close(&shelf);
+}
+
+TEST(a_small_or_empty_loose_file_can_be_read_whole_and_past_its_end)
+{
+    begin();
+    CHECK(assetcache_mount(shelf.cache, shelf.folder));
+    for (size_t size = 0; size <= 100; size += 100) {
+        test_write(shelf.folder, "song", song(), size);
+        AssetFile *file = assetcache_open(shelf.cache, "song");
+        expect_read(file, 0, 0);
+        expect_read(file, 0, 1000);
+        assetfile_close(file);
+    }
+    shelf_close(&shelf);
+}
+
+#if TEST_THREADS
+TEST(a_worker_stack_of_any_size_is_rounded_up_unless_it_is_impossible)
+{
+    shelf_begin(&shelf);
+    shelf.desc.workers = 1;
+    shelf.desc.worker_stack = SIZE_MAX;
+    CHECK(!assetcache_create(&shelf.desc));
+    CHECK_HAS(shelf.log.text, "cannot start worker");
+    shelf.desc.worker_stack = MIB + 1;
+    shelf_open(&shelf);
+    MOUNT(&shelf, "pack.zip", "a", "text");
+    expect_text(&shelf, "a", "text");
+    shelf_close(&shelf);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -689,5 +738,10 @@ int main(int argc, char **argv)
 #endif
     RUN(places_are_kept_in_only_a_few_entries_and_only_for_a_while);
     RUN(a_path_that_inner_or_prefix_makes_too_long_is_no_file);
+    RUN(a_large_file_that_is_no_zip_is_refused_after_its_last_16_mib);
+    RUN(a_small_or_empty_loose_file_can_be_read_whole_and_past_its_end);
+#if TEST_THREADS
+    RUN(a_worker_stack_of_any_size_is_rounded_up_unless_it_is_impossible);
+#endif
     return check_end();
 }
