@@ -8,9 +8,8 @@ USE
     and then set its fields. Link with -pthread where the system needs it.
 
     You write a loader for each type of asset. The cache finds the files, runs the loaders on worker
-    threads, shares the results and unloads what nobody needs.
-
-EXAMPLE
+    threads, shares the results and unloads what nobody needs. One thread, called the owner, makes
+    the cache's calls: usually the one that runs your frame.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -51,49 +50,73 @@ EXAMPLE
     }
     ```
 
+CONTENTS
+
+    IDS AND REFS                  Naming an asset, and holding it
+    LOADERS                       load, finish, unload and discard
+    DEPENDENCIES                  Assets that need others
+    REQUESTS                      Priorities, callbacks, timeouts and a loading bar
+    PARTS AND EMBEDDED ASSETS     One sprite of an atlas; the image inside a model
+    RELOADING                     By a call, or when a file is saved
+    BUDGETS                       Bounds on memory, and on the time of an update
+    MOUNTS                        Folders, ZIP files, patches and mods
+    NAMES OF FILES                Letter case and accents
+    BUNDLES                       Which ZIP files work
+    ASSETS INSIDE THE EXECUTABLE  Shipping one file
+    OPEN FILES                    Music and video, a piece at a time
+    YOUR OWN SOURCE               Another archive format
+    LATE SOURCES                  Files from a network
+    THREADS                       Workers, lanes, job systems and fork
+    RELOADED LIBRARIES            A cache that outlives the code that made it
+    SWITCHES, LIMITS, MESSAGES
+
+    The declarations follow the manual. The implementation opens with its core.
+
 IDS AND REFS
 
-    An id names an asset and holds nothing: it is the weak reference. Once the asset is unloaded its
-    id is stale for good: the state is NONE and get gives NULL. Ids are for one cache and one run,
-    and are never saved. A ref is one holder's claim. Each acquire gives a ref of its own, so a
-    double release is refused instead of taking someone else's count, a release cancels only that
-    holder's callback, and the cache can say who holds what.
+    An id names an asset and holds nothing: it is the weak reference. Keep the id, and call get each
+    frame, because a reload changes the pointer. Once the asset is unloaded its id is stale for
+    good: the state is NONE and get gives NULL. Ids are for one cache and one run; never save one.
 
-        ref --.                              .--> data (yours)
-        ref --+--> asset: type, variant, path --> files that it was read from
-        id - -'      ^                       '--> assets that it depends on
-                     '-- assets that depend on it
+    A ref is one holder's claim, and keeps the asset loaded. Each acquire gives a ref of its own. So
+    a double release is refused instead of taking someone else's count, a release cancels only that
+    holder's callback, and the cache can say who holds what.
 
         acquire -> LOADING -> READY -> last release -> (delay, or an acquire revives it) -> NONE
                       |-> FAILED     loads again on a reload, or with hot_reload once it is repaired
                       '-> CANCELLED  last ref released while loading; a new acquire restarts it
 
-    Keep the id, and call get each frame: a reload changes the pointer. Time is the sum of the dt
-    given to update, so tests and replays are exact.
+    Two acquires give the same asset if they have the same type, variant and path. A variant is any
+    number, such as a level of detail; the loader sees it. A path may be spelled in many ways: \ or
+    /, . and .., doubled separators, any ASCII letter case (unless case_sensitive is set), a leading
+    /, or an absolute path under a mounted folder. No path may leave the mounts. That is judged on
+    its text, and links are followed. A bad path gives a ref to a FAILED asset that says why.
 
-KEYS
+    The cache's time is the sum of the dt that you give to update, so tests and replays are exact.
 
-    The key is type, variant and path. \ and /, . and .., doubled separators, ASCII letter case, a
-    leading / and an absolute path under a mounted folder all name one asset, on every system. Two
-    files of one mount that differ only in case fail, both named, unless case_sensitive is set; then
-    names must match exactly, on every system. No path leaves the mounts (judged on its text; links
-    are followed). A bad path gives a ref to a FAILED asset that says why.
+LOADERS
 
-    A variant is any number, such as a level of detail or packed settings; the loader sees it.
+    A type has up to four functions:
 
-    Where the type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The label starts at
-    the first # of the file's name, and its case counts. The part depends on the whole, which is
-    read and parsed once; finish picks the part out of assetload_get(load, load->whole). For other
-    types, # is an ordinary character.
+        load      on a worker    Parses load->bytes. Sets load->data, and load->cost to its bytes.
+        finish    on the owner   Optional. Links to dependencies, or uploads to the GPU.
+        unload    on the owner   Frees data that was finished.
+        discard   on the owner   Frees data that was loaded but not finished. Default: unload.
+
+    To fail, `return assetload_fail(load, "line %d: no such colour", line)`. A load that fails frees
+    what it made itself. After a finish that fails, the cache calls discard. While an asset is
+    loading or failed, get returns its type's placeholder, such as a pink texture.
+
+    Inside load, assetload_read reads a further file, such as a shader's include, and
+    assetload_scratch gives memory that lasts until finish returns. A finish with much to do can do
+    some of it and `return assetload_again(load)`, to be called again in the next update. For a
+    large file of which you want only a part, set `streamed` and use assetload_read_part.
 
 DEPENDENCIES
 
-    A loader names what it needs with assetload_depend, and links to it in finish. An asset is ready
-    when its load, its dependencies and its finish are done. A failed dependency fails it, with the
-    chain of paths in the error, unless the edge is ASSET_OPTIONAL. Dependents unload before their
-    dependencies. In a cycle all loads come before any finish, and the members become ready
-    together, fail together, and unload together once nothing outside holds them. No walk of the
-    graph recurses, and none visits the whole cache for a local change.
+    A loader names what it needs with assetload_depend, and links to it in finish. An asset is READY
+    when its load, its dependencies and its finish are done. It keeps its dependencies loaded, and
+    unloads before they do.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -111,7 +134,7 @@ DEPENDENCIES
         return true;
     }
 
-    static bool finish_page(AssetLoad *load) // on the owner's thread, once the next page is ready
+    static bool finish_page(AssetLoad *load) // on the owner's thread, once the next page has loaded
     {
         Page *page = load->data;
         page->next = assetload_get(load, page->next_id);
@@ -138,45 +161,483 @@ DEPENDENCIES
     }
     ```
 
+    A dependency that fails makes the asset fail too. The error gives the chain of paths to the
+    first fault, and the log names up to eight more. With ASSET_OPTIONAL the asset loads anyway:
+    finish gets the placeholder, and the dependency's own error is logged.
+
+    In a cycle, all loads come before any finish, so a finish may get a member that is not finished
+    yet. The members become READY together, fail together, and unload together once nothing outside
+    holds them.
+
+REQUESTS
+
+    assetcache_request is an acquire with settings: a priority, a callback, a timeout, a variant,
+    and a name for reports. assetcache_prefetch loads what you may want later, at the lowest
+    priority and with no ref.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+
+    static bool load_level(AssetLoad *load) { return load->size > 0; }
+
+    static void on_level(void *user, AssetRef ref, AssetState state) // from update, once
+    {
+        (void)ref, *(AssetState *)user = state;
+    }
+
+    int main(void)
+    {
+        FILE *file = fopen("dock.level", "w");
+        if (!file || fputs("crates", file) < 0 || fclose(file) != 0) return 1;
+
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
+        if (!cache) return 1;
+        AssetType levels = assetcache_register(cache, &(AssetTypeDesc){.load = load_level});
+        AssetState outcome = ASSET_LOADING;
+        AssetRequest urgent = {.priority = 10, .done = on_level, .user = &outcome};
+        AssetRef dock = assetcache_request(cache, levels, "dock.level", &urgent);
+        double bar = 0;
+        while (outcome == ASSET_LOADING) {
+            assetcache_update(cache, 1.0 / 60);
+            bar = assetcache_progress_of(cache, dock.id).fraction; // of it and all that it needs
+        }
+        assetcache_release(cache, dock);
+        assetcache_destroy(cache);
+        return outcome == ASSET_READY && bar == 1 ? 0 : 1;
+    }
+    ```
+
+    A load or reload has the highest priority among its asset's refs, and passes it on to its
+    dependencies. At equal priority, dependencies go first, and then the oldest.
+
+    To change an asset's level of detail without a gap, request the new variant with `replaces` set
+    to the old ref, and draw assetcache_shown. The cache releases the old ref when the new is READY.
+
+PARTS AND EMBEDDED ASSETS
+
+    If a type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The part depends on the
+    whole, which is read and parsed once, and its finish picks it out. The label starts at the first
+    # of the file's name, and its case counts. For other types, # is an ordinary character.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+
+    static bool finish_text(AssetLoad *load) // a part is the whole's text from its label on
+    {
+        const char *text = load->label ? assetload_get(load, load->whole) : load->bytes;
+        if (load->label) text = strstr(text, load->label);
+        if (!text) return assetload_fail(load, "no such part");
+        load->data = malloc(strlen(text) + 1);
+        return load->data ? strcpy(load->data, text) != NULL : assetload_fail(load, "no memory");
+    }
+
+    static void unload_text(void *data, void *user) { (void)user, free(data); }
+
+    int main(void)
+    {
+        FILE *file = fopen("lines.txt", "w");
+        if (!file || fputs("hello=Hi bye=Farewell", file) < 0 || fclose(file) != 0) return 1;
+
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
+        if (!cache) return 1;
+        AssetTypeDesc texts = {.finish = finish_text, .unload = unload_text, .sub_assets = true,
+                               .release_whole = true};
+        AssetType type = assetcache_register(cache, &texts);
+        AssetRef bye = assetcache_acquire(cache, type, "lines.txt#bye");
+        if (assetcache_wait(cache, bye.id) != ASSET_READY) return 1;
+        puts(assetcache_get(cache, bye.id));
+        assetcache_purge(cache); // the whole goes, and the part stays
+        size_t left = assetcache_count(cache);
+        assetcache_release(cache, bye);
+        assetcache_destroy(cache);
+        return left == 1 ? 0 : 1;
+    }
+    ```
+
+    Set release_whole if a part copies what it needs, as here. It then reloads when a file that the
+    whole read changes, but no longer with the whole's dependencies.
+
+    A file may also contain another asset's bytes, as a model contains its images. Its loader hands
+    them to assetload_depend_bytes, and they load on a worker like a file of their type. Equal bytes
+    are one asset, so six models share one texture. The cache keeps its copy of the bytes for as
+    long as that asset is loaded, to compare others with; add load->size to its cost to count them.
+
 RELOADING
 
-    A reload keeps the id. It is one transaction with the dependents, which load again so that none
-    keeps a pointer into freed data: all swap in one update, or none does. An ASSET_BY_ID edge stops
-    that cascade. After a failed reload the asset is still READY, with its old data and an error,
-    which is logged once. A change that a broken dependent held back is tried again when that is
-    repaired or unloaded.
+    assetcache_reload loads an asset again, under the same id. With hot_reload the cache does that
+    by itself, whenever a file that a loader read or missed is saved.
 
-    With hot_reload, the workers look at every file that a loader read or missed, and reload once a
-    change has stayed the same for two looks. That covers overwriting, delete-and-create,
-    rename-over, older timestamps and saves within one tick of the file system's clock. Watching
-    does no I/O on the owner's thread, unless that is the only one. A bundle is not watched: mount
-    it again. On Windows a look has the file open for a moment, in which the system may refuse to
-    replace it, or put off deleting it: a tool that saves must try again.
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+    #include <stdlib.h>
+
+    static bool load_speed(AssetLoad *load)
+    {
+        int *speed = load->data = malloc(sizeof *speed);
+        if (speed) *speed = atoi(load->bytes);
+        return speed != NULL;
+    }
+
+    static void unload_speed(void *data, void *user) { (void)user, free(data); }
+    static void on_changed(void *user, AssetId id) { *(AssetId *)user = id; } // from update
+
+    static void save_speed(int speed)
+    {
+        FILE *file = fopen("speed.txt", "w");
+        if (!file || fprintf(file, "%d", speed) < 0 || fclose(file) != 0) exit(1);
+    }
+
+    int main(void)
+    {
+        AssetId changed = {0};
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){
+            .root = ".", .hot_reload = true, .changed = on_changed, .changed_user = &changed});
+        if (!cache) return 1;
+        AssetTypeDesc speeds = {.load = load_speed, .unload = unload_speed};
+        save_speed(5);
+        AssetRef ref = assetcache_acquire(cache, assetcache_register(cache, &speeds), "speed.txt");
+        if (assetcache_wait(cache, ref.id) != ASSET_READY) return 1;
+
+        save_speed(70); // as an editor would
+        while (!changed.bits) assetcache_update(cache, 0);
+        int speed = *(int *)assetcache_get(cache, changed);
+        assetcache_release(cache, ref);
+        assetcache_destroy(cache);
+        return speed == 70 ? 0 : 1;
+    }
+    ```
+
+    The asset's dependents load again too, so that none keeps a pointer into freed data. They are
+    one transaction: all swap in the same update, or none does. A dependent that keeps only the id
+    can say so with ASSET_BY_ID, and is then left alone.
+
+    After a failed reload the asset is still READY, with its old data and an error, which is logged
+    once. If it is a dependent that fails, the change is held back until that is repaired or gone.
+
+    A saved file reloads once it has stayed the same for watch_interval, so a save in progress is
+    left alone. That covers overwriting, delete-and-create, rename-over, older timestamps, and two
+    saves within one tick of the file system's clock. A bundle is not watched: mount it again.
+
+    On Linux and Windows the system tells the cache which file was saved, so an edit shows within
+    about two intervals however many files there are. That works for up to 16 mounted folders, but
+    not for network folders, symbolic links or your own sources. All other files are polled, 256 in
+    each update: at 60 updates a second, an edit among 15,000 of them takes up to a second longer.
+    The workers do the polling, if there are any.
+
+    On Windows a watched folder is held open, so its parents cannot be renamed. A poll has a file
+    open for a moment, in which the system may refuse to replace it: a tool must then try again.
+
+BUDGETS
+
+    What nobody holds stays for unload_delay, in case it is wanted again. While the costs of all
+    READY assets add up to more than memory_budget it goes sooner, oldest first; with an infinite
+    delay, only then. What is held is never evicted: the cache logs once when that alone is over.
+
+    Workers can read faster than updates can finish. So no load starts while max_loading_bytes is
+    taken up by loads that wait for their finish: their files, their scratch, and the cost that
+    load has set. Each worker may go over by the load that it has begun. So may the dependencies of
+    the loads that wait, by about an eighth, and a file that is larger than the limit still loads.
+
+        AssetCacheDesc desc = {
+            .memory_budget = 512 << 20,    // all in all, about 512 + 32 MiB
+            .max_loading_bytes = 32 << 20,
+            .unload_delay = INFINITY,      // keep whatever fits
+            .finish_time = 0.002,          // 2 ms of each frame
+            .max_unloads = 50,
+            .keep_updates = 2};            // the GPU is two frames behind
+
+    finish_time bounds an update's calls of finish and the cache's own work. It can be overrun by
+    one step: one finish, one load if there are no workers, or the swap at the end of a reload.
+    Callbacks and unloads come on top; max_unloads and max_unload_bytes bound the unloads. An update
+    always does one step of each kind, and a cycle unloads in one step. keep_updates postpones
+    unload, for a render thread or a GPU that still reads the data.
 
 MOUNTS
 
-    A mount is a folder, a ZIP file (a bundle), a ZIP in memory, or a source of your own. The last
-    one that has a file wins. A change of mounts that touches no loaded asset takes effect at once.
-    Otherwise it reloads what it shadows or uncovers in one transaction, during which other loads
-    wait. If that fails, the old mounts stay, assetcache_mount_error says why, and no mix of
-    versions is ever seen. An asset whose file an unmount takes away becomes FAILED, with its
-    dependents, and does not stop the rest. A bundle's entry with the same size and CRC as the one
-    it replaces is no change.
+    A mount is a place where files come from: a folder, a ZIP file (called a bundle), or a source of
+    your own. desc.root is the first mount, and assetcache_mount puts another on top. The topmost
+    one that has a file wins, so a patch or a mod needs only the files that it changes.
 
-    Bundles hold stored or deflated entries; ZIP64, comments and data before the archive are fine.
-    Every whole read checks its CRC. An entry that is encrypted, damaged or compressed otherwise
-    fails alone, with its cause, and one whose name leaves the mount is ignored. Workers read a
-    bundle at the same time. Its file is open only while it is read and for close_delay after,
-    whatever is loaded from it.
+        assetcache_mount(cache, "base.zip");
+        assetcache_mount(cache, "mods/night");   // its hero.png hides the one in base.zip
 
-STREAMING
+    assetcache_change_mounts takes descs, which have two more settings for any kind of mount. inner
+    is the folder inside the source that serves as its root: use it for a mod that was zipped with
+    its top folder. prefix is the folder in which its files appear.
 
-    What nobody holds stays for unload_delay, in case it is wanted again. While the costs add up to
-    more than memory_budget it goes sooner, oldest first; with an infinite delay, only then. What is
-    held is never evicted: the cache logs once when that alone is over the budget. finish_time,
-    max_unloads and max_unload_bytes bound an update, which still does one step of each; a cycle
-    unloads in one step. keep_updates postpones unload, for a render thread or a GPU that still
-    reads the data.
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+
+    static void print_path(void *user, const char *path) { (void)user, puts(path); }
+
+    int main(void)
+    {
+        FILE *file = fopen("volume.txt", "w");
+        if (!file || fclose(file) != 0) return 1;
+
+        AssetCache *cache = assetcache_create(NULL);
+        AssetMountDesc saves = {.path = ".", .prefix = "user"};
+        if (!cache || !assetcache_change_mounts(cache, &saves, 1)) return 1;
+        assetcache_list(cache, "user", print_path, NULL); // user/volume.txt, among others
+        bool gone = assetcache_unmount(cache, "./");      // any name of the folder will do
+        assetcache_destroy(cache);
+        return gone ? 0 : 1;
+    }
+    ```
+
+    Mounting the same source again reads it afresh and moves it to the top. With another inner or
+    prefix it is a further mount, and an unmount that gives neither removes them all. A folder or
+    bundle that lacks its inner is refused.
+
+    A change of mounts that touches no loaded asset takes effect at once. Otherwise it reloads what
+    it hides or uncovers in one transaction, during which other loads wait. If that fails, the old
+    mounts stay, assetcache_mount_error says why, and no mix of versions is ever seen. An asset
+    whose file an unmount takes away becomes FAILED, with its dependents, and does not stop the
+    rest. A bundle's entry with the same size and CRC as the one it replaces is no change.
+
+NAMES OF FILES
+
+    A name finds the same file on every system, in a folder or a bundle. Unless case_sensitive is
+    set, two things do not matter: ASCII letter case, and whether an accented letter, kana or Hangul
+    syllable is one character or several, as macOS often stores it. If a mount has a name in both
+    encodings, the one that you ask for wins. The two are still different keys, and so two assets.
+    Two files of one mount that differ only in case fail, and the error names both.
+
+    A folder is listed once, and listed again when it changes. A file that is added later is found
+    even where a folder's time never moves, as on FAT. (If such a file system also tells case apart,
+    ask in the file's own case, or reload.)
+
+BUNDLES
+
+    Any common tool's ZIP file works, with stored or deflated entries. So do ZIP64, comments, any
+    data before the archive, and up to 16 MiB after it. Names are UTF-8, or else code page 437. An
+    entry that is encrypted, damaged or a symbolic link fails alone, with its cause, and one whose
+    name leaves the mount is ignored. A read that reaches the end of an entry checks its CRC, if the
+    entry is deflated, or was read whole or in order.
+
+    A bundle's file is open only while it is read and for close_delay after, whatever is loaded from
+    it. Idle bundles also close when the process runs out of file handles. If a bundle is replaced
+    while it is mounted, a read gives the entry's own bytes or says that the bundle has changed:
+    mount it again to see the new contents.
+
+    For another method of compression, set desc.decode. It decodes a whole entry, so a part of one
+    costs the memory of the whole, and max_file_size applies. For Zstandard:
+
+        static const char *decode(void *user, int method, const void *in, size_t in_size,
+                                  void *out, size_t size)
+        {
+            if (method != 93) return "unsupported compression method";
+            return ZSTD_decompress(out, size, in, in_size) == size ? NULL : "damaged data";
+        }
+
+ASSETS INSIDE THE EXECUTABLE
+
+    There are three ways. Append a ZIP file to the program (`cat game data.zip > game2`) and mount
+    the program's own path. Or turn it into an array, with `xxd -i` or #embed, and mount its bytes,
+    as below. Or, if only you can read it, as inside an APK, set read_zip and size.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+
+    static const unsigned char data_zip[] = { // holds data/hi.txt
+        80, 75, 3, 4, 20, 0, 0, 0, 0, 0, 0, 0, 33, 0, 130, 137, 209, 247, 5, 0, 0, 0, 5, 0, 0, 0,
+        11, 0, 0, 0, 100, 97, 116, 97, 47, 104, 105, 46, 116, 120, 116, 72, 101, 108, 108, 111,
+        80, 75, 1, 2, 20, 3, 20, 0, 0, 0, 0, 0, 0, 0, 33, 0, 130, 137, 209, 247, 5, 0, 0, 0, 5,
+        0, 0, 0, 11, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 128, 1, 0, 0, 0, 0, 100, 97, 116, 97, 47,
+        104, 105, 46, 116, 120, 116, 80, 75, 5, 6, 0, 0, 0, 0, 1, 0, 1, 0, 57, 0, 0, 0, 46, 0, 0,
+        0, 0, 0};
+
+    int main(void)
+    {
+        AssetCache *cache = assetcache_create(NULL);
+        AssetMountDesc built_in = {
+            .path = "built in", .bytes = data_zip, .size = sizeof data_zip, .inner = "data"};
+        if (!cache || !assetcache_change_mounts(cache, &built_in, 1)) return 1;
+        AssetFile *file = assetcache_open(cache, "hi.txt");
+        bool found = assetfile_size(file) == 5;
+        assetfile_close(file);
+        assetcache_destroy(cache);
+        return found ? 0 : 1;
+    }
+    ```
+
+OPEN FILES
+
+    Music and video are read a piece at a time, and need not be assets. assetcache_open finds a file
+    through the mounts, and any thread can then read it at any offset.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+
+    int main(void)
+    {
+        FILE *out = fopen("song.txt", "w");
+        if (!out || fputs("do re mi fa so la ti do\n", out) < 0 || fclose(out) != 0) return 1;
+
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
+        if (!cache) return 1;
+        AssetFile *song = assetcache_open(cache, "song.txt");
+        char piece[8];
+        uint64_t offset = 0;
+        for (size_t size; (size = assetfile_read(song, offset, piece, sizeof piece)) > 0;) {
+            fwrite(piece, 1, size, stdout);
+            offset += size;
+        }
+        const char *error = assetfile_error(song); // of the open, or of the last read
+        if (error) puts(error);
+        assetfile_close(song);
+        assetcache_destroy(cache);
+        return offset == 24 ? 0 : 1;
+    }
+    ```
+
+    After its first read, a file allocates nothing and takes no lock, so an audio thread can read
+    it. It keeps the version that it opened, even if that is replaced or unmounted. If it is
+    overwritten in place, the next read fails and says so. A read that fails can be tried again.
+    The calls accept NULL, as a file whose error is "out of memory".
+
+    Reading a deflated entry in order costs what reading it whole does. A seek forward inflates what
+    it skips, the first time. After that, any seek inflates at most about 1 MiB, because the file
+    keeps a checkpoint of 32 KiB for each MiB (but at most 1,024, further apart). A loader's
+    assetload_read_part has no checkpoints. It goes on from where an earlier part of that entry
+    ended, for the 16 entries that were read last, within 3 seconds, and otherwise from the start.
+
+YOUR OWN SOURCE
+
+    For another archive format, or files that you make up, give a mount find and read. They are
+    called from several threads at once.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <string.h>
+
+    static bool find_text(void *user, const char *path, uint64_t *size, uint64_t *stamp)
+    {
+        *size = strlen(user);
+        *stamp = 1; // change it when the file changes
+        return strcmp(path, "version.txt") == 0;
+    }
+
+    static const char *read_text(void *user, const char *path, uint64_t offset, void *out,
+                                 size_t size)
+    {
+        (void)path, memcpy(out, (char *)user + offset, size);
+        return NULL; // or the cause of a failure
+    }
+
+    int main(void)
+    {
+        char version[] = "build 42", copy[sizeof version] = "";
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.case_sensitive = true});
+        AssetMountDesc own = {.path = "own", .find = find_text, .read = read_text, .user = version};
+        if (!cache || !assetcache_change_mounts(cache, &own, 1)) return 1;
+        AssetFile *file = assetcache_open(cache, "version.txt");
+        assetfile_read(file, 0, copy, sizeof copy);
+        assetfile_close(file);
+        assetcache_destroy(cache);
+        return strcmp(copy, version) == 0 ? 0 : 1;
+    }
+    ```
+
+LATE SOURCES
+
+    A server cannot answer at once. Give its mount a fetch, which only starts a download, and call
+    assetcache_deliver when the bytes have come, in any order and from any thread. Until then the
+    asset is LOADING. No threads are needed, so this works in a browser.
+
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
+
+    static void start_download(void *user, const AssetFetch *fetch)
+    {
+        printf("GET /%s\n", fetch->path);
+        *(uint64_t *)user = fetch->ticket;
+    }
+
+    static bool load_news(AssetLoad *load) { return puts(load->bytes) >= 0; }
+
+    int main(void)
+    {
+        uint64_t ticket = 0;
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.workers = -1});
+        AssetMountDesc server = {.path = "server", .fetch = start_download, .user = &ticket};
+        if (!cache || !assetcache_change_mounts(cache, &server, 1)) return 1;
+        AssetType type = assetcache_register(cache, &(AssetTypeDesc){.load = load_news});
+        AssetRef news = assetcache_acquire(cache, type, "news.txt");
+        for (int frame = 0; frame < 20; frame++) {
+            if (frame == 10) assetcache_deliver(cache, ticket, "All quiet", 9, NULL);
+            assetcache_update(cache, 1.0 / 60);
+        }
+        AssetState state = assetcache_state(cache, news.id);
+        assetcache_release(cache, news);
+        assetcache_destroy(cache);
+        return state == ASSET_READY ? 0 : 1;
+    }
+    ```
+
+    Loaders need not change. If one reads a further file that has not come, the read fails, and
+    whatever the loader makes is discarded; it runs again when the file is there. Each load fetches
+    for itself, and a reload fetches again. Fetches start by priority, within max_fetches and
+    max_loading_bytes. Mounting a late source reloads every asset that it might have.
+
+    In a cache with no workers and no schedule, a wait returns LOADING when only fetches are left.
+    In any other it blocks until they are answered, so another thread must deliver them.
+
+THREADS
+
+    Data is swapped or freed only inside update, wait and purge. Between those calls any thread may
+    use get, state and version on a held asset, with no lock, even while the owner acquires and
+    releases. Any thread may also call assetcache_work, assetcache_deliver, assetcache_open and the
+    assetfile_ calls. Every other assetcache_ call is the owner's.
+
+        load                    on workers, several at once; may use only the assetload_ calls
+        finish, unload,         on the owner; may acquire and release, but not update, wait, purge
+        discard, done, changed  or destroy
+        log, schedule, fetch,   on the owner; schedule may call assetcache_work, and fetch and
+        cancel                  cancel may call assetcache_deliver
+        find, read, read_zip,   on any thread, several at once: the owner calls find during a change
+        decode, span, clock     of mounts
+        alloc, trace            on any thread, one at a time; an allocator that other code shares
+                                must have its own lock
+
+    No hook may call the cache but as it says here.
+
+    Each lane has its own queue and workers, so slow loads in one do not hold up another. The owner
+    never runs a load while there are workers, not even in a wait. So a lane with one worker suits
+    a library that is not thread-safe. With `workers` negative, loads run inside update and wait.
+    Under Emscripten that is the default, because a thread starts there only once main has yielded.
+
+    To use your own job system, set schedule, and have each task call assetcache_work once. The
+    owner then runs loads too, inside a wait. It is also the owner that schedules a dependency, so
+    each level of dependencies takes an update, which it does not with the cache's own workers.
+
+    After a fork, the child may go on using a cache that has no workers and no schedule. From any
+    other it may only get what is loaded: update, wait and purge are refused, and destroy returns
+    at once without freeing anything.
+
+RELOADED LIBRARIES
+
+    The cache copies every name and path, so it can outlive a game library that is unloaded and
+    loaded again. But it keeps the functions in its descs, each type's placeholder, and the bytes of
+    a mount. Keep those in the host, or have the host's functions forward to the library, and call
+    assetcache_wait_all before the library goes. Workers run this file's code, so if the
+    implementation itself is in the library, set workers to -1, or use the host's job system.
 
 SWITCHES
 
@@ -184,26 +645,16 @@ SWITCHES
     ASSETCACHE_STATIC          Makes every function static.
     ASSETCACHE_API             Replaces extern, for example with __declspec(dllexport).
     ASSETCACHE_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
-    ASSETCACHE_DEBUG           Makes this file's calls pass __FILE__ and __LINE__, and nothing else.
+    ASSETCACHE_DEBUG           Define it in your own source files, so that reports give the file and
+                               line where each ref was acquired. It works without desc.debug.
     ASSETCACHE_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
+    ASSETCACHE_NO_INLINE       Makes every call a symbol, for a shared library or another language.
+                               If any file has it, the implementation's file must have it too.
     ASSETCACHE_NO_OS           Uses only the C library: no threads or files. Mount ZIPs in memory,
                                or sources of your own.
+    ASSETCACHE_NO_ZIP          Compiles bundles out; mounting one then fails.
 
     None changes a struct's layout, so files built with different switches can share a cache.
-
-THREADS
-
-    The cache has one owner thread, and workers hand results to it one way. Data is swapped or freed
-    only inside update, wait and purge. Between those calls any thread may use get, state and
-    version on a held asset, with no lock, even while the owner acquires and releases. Any thread
-    may call assetcache_work. Every other assetcache_ call is the owner's.
-
-    load and a source's find and read run on workers, several at once, and use only assetload_
-    calls, which may lock briefly. The cache serialises its own calls to alloc and trace, from
-    whichever thread (an allocator that other code shares must lock itself), and calls log on the
-    owner's. Inside finish, unload, discard and done, acquiring and releasing work; update, wait,
-    purge and destroy are refused. No other hook may call the cache, except that schedule may call
-    assetcache_work.
 
 LIMITS
 
@@ -213,16 +664,22 @@ LIMITS
     path             1,023 bytes of UTF-8, with no control character
     file read whole  desc.max_file_size; parts can be read from a file of any size
     dependencies     any number and any depth
+    memory           about 360 bytes and its path, for a loaded asset with one ref
     growth           the index of paths doubles in one step, at about 3 ns for each asset;
                      desc.capacity does that beforehand
 
 MESSAGES
 
-    A failure or a misuse is logged as one line. Running out of memory in a call is silent.
+    A failure or a misuse is logged as one line, with ? for each line end; assetcache_error keeps
+    them. Running out of memory in a call is silent.
 
     "a.obj" failed: needs "a.mtl", which needs "b.png": no such file
         No mount has b.png. Paths start inside a mount: under the root "data", ask for "a.obj", not
         "data/a.obj". A loader's paths start in its asset's folder.
+    "a.obj" also needs "c.png": no such file
+        The same load has a second fault.
+    "b.png" failed: no such file, but "game.zip" has "data/b.png"
+        The folder was zipped along with its files. Mount the ZIP with inner set to "data".
     "b.png" failed: "B.png" and "b.png" differ only in case
         Rename one of the two files, or set case_sensitive.
     "b.png" is held back because "a.mtl" failed: ...
@@ -231,6 +688,8 @@ MESSAGES
         The ref was copied. Give each holder its own, with assetcache_retain.
     "a.obj" is still held at destroy by a ref
         A release is missing. With ASSETCACHE_DEBUG, the line says where it was acquired.
+    "song.ogg" is still open at destroy
+        An assetfile_close is missing.
     update is refused inside a callback
         Acquire instead, and go on from a dependency's finish or a request's done.
     held assets cost 900 bytes, over the budget of 800
@@ -326,7 +785,7 @@ typedef struct AssetLoad {
     void *user;         /* the type's */
     void *data;         /* set by load or finish: the asset */
     size_t cost;        /* set by load or finish: its bytes, which are all that the budget sees */
-    uint64_t file_size; /* of a streamed file too */
+    uint64_t file_size; /* of a streamed file too, and of a sub-asset's */
     uint64_t variant;
     AssetType type;
     const char *label; /* of a sub-asset; otherwise NULL */
@@ -362,11 +821,11 @@ typedef struct AssetCacheDesc {
     const char *name; /* for the trace hook */
     size_t capacity;  /* assets that the index has room for from the start */
 
-    double finish_time;      /* seconds that an update may spend on finishing; 0: no limit */
+    double finish_time;      /* seconds that an update may spend on loads; 0: no limit */
     size_t max_unloads;      /* in one update; 0: no limit */
     size_t max_unload_bytes; /* likewise */
     unsigned keep_updates;   /* replaced and unloaded data lives this many updates longer */
-    double watch_interval;   /* seconds between looks, of dt or of the clock; default: 0.1 */
+    double watch_interval;   /* seconds between polls, of dt or of the clock; default: 0.1 */
 
     size_t max_file_size;    /* a larger file is refused before any allocation; default: 1 GiB */
     double close_delay;      /* for a bundle's file; 0: the default of 3; negative: next update */
@@ -538,13 +997,13 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
    one, walk them with assetcache_iter. */
 ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id);
 
-/* Once per frame, with the seconds since the last: finishes loads, swaps reloads in, calls done
-   and unloads. Costs what there is to do, however many assets are loaded. */
+/* Once per frame, with the seconds since the last: finishes loads, swaps reloads in, calls changed
+   and done, and unloads. Costs what there is to do, however many assets are loaded. */
 ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt);
 
 /* Puts the asset first in line, and blocks until its load or reload ends. Other loads may finish
-   meanwhile. No time passes, and no done runs. Returns the state; or LOADING if all that is left
-   is to wait for a late source, in a cache with no workers. */
+   meanwhile. No time passes, and no done runs. Returns the state, which is LOADING only if a
+   late source could not answer meanwhile: see LATE SOURCES. */
 ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id);
 
 /* Like wait, for every load under way. READY once none is left, whatever became of each. */
@@ -585,8 +1044,7 @@ ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, c
 ASSETCACHE_API const void *assetload_read(AssetLoad *load, const char *path, size_t *size);
 
 /* Exactly size bytes of a file (NULL: the asset's own) from offset on; fails like assetload_read.
-   In a bundle only a whole entry has a CRC to check, and a part of a deflated one costs
-   O(offset + size): store what you stream. */
+   Parts of a deflated entry cost least in order: see OPEN FILES. */
 ASSETCACHE_API bool assetload_read_part(AssetLoad *load, const char *path, uint64_t offset,
                                         void *out, size_t size);
 
@@ -656,7 +1114,8 @@ ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane);
 
 /* Mounts a folder or ZIP file on top; one that is mounted already is read afresh and moved there.
    False, with a log line and a mount error, if it cannot be opened, or for unmount is not mounted.
-   True means accepted: assetcache_mount_state tells how it ends. O(entries + files loaded). */
+   True means accepted: assetcache_mount_state tells how it ends. It costs what the mount holds;
+   but an unmount, or a source of your own, means a look at each file that is loaded. */
 ASSETCACHE_API bool assetcache_mount(AssetCache *cache, const char *path);
 ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path);
 
@@ -1004,16 +1463,19 @@ enum { ASSETCACHE__WHOLE, ASSETCACHE__PART, ASSETCACHE__EMBEDDED, ASSETCACHE__BA
 
 struct Asset__Record {
     Asset__View view;
-    const char *path; /* the key, in these five: fixed */
+    union {
+        char text[48]; /* a short one is here, so that finding it costs no further cache miss */
+        const char *pointer;
+    } path; /* the key, in these five: fixed */
     uint64_t variant;
     uint16_t path_size;
     uint8_t type, origin;
 
     uint32_t refs;
     Asset__Link holders; /* the refs */
+    Asset__Job *job;     /* locked while the state is NONE */
     Asset__Link idle;    /* with no ref: in the cache's idle or unwanted list */
     double expires;
-    Asset__Job *job;        /* locked while the state is NONE */
     Asset__Version version; /* while the state is READY */
     struct Asset__Error *error;
     Asset__Edge *edges;
@@ -1132,7 +1594,7 @@ struct Asset__Job {
     uint64_t enlisted, built_on; /* the numbers of transactions */
     Asset__Result *spare;        /* for the old data. A job that has one is called essential. */
     Asset__Record *culprit;
-    bool root, doomed, blameless, orphaned;
+    bool root, doomed, blameless, orphaned, swapped;
 };
 
 typedef struct Asset__Lane {
@@ -1238,9 +1700,8 @@ static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *group);
 static void assetcache__leave_group(AssetCache *cache, Asset__Job *job);
 static bool assetcache__must_park(const AssetCache *cache, const Asset__Job *group);
 static void assetcache__park(AssetCache *cache, Asset__Job *job);
-static void assetcache__set_data(AssetCache *cache, Asset__Job *job);
+static void assetcache__swap(AssetCache *cache, Asset__Job *job);
 static void assetcache__set_state(AssetCache *cache, Asset__Record *asset, AssetState state);
-static void assetcache__keep_error(AssetCache *cache, Asset__Job *job, bool loud);
 static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job);
 static void assetcache__keep_files(AssetCache *cache, Asset__Job *job);
 static void assetcache__announce(AssetCache *cache, Asset__Record *asset);
@@ -1376,11 +1837,9 @@ static void assetcache__install(AssetCache *cache, Asset__Job *job)
 {
     Asset__Record *asset = job->asset;
     ASSETCACHE_ASSERT(job->phase == ASSETCACHE__DONE && asset->job == job);
-    assetcache__set_data(cache, job); /* and the old data goes to the graveyard */
-    assetcache__keep_error(cache, job, false);
+    if (!job->swapped) assetcache__swap(cache, job); /* its data and error: all that users see */
     assetcache__keep_edges(cache, job);
     assetcache__keep_files(cache, job);
-    asset->held_back = false;
     assetcache__job_end(cache, job);
     assetcache__announce(cache, asset); /* to its refs, and to dependents that lacked it */
 }
@@ -1425,6 +1884,10 @@ static void assetcache__finish_next(AssetCache *cache)
     }
 }
 
+#ifndef ASSETCACHE__PIECES
+#define ASSETCACHE__PIECES 256u /* between two looks at the clock; the tests set it lower */
+#endif
+
 /* Does all that needs neither a loader nor a callback, in pieces small enough to stop after. An
    update calls this, then finishes one group, and so on until its time is up: see "Updating". */
 static void assetcache__settle(AssetCache *cache, double deadline)
@@ -1438,7 +1901,8 @@ static void assetcache__settle(AssetCache *cache, double deadline)
         } else if (!assetcache__list_empty(&cache->inbox)) {
             assetcache__receive(cache, ASSETCACHE__JOB(link, cache->inbox.next));
         } else if (!assetcache__fetch_next(cache)) return;
-        if (pieces % 256 == 0 && deadline < HUGE_VAL && assetcache__clock(cache) >= deadline)
+        if (pieces % ASSETCACHE__PIECES == 0 && deadline < HUGE_VAL &&
+            assetcache__clock(cache) >= deadline)
             return;
     }
 }
@@ -1659,17 +2123,20 @@ typedef enum Asset__Stage {
     ASSETCACHE__NO_TRANSACTION,
     ASSETCACHE__GATHERING, /* finding its members, which may run out of memory */
     ASSETCACHE__LAUNCHING, /* sending their jobs, which cannot */
-    ASSETCACHE__RUNNING
+    ASSETCACHE__RUNNING,
+    ASSETCACHE__INSTALLING /* the data is swapped, and the edges and files follow */
 } Asset__Stage;
 
 typedef struct Asset__Transaction {
     Asset__Stage stage;
     uint64_t number;
     int priority;
+    bool has_failures;
     Asset__Link gathering;    /* jobs whose dependents are still to be enlisted */
     Asset__Link *cursor;      /* among the dependents of the first of those, or NULL */
     Asset__Link launching;    /* jobs that are still to be sent */
     Asset__Link members;      /* essential jobs, and all that are parked */
+    Asset__Link swapped;      /* jobs that are still to be installed */
     size_t roots, unfinished; /* the second: essential jobs that are not parked */
 
     Asset__Mounts *changes;    /* lists of mounts and unmounts that wait for their turn */
@@ -1729,6 +2196,16 @@ static inline AssetId assetcache__id(const Asset__Record *asset)
     return id;
 }
 
+static inline bool assetcache__is_short(const Asset__Record *asset)
+{
+    return asset->path_size < sizeof asset->path.text && asset->origin == ASSETCACHE__WHOLE;
+}
+
+static inline const char *assetcache__path(const Asset__Record *asset)
+{
+    return assetcache__is_short(asset) ? asset->path.text : asset->path.pointer;
+}
+
 static inline bool assetcache__has_data(const Asset__Record *asset)
 {
     return asset->view.state == ASSET_READY;
@@ -1785,7 +2262,7 @@ static bool assetcache__walk_add(Asset__Walk *walk, Asset__Record *asset)
 
 /* ---- Keys ------------------------------------------------------------------------------------ */
 
-/* A record's path is one allocation, with what its origin needs beside it.
+/* Unless it is short, a record's path is one allocation, with what its origin needs beside it.
 
        WHOLE      | path 0 |
        PART       | path#label 0 | path 0 |
@@ -1813,7 +2290,7 @@ static const Asset__Embedded *assetcache__embedded(const char *path)
 
 static const char *assetcache__after_path(const Asset__Record *asset)
 {
-    return asset->path + asset->path_size + 1;
+    return assetcache__path(asset) + asset->path_size + 1;
 }
 
 static inline uint32_t assetcache__key_hash(const char *path, size_t size, int origin,
@@ -1826,8 +2303,8 @@ static inline uint32_t assetcache__key_hash(const char *path, size_t size, int o
 
 static uint32_t assetcache__record_hash(const Asset__Record *asset)
 {
-    return assetcache__key_hash(asset->path, asset->path_size, asset->origin, asset->type,
-                                asset->variant);
+    return assetcache__key_hash(assetcache__path(asset), asset->path_size, asset->origin,
+                                asset->type, asset->variant);
 }
 
 /* The # that starts the path's label, or NULL. */
@@ -1871,14 +2348,15 @@ static bool assetcache__key_matches(const AssetCache *cache, const Asset__Record
     if (asset->type != key->type || asset->variant != key->variant || asset->origin != key->origin)
         return false;
     if (key->origin == ASSETCACHE__EMBEDDED) {
-        const Asset__Embedded *a = assetcache__embedded(asset->path);
+        const Asset__Embedded *a = assetcache__embedded(assetcache__path(asset));
         const Asset__Embedded *b = assetcache__embedded(key->path);
         return a->digest == b->digest && a->size == b->size;
     }
     size_t end = key->file_size; /* a label's case always counts */
     return asset->path_size == key->size &&
-           assetcache__same_text(asset->path, key->path, end, cache->desc.case_sensitive) &&
-           memcmp(asset->path + end, key->path + end, key->size - end) == 0;
+           assetcache__same_text(assetcache__path(asset), key->path, end,
+                                 cache->desc.case_sensitive) &&
+           memcmp(assetcache__path(asset) + end, key->path + end, key->size - end) == 0;
 }
 
 /* The cache is locked for this and the next four. */
@@ -1912,7 +2390,8 @@ static Asset__Record *assetcache__key_intern(AssetCache *cache, const Asset__Key
         return NULL;
 
     const char *path = key->path;
-    if (key->origin != ASSETCACHE__EMBEDDED) {
+    bool is_short = key->size < sizeof asset->path.text && key->origin == ASSETCACHE__WHOLE;
+    if (!is_short && key->origin != ASSETCACHE__EMBEDDED) {
         size_t more = key->flaw ? strlen(key->flaw) + 1 : 0;
         if (key->origin == ASSETCACHE__PART) more = key->file_size + 1;
         char *copy = (char *)assetcache__alloc(cache->memory, key->size + 1 + more);
@@ -1924,7 +2403,8 @@ static Asset__Record *assetcache__key_intern(AssetCache *cache, const Asset__Key
 
     asset = (Asset__Record *)assetcache__slab_take(&cache->assets);
     memset((char *)asset + sizeof asset->view, 0, sizeof *asset - sizeof asset->view);
-    asset->path = path;
+    if (is_short) memcpy(asset->path.text, path, key->size);
+    else asset->path.pointer = path;
     asset->path_size = (uint16_t)key->size;
     asset->type = (uint8_t)key->type;
     asset->origin = (uint8_t)key->origin;
@@ -1967,8 +2447,10 @@ static void assetcache__record_release(AssetCache *cache, Asset__Record *asset)
     size_t size = asset->path_size + (size_t)1;
     if (asset->origin == ASSETCACHE__PART || asset->origin == ASSETCACHE__BAD_PATH)
         size += strlen(assetcache__after_path(asset)) + 1;
-    if (asset->origin == ASSETCACHE__EMBEDDED) assetcache__free_embedded(cache, asset->path);
-    else assetcache__free(cache->memory, asset->path, size);
+    if (asset->origin == ASSETCACHE__EMBEDDED)
+        assetcache__free_embedded(cache, assetcache__path(asset));
+    else if (!assetcache__is_short(asset))
+        assetcache__free(cache->memory, asset->path.pointer, size);
     assetcache__lock(&cache->mutex);
     assetcache__slab_give(&cache->assets, &asset->view.slot);
     assetcache__unlock(&cache->mutex);
@@ -1994,8 +2476,10 @@ static inline Asset__Record *assetcache__hit(const AssetCache *cache, AssetType 
     uint32_t hash = assetcache__key_hash(path, size, ASSETCACHE__WHOLE, type.bits, variant);
     for (uint32_t at, probe = hash; (at = assetcache__index_next(&cache->index, hash, &probe));) {
         Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, at - 1);
-        if (asset->path_size == size && asset->type == type.bits && asset->variant == variant &&
-            asset->origin <= ASSETCACHE__PART && memcmp(asset->path, path, size) == 0)
+        if (asset->path_size != size || asset->type != type.bits || asset->variant != variant)
+            continue;
+        if (assetcache__is_short(asset) && memcmp(asset->path.text, path, size) == 0) return asset;
+        if (asset->origin <= ASSETCACHE__PART && memcmp(assetcache__path(asset), path, size) == 0)
             return asset;
     }
     return NULL;
@@ -2068,7 +2552,7 @@ static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Ass
 {
     char name[ASSETCACHE_MAX_PATH];
     assetcache__copy_name(name, sizeof name, other_file ? other_file : "");
-    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s", asset->path,
+    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s", assetcache__path(asset),
                                other_file ? "needs \"" : "", name, other_file ? "\": " : "", cause))
         return;
     (*error)->cause = asset->path_size + strlen("\"\" failed: ");
@@ -2122,7 +2606,7 @@ static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset
     const char *joint = cut ? ", which in the end " : theirs->last ? ", which " : ": ";
     size_t from = cut ? theirs->last : theirs->cause;
     if (assetcache__set_error(cache, &job->attempt.error, "\"%s\" failed: needs \"%s\"%s%s",
-                              job->asset->path, target->path, joint,
+                              assetcache__path(job->asset), assetcache__path(target), joint,
                               assetcache__text(theirs) + from)) {
         Asset__Error *error = job->attempt.error;
         error->cause = job->asset->path_size + strlen("\"\" failed: ");
@@ -2157,14 +2641,15 @@ static void assetcache__log_error(AssetCache *cache, Asset__Record *start)
             if (!error || !assetcache__walk_add(&walk, target)) continue;
             bool own = error->culprit.bits == assetcache__id(target).bits;
             if (own && error->culprit.bits != start->error->culprit.bits && faults++ < MOST_LINES)
-                assetcache__log(&cache->desc, "\"%s\" also needs \"%s\"%s%s", start->path,
-                                target->path, error->last ? ", which " : ": ",
+                assetcache__log(&cache->desc, "\"%s\" also needs \"%s\"%s%s",
+                                assetcache__path(start), assetcache__path(target),
+                                error->last ? ", which " : ": ",
                                 assetcache__text(error) + error->cause);
         }
     }
     if (faults > MOST_LINES)
-        assetcache__log(&cache->desc, "\"%s\" has at least %.0f more faults", start->path,
-                        (double)(faults - MOST_LINES));
+        assetcache__log(&cache->desc, "\"%s\" has at least %.0f more faults",
+                        assetcache__path(start), (double)(faults - MOST_LINES));
 }
 
 /* Whether the asset's failure is news: no dependent's error will tell of it. */
@@ -2228,7 +2713,7 @@ static Asset__Record *assetcache__file_asset(Asset__File *file)
 
 static const char *assetcache__file_path(const Asset__Record *asset, const Asset__File *file)
 {
-    return file->is_own ? asset->path : (const char *)(assetcache__other(file) + 1);
+    return file->is_own ? assetcache__path(asset) : (const char *)(assetcache__other(file) + 1);
 }
 
 /* The file after this one (NULL: the first); NULL at the end. */
@@ -2309,7 +2794,8 @@ static Asset__File *assetcache__file_new(Asset__Job *job, const char *path)
 {
     Asset__Files *files = &job->attempt.files;
     Asset__Record *asset = job->asset;
-    if (asset->origin == ASSETCACHE__WHOLE && (path == asset->path || !strcmp(path, asset->path))) {
+    if (asset->origin == ASSETCACHE__WHOLE &&
+        (path == assetcache__path(asset) || !strcmp(path, assetcache__path(asset)))) {
         files->own.is_own = true;
         return &files->own;
     }
@@ -2565,7 +3051,7 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 {
     AssetCache *cache = job->cache;
     if (!path && job->asset->origin == ASSETCACHE__EMBEDDED) {
-        const Asset__Embedded *embedded = assetcache__embedded(job->asset->path);
+        const Asset__Embedded *embedded = assetcache__embedded(assetcache__path(job->asset));
         const char *error = assetcache__transfer(job, NULL, embedded->bytes, embedded->size, part);
         return !error || assetcache__explain(job, NULL, error);
     }
@@ -2594,7 +3080,7 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
     if (cache->desc.hot_reload && reader.stat.young && part->size == part->file_size &&
         !file->digest)
         file->digest = (uint32_t)assetcache__digest(0, (const char *)part->out, part->size) | 1;
-    assetcache__span(cache, "read", job->asset->path, start, part->size);
+    assetcache__span(cache, "read", assetcache__path(job->asset), start, part->size);
     return true;
 }
 
@@ -2732,8 +3218,9 @@ ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, c
         key.hash = assetcache__key_hash(path, length, key.origin, key.type, variant);
         Asset__Edge *edge = assetcache__add_edge(job, &key, flags);
         Asset__Record *target = edge ? edge->target : NULL;
-        if (target && target->path == path) return assetcache__id(target);
-        if (!target || memcmp(assetcache__embedded(target->path)->bytes, copy, size) == 0) {
+        if (target && assetcache__path(target) == path) return assetcache__id(target);
+        if (!target ||
+            memcmp(assetcache__embedded(assetcache__path(target))->bytes, copy, size) == 0) {
             assetcache__free_embedded(job->cache, path);
             return assetcache__id(target);
         }
@@ -2782,7 +3269,7 @@ static bool assetcache__prepare(Asset__Job *job)
     const AssetTypeDesc *type = &job->type->desc;
     if (job->asset->origin == ASSETCACHE__PART) {
         load->path = assetcache__after_path(job->asset);
-        load->label = job->asset->path + strlen(load->path) + 1;
+        load->label = assetcache__path(job->asset) + strlen(load->path) + 1;
         const char *slash = strrchr(load->path, '/'), *name = slash ? slash + 1 : load->path;
         load->whole = assetload_depend_with(load, type->whole_type, name, load->variant, 0);
 
@@ -2809,13 +3296,13 @@ static void assetcache__run_load(Asset__Job *job)
     AssetCache *cache = job->cache;
     Asset__Attempt *attempt = &job->attempt;
     const AssetTypeDesc *type = &job->type->desc;
-    assetcache__span(cache, "wait", job->asset->path, attempt->sent, 0);
+    assetcache__span(cache, "wait", assetcache__path(job->asset), attempt->sent, 0);
     double start = assetcache__clock(cache);
     Asset__FileTable table;
     assetcache__table_init(&table);
     attempt->table = &table;
     attempt->last_edge = &attempt->edges;
-    attempt->load.path = job->asset->path;
+    attempt->load.path = assetcache__path(job->asset);
     attempt->load.bytes = "";
     attempt->load.user = type->user;
     attempt->load.variant = job->asset->variant;
@@ -2829,7 +3316,8 @@ static void assetcache__run_load(Asset__Job *job)
         attempt->ran = true;
         attempt->has_data = !type->load || type->load(&attempt->load);
         if (type->load)
-            assetcache__span(cache, "load", job->asset->path, called, attempt->load.cost);
+            assetcache__span(cache, "load", assetcache__path(job->asset), called,
+                             attempt->load.cost);
     }
     attempt->loading = false;
     attempt->table = NULL;
@@ -3506,6 +3994,8 @@ static void assetcache__take_hints(AssetCache *cache)
     size_t files =
         cache->files->count > cache->stats.count ? cache->files->count : cache->stats.count;
     if (!watcher->hinting && files <= ASSETCACHE__BATCH) return;
+    if (!watcher->hinting && cache->desc.workers < 0 && !cache->desc.schedule)
+        cache->process = assetcache__process_id(); /* it may have forked before */
     watcher->hinting = true;
     if (!assetcache__hints(cache->storage, cache->mounts, assetcache__take_hint, cache))
         watcher->everything_next = watcher->has_hints = true;
@@ -3532,7 +4022,7 @@ static void assetcache__keep_files(AssetCache *cache, Asset__Job *job)
     Asset__Files *files = &job->attempt.files;
     if (job->attempt.failed && asset->origin == ASSETCACHE__WHOLE && !files->own.is_own) {
         files->own.is_own = true; /* it failed before it looked, so the watcher has it try again */
-        files->own.hash = assetcache__hash_name(asset->path, asset->path_size);
+        files->own.hash = assetcache__hash_name(assetcache__path(asset), asset->path_size);
         files->own.stamp = ASSETCACHE__UNSURE;
     }
     assetcache__drop_files(cache, asset);
@@ -4252,6 +4742,7 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
 /* ---- Finishing and installing ---------------------------------------------------------------- */
 
 static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset);
+static void assetcache__mark_dirty(AssetCache *cache, Asset__Record *asset);
 
 /* A part that lets go of its whole takes over the whole's files, so that it still sees them change. */
 static bool assetcache__copy_whole_files(Asset__Job *job)
@@ -4298,7 +4789,7 @@ static void assetcache__run_finish(AssetCache *cache, Asset__Job *job)
         double seconds = assetcache__clock(cache) - start;
         attempt->seconds += seconds;
         job->type->stats.load_time += seconds;
-        assetcache__span(cache, "finish", job->asset->path, start, attempt->load.cost);
+        assetcache__span(cache, "finish", assetcache__path(job->asset), start, attempt->load.cost);
     }
     result->version.data = attempt->load.data;
     result->version.cost = attempt->load.cost;
@@ -4341,7 +4832,8 @@ static void assetcache__set_version(AssetCache *cache, Asset__Record *asset,
     assetcache__set_state(cache, asset, ASSET_READY);
 }
 
-static void assetcache__set_data(AssetCache *cache, Asset__Job *job)
+/* Gives the asset the job's data or error. The old data goes to the graveyard. */
+static void assetcache__swap(AssetCache *cache, Asset__Job *job)
 {
     Asset__Record *asset = job->asset;
     Asset__Attempt *attempt = &job->attempt;
@@ -4359,16 +4851,18 @@ static void assetcache__set_data(AssetCache *cache, Asset__Job *job)
             asset->changed = true;
         }
     }
+    if (asset->offered) assetcache__mark_dirty(cache, asset); /* its turn may have been refused */
     asset->asked = asset->asked && asset->dirty.next;
-    if (attempt->failed) {
-        assetcache__set_state(cache, asset, ASSET_FAILED);
-        return;
-    }
-    assetcache__set_version(cache, asset, &attempt->result->version);
+    asset->held_back = false;
+    job->swapped = true;
+    if (attempt->failed) assetcache__set_state(cache, asset, ASSET_FAILED);
+    else assetcache__set_version(cache, asset, &attempt->result->version);
+    if (attempt->error || asset->error) assetcache__keep_error(cache, job, false);
+    if (attempt->failed) return;
     attempt->has_data = attempt->offered = false;
     if (cache->desc.verbose)
         assetcache__log(&cache->desc, "loaded \"%s\" at %.3f s, in %.3f ms; %.0f bytes in memory",
-                        asset->path, cache->now, attempt->seconds * 1000,
+                        assetcache__path(asset), cache->now, attempt->seconds * 1000,
                         (double)cache->stats.used);
 }
 
@@ -4554,7 +5048,7 @@ static void assetcache__evict(AssetCache *cache, Asset__Allowance *allowance)
         asset->view.version = 0;
         if (cache->desc.verbose && had_data)
             assetcache__log(&cache->desc, "unloaded \"%s\" at %.3f s; %.0f bytes in memory",
-                            asset->path, cache->now, (double)cache->stats.used);
+                            assetcache__path(asset), cache->now, (double)cache->stats.used);
     }
     for (Asset__Record *asset = first, *next; asset; asset = next) {
         next = asset->next;
@@ -4582,7 +5076,7 @@ static bool assetcache__empty_graveyard(AssetCache *cache, Asset__Allowance *all
         double start = assetcache__span_start(cache);
         if (result && !result->finished && type->discard) type->discard(version->data, type->user);
         else if (type->unload) type->unload(version->data, type->user);
-        assetcache__span(cache, "unload", asset->path, start, version->cost);
+        assetcache__span(cache, "unload", assetcache__path(asset), start, version->cost);
         assetcache__pool_give(cache->memory, result);
         assetcache__record_release(cache, asset);
     }
@@ -4889,7 +5383,7 @@ ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, 
     if (!asset) return assetcache__handle(NULL);
     bool ok = asset->origin != ASSETCACHE__BAD_PATH;
     if (!ok)
-        assetcache__log(&cache->desc, "cannot insert \"%s\": %s", asset->path,
+        assetcache__log(&cache->desc, "cannot insert \"%s\": %s", assetcache__path(asset),
                         assetcache__after_path(asset));
     ok = ok && assetcache__slab_reserve(cache->memory, &cache->refs);
 
@@ -4941,7 +5435,7 @@ static bool assetcache__refuse_release(AssetCache *cache, AssetRef handle, const
     assetcache__log(&cache->desc, "%s%s%s%s%s%s%s",
                     issued ? "double release of a ref"
                            : "release of a ref that this cache never gave",
-                    asset ? " to \"" : "", asset ? asset->path : "", asset ? "\"" : "",
+                    asset ? " to \"" : "", asset ? assetcache__path(asset) : "", asset ? "\"" : "",
                     assetcache__place(here, " at", file, line),
                     assetcache__place(first, ", acquired at",
                                       assetcache__site_file(cache, acquired), acquired.line),
@@ -5053,23 +5547,28 @@ ASSETCACHE_API bool assetcache_set_priority(AssetCache *cache, AssetRef ref, int
        - whatever was built on a doomed job;
        - in a change of mounts with a culprit, every job.
 
-   Gathering and launching go a step at a time, over several updates if need be. Meanwhile nothing
-   is linked or finished, so no job can be built on data that is about to be replaced. */
+   Only the swap of the data is one step. What comes before and after it goes a job or an edge at a
+   time, over several updates if need be. While a transaction is midway through that, nothing is
+   linked or finished, so no job can be built on data that is about to be replaced. */
 
 static void assetcache__begin_change(AssetCache *cache);
 static void assetcache__abort_change(AssetCache *cache, const char *cause);
 static void assetcache__end_change(AssetCache *cache);
 
-static bool assetcache__is_enlisting(const AssetCache *cache)
+static bool assetcache__is_midway(const AssetCache *cache)
 {
     Asset__Stage stage = cache->transaction->stage;
-    return stage == ASSETCACHE__GATHERING || stage == ASSETCACHE__LAUNCHING;
+    return stage != ASSETCACHE__NO_TRANSACTION && stage != ASSETCACHE__RUNNING;
 }
 
-/* Whether the edge's owner must load again when its target does. */
+/* Whether the edge's owner must load again when its target does. One whose reload failed does too:
+   in a cycle, the target may be unable to load against the owner's old data. */
 static bool assetcache__binds(const Asset__Edge *edge)
 {
-    return !assetcache__has_data(edge->owner) || assetcache__points(edge);
+    const Asset__Record *owner = edge->owner;
+    bool for_retry = edge->kind == ASSETCACHE__SPARE && owner->error && !owner->held_back &&
+                     !assetcache__has_data(edge->target);
+    return !assetcache__has_data(owner) || assetcache__points(edge) || for_retry;
 }
 
 static bool assetcache__can_reload(const Asset__Record *asset)
@@ -5122,6 +5621,7 @@ static void assetcache__begin(AssetCache *cache)
     transaction->number++;
     transaction->priority = INT_MIN;
     transaction->roots = 0;
+    transaction->has_failures = false;
 }
 
 /* Gives the asset a job, with all the memory that its install will need. False if there is none. */
@@ -5198,7 +5698,8 @@ static void assetcache__abort(AssetCache *cache, Asset__Record *asset)
     assetcache__list_move(jobs, &transaction->gathering);
     bool none = assetcache__list_empty(jobs);
     assetcache__log(&cache->desc, "cannot reload \"%s\": out of memory",
-                    none ? asset->path : ASSETCACHE__JOB(member, jobs->next)->asset->path);
+                    none ? assetcache__path(asset)
+                         : assetcache__path(ASSETCACHE__JOB(member, jobs->next)->asset));
     if (asset->dirty.next) assetcache__refuse_reload(cache, asset);
     for (Asset__Link *link; (link = assetcache__list_pop(jobs)) != NULL;) {
         Asset__Job *job = ASSETCACHE__JOB(member, link);
@@ -5264,6 +5765,7 @@ static bool assetcache__must_park(const AssetCache *cache, const Asset__Job *gro
 
 static void assetcache__park(AssetCache *cache, Asset__Job *job)
 {
+    if (job->attempt.failed) cache->transaction->has_failures = true;
     if (job->spare) cache->transaction->unfinished--;
     else assetcache__link(&cache->transaction->members, &job->member);
 }
@@ -5330,13 +5832,30 @@ static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doome
             if (culprit == asset) assetcache__keep_error(cache, job, true);
             else
                 assetcache__set_error(cache, &asset->error, "\"%s\" is held back because %s",
-                                      asset->path, assetcache__text(culprit->error));
+                                      assetcache__path(asset), assetcache__text(culprit->error));
             assetcache__keep_files(cache, job);
             assetcache__drop_edges(cache, &asset->edges, true);
             assetcache__keep_spare_edges(job);
         }
+
+        /* It may have failed for lack of a change that is held back: try both together, once. */
+        for (const Asset__Edge *edge = asset->edges; edge && culprit == asset; edge = edge->next)
+            if (job->root && edge->target->held_back && !edge->target->job)
+                assetcache__mark_dirty(cache, edge->target);
         assetcache__roll_back(cache, job, job->root && !culprit);
     }
+}
+
+/* Installs the rest of one job whose data has been swapped. After the last, the transaction ends. */
+static void assetcache__install_next(AssetCache *cache)
+{
+    Asset__Transaction *transaction = cache->transaction;
+    if (!assetcache__list_empty(&transaction->swapped)) {
+        assetcache__install(cache, ASSETCACHE__JOB(member, transaction->swapped.next));
+        return;
+    }
+    transaction->stage = ASSETCACHE__NO_TRANSACTION;
+    if (transaction->changes) assetcache__begin_change(cache);
 }
 
 /* Every essential job has parked. */
@@ -5346,7 +5865,8 @@ static void assetcache__commit(AssetCache *cache)
     Asset__Link *members = &transaction->members;
     Asset__Doomed culprits = {NULL, NULL};
     cache->batch++;
-    for (ASSETCACHE__EACH_LINK(members)) {
+    for (Asset__Link *link = members->next; transaction->has_failures && link != members;
+         link = link->next) {
         Asset__Job *job = ASSETCACHE__JOB(member, link);
         if (job->spare && job->attempt.failed && !job->blameless && !job->orphaned)
             assetcache__doom(&culprits, job, job->asset);
@@ -5362,12 +5882,16 @@ static void assetcache__commit(AssetCache *cache)
     for (Asset__Link *link = members->next, *next; link != members; link = next) {
         Asset__Job *job = ASSETCACHE__JOB(member, link);
         next = link->next;
-        if (!(transaction->changes && job->attempt.failed && !job->spare))
+        if (job->spare && !job->attempt.failed) {
+            assetcache__swap(cache, job);
+            assetcache__unlink(link);
+            assetcache__link(&transaction->swapped, link);
+        } else if (job->spare || !job->attempt.failed || !transaction->changes)
             assetcache__install(cache, job);
     }
     if (transaction->old_mounts) assetcache__end_change(cache);
-    transaction->stage = ASSETCACHE__NO_TRANSACTION;
-    if (transaction->changes) assetcache__begin_change(cache);
+    transaction->stage = ASSETCACHE__INSTALLING;
+    if (assetcache__list_empty(&transaction->swapped)) assetcache__install_next(cache);
 }
 
 /* Takes one step towards the next commit. False if there is none to take just now. */
@@ -5376,6 +5900,7 @@ static bool assetcache__transact(AssetCache *cache)
     Asset__Transaction *transaction = cache->transaction;
     if (transaction->stage == ASSETCACHE__GATHERING) assetcache__gather(cache);
     else if (transaction->stage == ASSETCACHE__LAUNCHING) assetcache__launch(cache);
+    else if (transaction->stage == ASSETCACHE__INSTALLING) assetcache__install_next(cache);
     else if (transaction->changes && !transaction->old_mounts) assetcache__begin_change(cache);
     else if (transaction->stage == ASSETCACHE__NO_TRANSACTION) {
         if (assetcache__list_empty(&cache->dirty)) return false;
@@ -5464,7 +5989,8 @@ static void assetcache__end_change(AssetCache *cache)
 {
     assetcache__mounts_publish(cache->storage, cache->mounts);
     assetcache__mounts_release(cache, &cache->transaction->old_mounts);
-    if (cache->watcher) cache->watcher->everything_next = true; /* to have new folders notified */
+    if (cache->watcher && cache->files->count > 0)
+        cache->watcher->everything_next = true; /* to have new folders notified */
 }
 
 typedef struct Asset__Candidates {
@@ -5580,13 +6106,13 @@ ASSETCACHE_API bool assetcache_change_mounts(AssetCache *cache, const AssetMount
     }
     while (*last) last = &(*last)->next;
     *last = changes;
-    if (!first || cache->busy || assetcache__is_enlisting(cache)) return true;
+    if (!first || cache->busy || assetcache__is_midway(cache)) return true;
 
     /* With no essential job there is nothing to swap, so it can end outside an update. Otherwise it
        gets a start here, and updates do the rest. */
     assetcache__begin_change(cache);
-    for (int steps = 0; assetcache__is_enlisting(cache); steps++) {
-        if (steps >= 1024 && transaction->unfinished > 0) return true;
+    for (unsigned pieces = 0; assetcache__is_midway(cache); pieces++) {
+        if (pieces >= ASSETCACHE__PIECES && transaction->unfinished > 0) return true;
         assetcache__transact(cache);
     }
     if (transaction->unfinished == 0) assetcache__commit(cache);
@@ -5622,6 +6148,8 @@ static bool assetcache__has_threads(const AssetCache *cache)
 /* Whether this is the child of a fork, to which other threads may have left the cache half changed. */
 static bool assetcache__is_forked(AssetCache *cache)
 {
+    bool hinting = cache->watcher && cache->watcher->hinting;
+    if (!hinting && !assetcache__has_threads(cache)) return false;
     long process = assetcache__process_id();
     if (process == cache->process) return false;
     if (assetcache__has_threads(cache)) return true;
@@ -5649,7 +6177,7 @@ static bool assetcache__enter(AssetCache *cache, const char *call)
 /* Calls one finish or, if there is none and `load` is set, one load. False if there was neither. */
 static bool assetcache__step(AssetCache *cache, Asset__Sweep *sweep, bool load)
 {
-    if (assetcache__is_enlisting(cache)) return false;
+    if (assetcache__is_midway(cache)) return false;
     if (cache->finishing) {
         size_t cost = ASSETCACHE__JOB(node, cache->finishing)->attempt.load.cost;
         if (assetcache__over_budget(cache, cost))
@@ -5881,7 +6409,7 @@ ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id)
 ASSETCACHE_API const char *assetcache_path(const AssetCache *cache, AssetId id)
 {
     const Asset__Record *asset = assetcache__record(cache, id);
-    return asset ? asset->path : NULL;
+    return asset ? assetcache__path(asset) : NULL;
 }
 
 ASSETCACHE_API size_t assetcache_count(const AssetCache *cache)
@@ -5905,24 +6433,28 @@ ASSETCACHE_API AssetProgress assetcache_progress(const AssetCache *cache)
     return progress;
 }
 
-/* While the asset has a job, that remembers how far the bar has come. */
+/* The bar moves in halves of an asset: its load, and its finish. While the asset has a job, that
+   remembers how far the bar has come. */
 ASSETCACHE_API AssetProgress assetcache_progress_of(AssetCache *cache, AssetId id)
 {
     Asset__Record *start = assetcache__record(cache, id);
     Asset__Walk walk = assetcache__walk(cache);
-    size_t done = 0, total = 0;
+    size_t done = 0, halves = 0, total = 0;
     if (start) assetcache__walk_add(&walk, start);
     for (const Asset__Record *asset = start; asset; asset = asset->next, total++) {
         const Asset__Job *job = asset->job;
-        done += !job || (job->phase == ASSETCACHE__DONE && asset != start);
+        bool ended = !job || job->swapped || (job->phase == ASSETCACHE__DONE && asset != start);
+        done += ended;
+        halves += ended ? 2 : job->phase >= ASSETCACHE__WAITING;
         for (const Asset__Edge *edge = job && job->edges ? job->edges : asset->edges; edge;
              edge = edge->next)
             assetcache__walk_add(&walk, edge->target);
     }
     Asset__Meter fresh = {{0, 0, 0}, 0, 0};
     Asset__Meter *meter = start && start->job ? &start->job->meter : &fresh;
-    assetcache__measure(meter, done, total);
-    return meter->progress;
+    assetcache__measure(meter, halves, 2 * total);
+    AssetProgress progress = {done, total, meter->progress.fraction};
+    return progress;
 }
 
 ASSETCACHE_API AssetInfo assetcache_info(const AssetCache *cache, AssetId id)
@@ -5991,7 +6523,7 @@ ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHol
     Asset__Walk seen = assetcache__walk(cache);
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
         Asset__Record *owner = ASSETCACHE__EDGE(link)->owner;
-        AssetHolderInfo holder = {assetcache__id(owner), owner->path, NULL, 0};
+        AssetHolderInfo holder = {assetcache__id(owner), assetcache__path(owner), NULL, 0};
         if (assetcache__walk_add(&seen, owner) && count++ < capacity) out[count - 1] = holder;
     }
     return count;
@@ -6032,7 +6564,7 @@ static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const 
     Asset__Place place;
     AssetHolderInfo holder = assetcache__holder(cache, ref);
     bool named = holder.name[0] != 0;
-    assetcache__log(&cache->desc, "\"%s\" is %s by %s%s%s%s", ref->asset->path, words,
+    assetcache__log(&cache->desc, "\"%s\" is %s by %s%s%s%s", assetcache__path(ref->asset), words,
                     named ? "\"" : "a ref", holder.name, named ? "\"" : "",
                     assetcache__place(place, " from", holder.file, holder.line));
 }
@@ -6045,8 +6577,9 @@ ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id)
         for (ASSETCACHE__EACH_LINK(&top->holders))
             assetcache__log_ref(cache, ASSETCACHE__REF(link), "held");
         for (; top->via; top = top->via->target)
-            assetcache__log(&cache->desc, "\"%s\" needs \"%s\"", top->path, top->via->target->path);
-    } else if (start) assetcache__log(&cache->desc, "no ref keeps \"%s\"", start->path);
+            assetcache__log(&cache->desc, "\"%s\" needs \"%s\"", assetcache__path(top),
+                            assetcache__path(top->via->target));
+    } else if (start) assetcache__log(&cache->desc, "no ref keeps \"%s\"", assetcache__path(start));
     else assetcache__log(&cache->desc, "the id is stale or null");
     return assetcache_holders(cache, id, NULL, 0);
 }
@@ -6114,12 +6647,11 @@ static void assetcache__audit_edges(Asset__Audit *audit, const Asset__Record *as
                             "what an asset needs is loaded, loading or failed");
         assetcache__require(audit, edge->kind != ASSETCACHE__LIVE || assetcache__has_data(asset),
                             "only an asset with data has live edges");
-        if (!assetcache__points(edge)) continue;
+        if (!assetcache__points(edge) || (asset->job && asset->job->swapped)) continue;
         assetcache__require(audit, edge->lacking || assetcache__has_data(target),
                             "data points only into data that is there");
         bool replacing = target->job && target->job->spare;
-        assetcache__require(audit,
-                            !replacing || asset->job || assetcache__is_enlisting(audit->cache),
+        assetcache__require(audit, !replacing || asset->job || assetcache__is_midway(audit->cache),
                             "what points into data that is being replaced reloads with it");
     }
 }
@@ -6137,17 +6669,18 @@ static void assetcache__audit_job(Asset__Audit *audit, const Asset__Job *job)
     assetcache__audit_edges(audit, asset, job->edges, true);
     assetcache__require(audit, asset->job == job && job->listed.next && asset->users > 0,
                         "a job is listed, and keeps its record");
-    assetcache__require(audit, (job->spare != NULL) == assetcache__has_data(asset),
+    assetcache__require(audit, (job->spare || job->swapped) == assetcache__has_data(asset),
                         "a job is essential exactly if its asset has data");
     assetcache__require(audit, !job->spare || job->member.next,
                         "an essential job is in the transaction");
-    assetcache__require(audit, job->spare || job->priority == assetcache__wanted_priority(job),
-                        "a job has the priority that its holders ask for");
+    assetcache__require(
+        audit, assetcache__has_data(asset) || job->priority == assetcache__wanted_priority(job),
+        "a job has the priority that its holders ask for");
     assetcache__require(audit, (job->unanswered > 0) == (phase == ASSETCACHE__FETCHING),
                         "a job has unanswered fetches exactly while it is fetching");
 
     bool placed = job->link.next || job->node.prev;
-    if (phase == ASSETCACHE__NEW_JOB) placed = job->member.next && assetcache__is_enlisting(cache);
+    if (phase == ASSETCACHE__NEW_JOB) placed = job->member.next && assetcache__is_midway(cache);
     if (phase == ASSETCACHE__FETCHING) placed = !placed;
     if (phase == ASSETCACHE__WAITING) placed = group->link.next != NULL;
     if (phase == ASSETCACHE__FINISHING)
@@ -6263,7 +6796,7 @@ ASSETCACHE_API bool assetcache_check(AssetCache *cache)
     for (uint32_t i = 0; i < cache->assets.count; i++) {
         Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, i);
         if (!asset->view.slot.used) continue;
-        audit.subject = asset->path;
+        audit.subject = assetcache__path(asset);
         if (asset->evicted) {
             assetcache__require(&audit, asset->users > 0 && asset->view.state == ASSET_NONE,
                                 "an evicted record stays only for a job or a grave");
@@ -6359,11 +6892,13 @@ static void assetcache__init(Asset__Whole *whole, const AssetCacheDesc *desc)
     cache->process = assetcache__process_id();
     cache->stats.budget = desc->memory_budget;
 
-    Asset__Link *lists[] = {
-        &cache->running,      &cache->outbox,    &cache->delivered,       &cache->jobs,
-        &cache->inbox,        &cache->unblocked, &cache->resting,         &cache->idle,
-        &cache->unwanted,     &cache->dirty,     &transaction->gathering, &transaction->launching,
-        &transaction->members};
+    Asset__Link *lists[] = {&cache->running,         &cache->outbox,
+                            &cache->delivered,       &cache->jobs,
+                            &cache->inbox,           &cache->unblocked,
+                            &cache->resting,         &cache->idle,
+                            &cache->unwanted,        &cache->dirty,
+                            &transaction->gathering, &transaction->launching,
+                            &transaction->members,   &transaction->swapped};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) assetcache__list_init(lists[i]);
     assetcache__slab_init(&cache->assets, sizeof(Asset__Record));
     assetcache__slab_init(&cache->refs, sizeof(Asset__Ref));
@@ -9559,7 +10094,7 @@ static const char *assetcache__bundle_index(Asset__Source *source,
         bool file = assetcache__zip_entry(storage->tables, bytes + at, entry, &path);
         const char *rest = assetcache__below(path.text, inner, storage->desc->case_sensitive);
         has_inner = has_inner || (rest && (*rest || !file));
-        if (!file || !rest) continue;
+        if (!file || !rest || !*rest) continue;
         entry->record = (uint32_t)at;
         if (entry->offset < directory->offset) entry->offset += directory->prefix;
         Asset__Name *name =
@@ -10512,6 +11047,7 @@ static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, co
     va_start(arguments, format);
     vsnprintf(line + start, sizeof line - start, format, arguments);
     va_end(arguments);
+    for (size_t size = strlen(line); line[--size] == '\n' || line[size] == '\r';) line[size] = 0;
     assetcache__copy_name(line, ASSETCACHE__LINE, line);
     if (desc->log) desc->log(desc->log_user, line);
     else fprintf(stderr, "%s\n", line);

@@ -115,6 +115,56 @@ TEST(parts_of_two_versions_of_a_file_are_never_mixed)
     world_end();
 }
 
+static const char *numbered(int number)
+{
+    static char path[16];
+    snprintf(path, sizeof path, "dir/%d", number);
+    return path;
+}
+
+/* The variant says how many other files lie between the two reads. */
+static bool read_again_after_others(AssetLoad *load)
+{
+    CHECK(assetload_read(load, "b", NULL));
+    for (int i = 0; i < (int)load->variant; i++) assetload_read(load, numbered(i) + 4, NULL);
+    world_put("dir/b", "newer");
+    return assetload_read(load, "b", NULL) != NULL;
+}
+
+TEST(a_file_that_changes_between_two_reads_is_caught_however_many_others_lie_between)
+{
+    for (uint64_t others = 0; others <= 60; others += 4) {
+        start_with(read_again_after_others, NULL);
+        world_open();
+        AssetId id = assetcache_prefetch(world.cache, world.type, "dir/a", others);
+        CHECK_EQ(assetcache_wait(world.cache, id), ASSET_FAILED);
+        CHECK_LOGGED("needs \"dir/b\": it changed between two reads");
+        world_end();
+    }
+}
+
+static bool read_round_nine_files(AssetLoad *load)
+{
+    char out;
+    for (int i = 0; i < 900; i++) CHECK(assetload_read_part(load, numbered(i % 9) + 4, 0, &out, 1));
+    return true;
+}
+
+TEST(a_file_that_is_read_in_many_parts_is_watched_once)
+{
+    start_with(read_round_nine_files, NULL);
+    world.desc.hot_reload = true;
+    for (int i = 0; i < 9; i++) world_put(numbered(i), "text");
+    world_open();
+    AssetRef ref = world_ready("dir/a");
+    const WorldFile *file = disk_file(&world.disk, numbered(4));
+    CHECK_EQ(file->finds, 100);
+    world_update(1);
+    CHECK_EQ(file->finds, 101);
+    world_release(ref);
+    world_end();
+}
+
 static unsigned char *pieces[200];
 
 static bool take_scratch(AssetLoad *load)
@@ -226,6 +276,51 @@ TEST(by_default_the_whole_is_of_the_same_type_and_variant)
     world_end();
 }
 
+static bool read_the_last_byte(AssetLoad *load)
+{
+    char last;
+    CHECK_EQ(load->file_size, 10);
+    return assetload_read_part(load, NULL, load->file_size - 1, &last, 1) && last == '9';
+}
+
+TEST(a_sub_asset_knows_the_size_of_its_file)
+{
+    for (int streamed = 0; streamed < 2; streamed++) {
+        start_with(read_the_last_byte, NULL);
+        world.node_desc.sub_assets = true;
+        world.node_desc.streamed = streamed;
+        world_open();
+        world_release(world_ready("dir/a#tail"));
+        world_end();
+    }
+}
+
+static bool fail_with_a_shader_log(AssetLoad *load)
+{
+    return assetload_fail(load, "%s", "0:1: error\r\n\tvec5 x;\n1 error\a\n");
+}
+
+TEST(an_error_keeps_its_lines_also_in_a_dependent_and_the_log_has_them_as_one)
+{
+    world_start(-1);
+    world_put("a", "");
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = fail_with_a_shader_log;
+    desc.sub_assets = true;
+    AssetType shaders = assetcache_register(world.cache, &desc);
+    desc.load = NULL;
+    desc.finish = pick_part;
+    desc.whole_type = shaders;
+    AssetId id =
+        assetcache_prefetch(world.cache, assetcache_register(world.cache, &desc), "a#x", 0);
+    CHECK_EQ(assetcache_wait(world.cache, id), ASSET_FAILED);
+    CHECK_STR(assetcache_error(world.cache, id),
+              "\"a#x\" failed: needs \"a\": 0:1: error\r\n\tvec5 x;\n1 error?\n");
+    CHECK_LOGGED("0:1: error???vec5 x;?1 error?\n");
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -238,5 +333,9 @@ int main(int argc, char **argv)
     RUN(a_failure_with_no_cause_or_an_unruly_one_still_makes_one_line);
     RUN(sub_assets_share_one_load_of_the_whole_and_follow_its_reloads);
     RUN(by_default_the_whole_is_of_the_same_type_and_variant);
+    RUN(a_file_that_changes_between_two_reads_is_caught_however_many_others_lie_between);
+    RUN(a_file_that_is_read_in_many_parts_is_watched_once);
+    RUN(a_sub_asset_knows_the_size_of_its_file);
+    RUN(an_error_keeps_its_lines_also_in_a_dependent_and_the_log_has_them_as_one);
     return check_end();
 }

@@ -48,6 +48,7 @@ static void check_pointers(void)
         }
     }
     CHECK_EQ(assetcache_stats(world.cache).used, used);
+    CHECK(assetcache_check(world.cache));
 }
 
 static void change_mounts(void)

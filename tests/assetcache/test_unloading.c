@@ -125,6 +125,21 @@ TEST(held_assets_are_never_evicted_and_their_excess_is_reported_once_each_time)
     world_end();
 }
 
+TEST(a_new_budget_takes_effect_in_the_next_update)
+{
+    world_start(-1);
+    load_and_release("abc", "cost:10");
+    assetcache_set_budget(world.cache, 15);
+    CHECK(world_count() == 3 && assetcache_stats(world.cache).budget == 15);
+    world_update(0);
+    CHECK_EVENTS("unload:a unload:b ");
+    assetcache_set_budget(world.cache, 0);
+    load_and_release("d", "cost:99");
+    world_update(0);
+    CHECK_EQ(world_count(), 2);
+    world_end();
+}
+
 TEST(an_update_unloads_no_more_than_its_count)
 {
     world_describe(-1);
@@ -219,6 +234,7 @@ int main(int argc, char **argv)
     RUN(dependencies_go_right_after_their_dependent_with_no_second_delay);
     RUN(the_budget_evicts_the_oldest_first_and_before_the_newcomer_is_finished);
     RUN(held_assets_are_never_evicted_and_their_excess_is_reported_once_each_time);
+    RUN(a_new_budget_takes_effect_in_the_next_update);
     RUN(an_update_unloads_no_more_than_its_count);
     RUN(an_update_unloads_no_more_than_its_bytes_but_always_one_asset);
     RUN(replaced_and_unloaded_data_is_kept_for_more_updates);

@@ -93,6 +93,30 @@ TEST(a_save_in_progress_is_left_alone)
     world_end();
 }
 
+/* The writer adds a piece every 50 ms, which is every third update. */
+TEST(a_slow_save_among_many_files_never_goes_live_half_written)
+{
+    world_describe(-1);
+    world.desc.hot_reload = true;
+    world.desc.watch_interval = 0.25;
+    world_open();
+    world_put("a", "old"), world_put("crowd", "");
+    AssetRef ref = world_ready("a");
+    for (uint64_t i = 0; i < 1000; i++) assetcache_prefetch(world.cache, world.type, "crowd", i);
+    world_settle();
+    char text[32] = "";
+    for (int piece = 0; piece < 20; piece++) {
+        text[piece] = 'x';
+        world_put("a", text);
+        for (int frame = 0; frame < 3; frame++) world_update(0.05 / 3);
+    }
+    for (int frame = 0; frame < 60; frame++) world_update(0.05 / 3);
+    CHECK_STR(world_text("a"), text);
+    CHECK_EQ(world_version("a"), 2);
+    world_release(ref);
+    world_end();
+}
+
 TEST(a_burst_of_saves_during_a_slow_load_settles_on_the_last_and_later_saves_still_count)
 {
     char text[32];
@@ -230,6 +254,7 @@ int main(int argc, char **argv)
     RUN(every_way_of_saving_causes_one_reload);
     RUN(a_deleted_file_or_folder_keeps_its_data_until_it_is_back);
     RUN(a_save_in_progress_is_left_alone);
+    RUN(a_slow_save_among_many_files_never_goes_live_half_written);
     RUN(a_burst_of_saves_during_a_slow_load_settles_on_the_last_and_later_saves_still_count);
     RUN(a_malformed_file_is_read_once_and_again_when_it_is_repaired);
     RUN(an_asset_recovers_when_its_missing_dependency_appears);
