@@ -1095,8 +1095,8 @@ ASSETCACHE_API AssetState assetcache_ref_state(const AssetCache *cache, AssetRef
 /* What to draw: the asset that the ref replaces until its own is ready, and then its own. */
 ASSETCACHE_API AssetId assetcache_shown(const AssetCache *cache, AssetRef ref);
 
-/* A load has the highest priority of its holders. Dependencies rise with it, but do not fall.
-   False for a ref that is not held, or if memory runs out. O(log refs), plus the loads that rise. */
+/* A load has the highest priority of its holders. Dependencies rise with it, but do not fall. False
+   for a ref that is not held, or if memory runs out. O(log refs), plus the loads that rise. */
 ASSETCACHE_API bool assetcache_set_priority(AssetCache *cache, AssetRef ref, int priority);
 
 /* For a loading screen. Loads count as done in update and wait. O(1). */
@@ -1297,11 +1297,13 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
    job, and can be read alone.
 
        the core   Records and jobs, From acquire to install
-       assets     Keys, Loaders, Errors, Workers, Jobs, Priorities, Cycles, Late sources, Unloading,
-                  Refs, Transactions, Changes of mounts, Files read, Watching, Waiting, Reports,
-                  Checking, Set-up
-       files      from Paths to Open files: mounts of every kind, ZIP and inflate
-       plumbing   Memory, Containers, Messages, and all that differs between systems */
+       assets     Keys, Errors, Files read, Loaders, Workers, Priorities, Cycles, Watching, Late
+                  sources, Jobs, Finishing, Unloading, Refs, Transactions, Changes of mounts,
+                  Updating, Waiting, Reports, Checking, Set-up
+       files      Sources, Readers, Mount sets, Open files, Storage, Listing files, Folders,
+                  Notifications
+       ZIP        CRC-32, Inflate, ZIP format, Streams, Bundles: all out with ASSETCACHE_NO_ZIP
+       plumbing   Paths, Names, Unicode, Memory, Containers, Messages, System */
 
 #include <limits.h>
 #include <math.h>
@@ -1542,7 +1544,11 @@ typedef struct Asset__Attempt {
     struct Asset__Error *error;
     size_t bytes; /* of the blocks */
     double sent, seconds;
-    bool thorough, loading, ran, has_data, failed, starved, offered, again, lets_go;
+    bool loading, ran, has_data, failed, again;
+    bool thorough; /* the program asked for this reload, so no folder's times are believed */
+    bool starved;  /* it lacked a file from a late source */
+    bool offered;  /* its data is from insert */
+    bool lets_go;  /* it is a part that will let go of its whole */
 } Asset__Attempt;
 
 /* How a job waits for its dependencies. A group is one job, or one cycle. See "Cycles". */
@@ -1570,10 +1576,10 @@ struct Asset__Job {
     Asset__Type *type;
     Asset__Record *asset; /* a job that is no longer its record's has been abandoned */
 
-    Asset__Node node; /* these six are locked while it is SENT. In a lane, or the finish queue */
-    Asset__Link link; /* in the list of its phase */
-    int priority, depth;
-    uint64_t serial; /* of its sending */
+    Asset__Node node;    /* these six are locked while it is SENT. In a lane, or the finish queue */
+    Asset__Link link;    /* in the list of its phase */
+    int priority, depth; /* depth: how many loading dependents are above it */
+    uint64_t serial;     /* of its sending */
     bool cancelled;
 
     Asset__Phase phase;
@@ -1594,7 +1600,11 @@ struct Asset__Job {
     uint64_t enlisted, built_on; /* the numbers of transactions */
     Asset__Result *spare;        /* for the old data. A job that has one is called essential. */
     Asset__Record *culprit;
-    bool root, doomed, blameless, orphaned, swapped;
+    bool root;      /* its asset was dirty */
+    bool doomed;    /* it is about to be rolled back */
+    bool blameless; /* it failed only because another essential job did */
+    bool orphaned;  /* it failed because an unmount took a file away, which stops nothing */
+    bool swapped;   /* its data is the record's already */
 };
 
 typedef struct Asset__Lane {
@@ -1700,6 +1710,7 @@ static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *group);
 static void assetcache__leave_group(AssetCache *cache, Asset__Job *job);
 static bool assetcache__must_park(const AssetCache *cache, const Asset__Job *group);
 static void assetcache__park(AssetCache *cache, Asset__Job *job);
+static void assetcache__install(AssetCache *cache, Asset__Job *job);
 static void assetcache__swap(AssetCache *cache, Asset__Job *job);
 static void assetcache__set_state(AssetCache *cache, Asset__Record *asset, AssetState state);
 static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job);
@@ -1792,7 +1803,8 @@ static void assetcache__run_next(AssetCache *cache, Asset__Lane *lane)
    one at a time, which starts their targets, so that an update can stop after any of them. */
 static void assetcache__receive(AssetCache *cache, Asset__Job *job)
 {
-    if (job->phase == ASSETCACHE__NEW_JOB) assetcache__start(cache, job->asset, 0, 0); /* see 2 */
+    /* A job that a worker started may be back before the job that named it. */
+    if (job->phase == ASSETCACHE__NEW_JOB) assetcache__start(cache, job->asset, 0, 0);
     if (job->phase == ASSETCACHE__SENT) {
         if (!assetcache__take_back(cache, job)) return; /* cancelled, or out of date */
         assetcache__move(cache, job, ASSETCACHE__LINKING);
@@ -1831,19 +1843,6 @@ static void assetcache__advance(AssetCache *cache, Asset__Job *group)
     assetcache__heap_add(&cache->finishing, &group->node, -(double)group->priority, group->serial);
 }
 
-/* 7. The job's result, good or bad, becomes the asset's. This needs no memory, so it cannot fail,
-   and a transaction can install all of its jobs or none. */
-static void assetcache__install(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    ASSETCACHE_ASSERT(job->phase == ASSETCACHE__DONE && asset->job == job);
-    if (!job->swapped) assetcache__swap(cache, job); /* its data and error: all that users see */
-    assetcache__keep_edges(cache, job);
-    assetcache__keep_files(cache, job);
-    assetcache__job_end(cache, job);
-    assetcache__announce(cache, asset); /* to its refs, and to dependents that lacked it */
-}
-
 /* 6. Calls one finish, of the first group in the queue. Once all its members have finished, or one
    has failed, the group is installed; or it is parked, if a transaction has a say in it. */
 static void assetcache__finish_next(AssetCache *cache)
@@ -1854,6 +1853,7 @@ static void assetcache__finish_next(AssetCache *cache)
     if (!group->wait.turn && !assetcache__spread_failure(cache, group))
         group->wait.turn = ASSETCACHE__JOB(wait.member, members->next);
 
+    /* No member has a turn if one failed before any finish. */
     Asset__Job *job = group->wait.turn;
     if (job) assetcache__run_finish(cache, job);
     if (job && job->attempt.failed) {
@@ -1868,6 +1868,7 @@ static void assetcache__finish_next(AssetCache *cache)
         return;
     }
 
+    /* All are DONE before the first is installed, so that each sees the others as done. */
     bool park = assetcache__must_park(cache, group);
     Asset__Job *done = NULL;
     for (Asset__Link *link = members->prev; link != members; link = link->prev) {
@@ -1884,16 +1885,30 @@ static void assetcache__finish_next(AssetCache *cache)
     }
 }
 
+/* 7. The job's result, good or bad, becomes the asset's. This needs no memory, so it cannot fail,
+   and a transaction can install all of its jobs or none. */
+static void assetcache__install(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Record *asset = job->asset;
+    ASSETCACHE_ASSERT(job->phase == ASSETCACHE__DONE && asset->job == job);
+    if (!job->swapped) assetcache__swap(cache, job); /* its data and error: all that users see */
+    assetcache__keep_edges(cache, job);
+    assetcache__keep_files(cache, job);
+    assetcache__job_end(cache, job);
+    assetcache__announce(cache, asset); /* to its refs, and to dependents that lacked it */
+}
+
 #ifndef ASSETCACHE__PIECES
 #define ASSETCACHE__PIECES 256u /* between two looks at the clock; the tests set it lower */
 #endif
 
-/* Does all that needs neither a loader nor a callback, in pieces small enough to stop after. An
-   update calls this, then finishes one group, and so on until its time is up: see "Updating". */
+/* Drives steps 4 and 5, and all else that needs neither a loader nor a callback, in pieces small
+   enough to stop after. An update calls this and step 6 in turn, until its time is up. */
 static void assetcache__settle(AssetCache *cache, double deadline)
 {
     for (unsigned pieces = 1;; pieces++) {
         if (assetcache__transact(cache)) {
+            /* a reload or a change of mounts has moved on, and goes first */
         } else if (!assetcache__list_empty(&cache->unwanted)) {
             assetcache__cancel_unwanted(cache);
         } else if (!assetcache__list_empty(&cache->unblocked)) {
@@ -1907,7 +1922,7 @@ static void assetcache__settle(AssetCache *cache, double deadline)
     }
 }
 
-/* ---- What the layers need: paths -------------------------------------------------------------- */
+/* ---- What the layers need: paths ------------------------------------------------------------- */
 
 /* A function that returns `const char *` gives NULL, or the cause of its failure. These causes are
    told from the rest by their addresses. */
@@ -1929,7 +1944,7 @@ static uint32_t assetcache__hash_name(const char *path, size_t size);
 static inline bool assetcache__same_text(const char *a, const char *b, size_t size, bool exact);
 static inline bool assetcache__is_separator(char c);
 
-/* ---- What the layers need: files -------------------------------------------------------------- */
+/* ---- What the layers need: files ------------------------------------------------------------- */
 
 /* All that the mounts of one cache share: open bundles, buffers and notifications. It has a lock of
    its own, which it never holds while it reads. */
@@ -2111,7 +2126,7 @@ static inline void *assetcache__slab_take(Asset__Slab *slab);
 static inline void assetcache__slab_give(Asset__Slab *slab, Asset__Slot *slot);
 static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab);
 
-static void assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line);
+static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line);
 static void assetcache__copy_name(char *out, size_t capacity, const char *text);
 static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, const char *format,
                                                   ...);
@@ -2329,8 +2344,8 @@ static void assetcache__key_make(Asset__Key *key, const Asset__Type *type, const
         key->flaw = "the path names no file"; /* "a#b/" would pass for a part of "a" */
     if (!key->flaw && label >= ASSETCACHE_MAX_PATH - normal->size) key->flaw = assetcache__too_long;
     if (key->flaw) {
-        assetcache__copy_name(normal->text, key->flaw == assetcache__too_long ? 80 : 1024, text);
-        key->size = key->file_size = strlen(normal->text);
+        size_t room = key->flaw == assetcache__too_long ? 80 : sizeof normal->text;
+        key->size = key->file_size = assetcache__copy_lines(normal->text, room, text, true);
     } else {
         key->file_size = normal->size;
         key->size = normal->size + label;
@@ -2823,8 +2838,8 @@ static void assetcache__free_files(AssetCache *cache, Asset__Files *files)
 /* A late source has no stamps, so all of its files get the same one. */
 static uint64_t assetcache__stamp(const Asset__Reader *reader)
 {
-    return reader->late ? reader->mount->serial | (uint64_t)3 << 62
-                        : assetcache__reader_stamp(reader);
+    return reader->late && reader->mount ? reader->mount->serial | (uint64_t)3 << 62
+                                         : assetcache__reader_stamp(reader);
 }
 
 /* The job's note of a file that it has looked at, which has the stamp of its first look. */
@@ -2850,7 +2865,8 @@ static Asset__File *assetcache__note_file(Asset__Job *job, const Asset__Reader *
 }
 
 /* A file that was saved twice in one tick of the file system's clock has the same stamp, so a young
-   file's bytes are remembered too. The digest goes piece by piece, so it can be checked that way. */
+   file's bytes are remembered too. The digest goes piece by piece, so it can be checked that
+   way. */
 #define ASSETCACHE__PIECE ((size_t)256 * 1024)
 static uint64_t assetcache__digest(uint64_t digest, const char *bytes, size_t size)
 {
@@ -2964,8 +2980,8 @@ ASSETCACHE_API bool assetload_cancelled(AssetLoad *load)
     return job->attempt.starved || assetcache__is_cancelled(job);
 }
 
-/* Opens a file in the topmost mount that has it. If that may be a late source, the reader is `late`,
-   and the result is the job's fetch from it, or NULL if it has made none. */
+/* Opens a file in the topmost mount that has it. If that may be a late source, the reader is
+   `late`, and the result is the job's fetch from it, or NULL if it has made none. */
 static Asset__Fetch *assetcache__open(Asset__Job *job, const char *path, bool probe,
                                       Asset__Reader *reader)
 {
@@ -2977,6 +2993,7 @@ static Asset__Fetch *assetcache__open(Asset__Job *job, const char *path, bool pr
         reader->user = job;
         assetcache__mounts_open(job->attempt.mounts, 0, reader);
         if (!reader->late) return NULL;
+        ASSETCACHE_ASSERT(reader->mount);
 
         Asset__Fetch *fetch = job->attempt.fetches;
         size_t size = strlen(reader->name);
@@ -3020,6 +3037,7 @@ static const char *assetcache__transfer(Asset__Job *job, Asset__Reader *reader, 
         if (!bytes) ((char *)part->out)[size] = 0;
     }
     if (bytes || (part->size == 0 && size > 0)) return NULL;
+    ASSETCACHE_ASSERT(reader);
     return assetcache__reader_read(reader, part->offset, part->out, part->size);
 }
 
@@ -3439,7 +3457,8 @@ static size_t assetcache__backlog_bytes(const AssetCache *cache)
 }
 
 /* The owner tells the workers how much it still holds, and wakes those that were held back. A
-   finish that goes on resting may be waiting for a load, so in the end it does not count as busy. */
+   finish that goes on resting may be waiting for a load, so in the end it does not count as
+   busy. */
 static void assetcache__tell(AssetCache *cache)
 {
     Asset__Backlog *backlog = &cache->backlog;
@@ -3815,6 +3834,7 @@ static void assetcache__await(AssetCache *cache, Asset__Job *group, Asset__Job *
     }
     for (Asset__Job *step; (step = target->wait.leader) != group;) {
         target = step->wait.awaits;
+        ASSETCACHE_ASSERT(target);
         step->wait.awaits = NULL;
         assetcache__unlink(&step->link);
         group = assetcache__merge(group, step);
@@ -4071,6 +4091,7 @@ static void assetcache__probe(AssetCache *cache, Asset__Probe *probe)
         reader.ceiling = ceiling;
         assetcache__mounts_open(watcher->mounts, probe->floor, &reader);
         if (!reader.late) break;
+        ASSETCACHE_ASSERT(reader.mount);
     }
     uint64_t stamp =
         reader.mount || !probe->floor ? assetcache__reader_stamp(&reader) : probe->stamp;
@@ -4191,7 +4212,7 @@ static bool assetcache__fill_batch(AssetCache *cache)
     return true;
 }
 
-/* A change counts once it has stayed the same for an interval, so a save in progress is left alone. */
+/* A change counts once it has stayed the same for an interval: a save may be in progress. */
 static void assetcache__judge(AssetCache *cache, const Asset__Probe *probe)
 {
     Asset__Watcher *watcher = cache->watcher;
@@ -4236,7 +4257,7 @@ static void assetcache__empty_batch(AssetCache *cache)
     }
 }
 
-/* The watcher's part of an update. With no worker to poll, it does so itself, until the deadline. */
+/* The watcher's part of an update. With no worker, it polls by itself, until the deadline. */
 static void assetcache__watch(AssetCache *cache, double deadline)
 {
     Asset__Watcher *watcher = cache->watcher;
@@ -4256,11 +4277,11 @@ static void assetcache__watch(AssetCache *cache, double deadline)
 
 /* ---- Late sources ---------------------------------------------------------------------------- */
 
-/* A load that needs a file from a late source notes a fetch, and gives up. The owner asks the source
-   when the fetch's turn comes, and sends the job again once all its fetches are answered. The job
-   keeps the answers until its finish, so that run finds them.
+/* A load that needs a file from a late source notes a fetch, and gives up. The owner asks the
+   source when the fetch's turn comes, and sends the job again once all its fetches are answered.
+   The job keeps the answers until its finish, so that run finds them.
 
-       in the mount's heap --fetch--> under way, with a ticket --deliver--> delivered --> answered  */
+       in line --fetch--> under way, with a ticket --deliver--> delivered --> answered */
 
 typedef struct Asset__Ticket {
     Asset__Slot slot;
@@ -4401,7 +4422,7 @@ static void assetcache__take_delivery(AssetCache *cache)
     assetcache__send(cache, job);
 }
 
-/* Takes a delivery, or else starts the most urgent fetch that may start. False if it did neither. */
+/* Takes a delivery, or else starts the most urgent fetch that may start. False for neither. */
 static bool assetcache__fetch_next(AssetCache *cache)
 {
     if (cache->has_deliveries) {
@@ -4744,7 +4765,7 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
 static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset);
 static void assetcache__mark_dirty(AssetCache *cache, Asset__Record *asset);
 
-/* A part that lets go of its whole takes over the whole's files, so that it still sees them change. */
+/* A part that lets go of its whole watches the whole's files instead. */
 static bool assetcache__copy_whole_files(Asset__Job *job)
 {
     Asset__Record *whole = job->edges->target;
@@ -4764,7 +4785,7 @@ static bool assetcache__releases_whole(const Asset__Job *job)
     if (job->asset->origin != ASSETCACHE__PART || !job->type->desc.release_whole || !job->edges)
         return false;
 
-    /* After a failed reload the whole's files are newer than its data, so the part stays with it. */
+    /* After a failed reload the whole's files are newer than its data, so the part keeps it. */
     const Asset__Record *whole = job->edges->target;
     return whole->job || !(whole->error || whole->held_back);
 }
@@ -4873,6 +4894,7 @@ static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job)
     if (asset->edges) assetcache__drop_edges(cache, &asset->edges, false);
     assetcache__hand_edges(job, ok ? ASSETCACHE__LIVE : ASSETCACHE__SPARE);
     if (!release) return;
+    ASSETCACHE_ASSERT(asset->edges);
     asset->edges->kind = ASSETCACHE__SPARE; /* the first edge is to the whole */
     assetcache__drop_edges(cache, &asset->edges, true);
 }
@@ -5583,14 +5605,14 @@ static void assetcache__make_root(AssetCache *cache, Asset__Job *job)
     job->root = true;
 }
 
-/* What stood in the asset's way has gone. If it is trying already, a rollback must not lose that. */
+/* What stood in the asset's way has gone. If it has a job, a rollback must not lose that. */
 static void assetcache__retry(AssetCache *cache, Asset__Record *asset)
 {
     if (!asset->job) assetcache__mark_dirty(cache, asset);
     else if (asset->job->spare) assetcache__make_root(cache, asset->job);
 }
 
-/* The asset's file has changed. Its reload has to wait for the transaction, so that gets its rank. */
+/* The asset's file has changed. A transaction that is ahead of it gets its priority. */
 static void assetcache__touch(AssetCache *cache, Asset__Record *asset)
 {
     if (asset->dirty.next) return;
@@ -5814,15 +5836,18 @@ static void assetcache__spread_doom(Asset__Doomed *doomed, bool up)
    not to blame, and gets another transaction. */
 static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doomed)
 {
+    const Asset__Job *first = doomed->first;
+    if (!first) return;
     assetcache__spread_doom(doomed, false);
     assetcache__spread_doom(doomed, true);
 
     /* Another transaction with the same roots would end the same way. So if none of them has a
-       culprit, the first stands for all. (It can be in a cycle that only a root's new data closes.) */
+       culprit, the first stands for all. (It can be in a cycle that only a root's new data
+       closes.) */
     size_t blameless = 0;
     for (const Asset__Job *job = doomed->first; job; job = job->next)
         blameless += job->root && job->spare && !job->culprit;
-    Asset__Record *for_all = blameless < cache->transaction->roots ? NULL : doomed->first->culprit;
+    Asset__Record *for_all = blameless < cache->transaction->roots ? NULL : first->culprit;
 
     for (Asset__Job *job = doomed->first, *next; job; job = next) {
         Asset__Record *asset = job->asset, *culprit = job->culprit ? job->culprit : for_all;
@@ -5846,7 +5871,7 @@ static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doome
     }
 }
 
-/* Installs the rest of one job whose data has been swapped. After the last, the transaction ends. */
+/* Installs one job whose data has been swapped. After the last, the transaction ends. */
 static void assetcache__install_next(AssetCache *cache)
 {
     Asset__Transaction *transaction = cache->transaction;
@@ -5876,7 +5901,7 @@ static void assetcache__commit(AssetCache *cache)
         for (Asset__Job *job = culprits.first; job; job = job->next)
             assetcache__keep_error(cache, job, false);
         assetcache__abort_change(cache, assetcache__text(first->error));
-    } else if (culprits.first) assetcache__roll_back_reload(cache, &culprits);
+    } else assetcache__roll_back_reload(cache, &culprits);
 
     /* A first load that failed stays parked for the next change, which may bring its file. */
     for (Asset__Link *link = members->next, *next; link != members; link = next) {
@@ -5971,7 +5996,7 @@ static void assetcache__fail_change(AssetCache *cache, const char *cause)
     assetcache__log(&cache->desc, "%s", assetcache__text(*error));
 }
 
-/* Goes back to the old mounts. Every job may have read from the new ones, so all are rolled back. */
+/* Goes back to the old mounts. Any job may have read from the new, so all are rolled back. */
 static void assetcache__abort_change(AssetCache *cache, const char *cause)
 {
     Asset__Transaction *transaction = cache->transaction;
@@ -6056,7 +6081,7 @@ static void assetcache__begin_change(AssetCache *cache)
         Asset__Doomed doomed = {NULL, NULL};
         for (ASSETCACHE__EACH_LINK(&transaction->members))
             assetcache__doom(&doomed, ASSETCACHE__JOB(member, link), NULL);
-        if (doomed.first) assetcache__roll_back_reload(cache, &doomed);
+        assetcache__roll_back_reload(cache, &doomed);
     }
 
     Asset__Mounts *changes = transaction->changes;
@@ -6145,7 +6170,7 @@ static bool assetcache__has_threads(const AssetCache *cache)
     return cache->desc.workers > 0 || cache->desc.schedule;
 }
 
-/* Whether this is the child of a fork, to which other threads may have left the cache half changed. */
+/* True in the child of a fork, if other threads may have left the cache half changed. */
 static bool assetcache__is_forked(AssetCache *cache)
 {
     bool hinting = cache->watcher && cache->watcher->hinting;
@@ -6301,7 +6326,7 @@ typedef struct Asset__Goal {
     uint64_t due_after; /* the transaction after which the asset is known to reload */
 } Asset__Goal;
 
-/* Whether the next reload will take the asset in: it, or something that it is bound to, is dirty. */
+/* Whether the next reload takes the asset in: it, or something that it is bound to, is dirty. */
 static bool assetcache__is_due(AssetCache *cache, Asset__Record *asset)
 {
     Asset__Walk walk = assetcache__walk(cache);
@@ -10263,12 +10288,11 @@ static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* Eight bytes at once: a byte's top bit is made to say whether it lies from A to Z. */
-static inline uint64_t assetcache__lower_case(uint64_t word)
+/* Eight bytes at once. A letter has bit 6 set, and bit 5 too in lower case. This also merges a few
+   signs, which does no harm to a hash. */
+static inline uint64_t assetcache__fold_case(uint64_t word)
 {
-    const uint64_t each = 0x0101010101010101u, low = word & each * 0x7F;
-    uint64_t capitals = (low + each * (0x80 - 'A')) & ~(low + each * (0x7F - 'Z')) & ~word;
-    return word | (capitals & each * 0x80) >> 2;
+    return word | (word & 0x4040404040404040u) >> 1;
 }
 
 /* Each word is stirred by itself first. Otherwise a difference in one word can cancel a difference
@@ -10282,13 +10306,13 @@ static inline uint64_t assetcache__hash_words(const void *bytes, size_t size, ui
         memcpy(&word, p + i, 8);
         *all |= word;
         hash = assetcache__mix(hash,
-                               assetcache__mix(0, any_case ? assetcache__lower_case(word) : word));
+                               assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
     }
     if (size >= 8) memcpy(&word, p + size - 8, 8);
     for (size_t i = 0; size < 8 && i < size; i++) word = word << 8 | p[i];
     *all |= word;
     return assetcache__mix(hash + size,
-                           assetcache__mix(0, any_case ? assetcache__lower_case(word) : word));
+                           assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
 }
 
 static inline uint64_t assetcache__hash(const void *bytes, size_t size, uint64_t seed)
@@ -11019,8 +11043,8 @@ static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab)
 /* ---- Messages -------------------------------------------------------------------------------- */
 
 /* Copies what fits, cut between UTF-8 characters, with ? for control characters. Line ends and tabs
-   are kept, unless it must be one line. */
-static void assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line)
+   are kept, unless it must be one line. Returns the length. */
+static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line)
 {
     size_t size = 0;
     while (text[size] && size < capacity - 1) size++;
@@ -11031,6 +11055,7 @@ static void assetcache__copy_lines(char *out, size_t capacity, const char *text,
         out[i] = (char)(((unsigned char)c < 0x20 && !layout) || c == 0x7F ? '?' : c);
     }
     out[size] = 0;
+    return size;
 }
 
 static void assetcache__copy_name(char *out, size_t capacity, const char *text)
