@@ -31,8 +31,10 @@ static bool make_cube(void)
                                  "vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\n"
                                  "f 1/1 2/2 6/3 5/4\nf 2/1 3/2 7/3 6/4\nf 3/1 4/2 8/3 7/4\n"
                                  "f 4/1 1/2 5/3 8/4\nf 5/1 6/2 7/3 8/4\nf 4/1 3/2 2/3 1/4\n";
+    ArenaDesc desc = {
+        .name = "placeholder", .block_size = 1024, .alloc = heap_alloc, .alloc_user = "models"};
     Text text;
-    return arena_init(&cube.arena, &(ArenaDesc){.name = "placeholder", .alloc = heap_alloc}) &&
+    return arena_init(&cube.arena, &desc) &&
            text_open(&text, &cube.arena, source, sizeof source - 1) &&
            obj_parse(&cube.obj, &cube.arena, &text);
 }
@@ -48,14 +50,13 @@ static void log_line(void *user, const char *line)
             line);
 }
 
-bool asset_init(AssetOptions options)
+bool asset_init(AssetCacheDesc desc)
 {
-    cache = assetcache_create(&(AssetCacheDesc){.root = options.root,
-                                                .workers = options.workers,
-                                                .hot_reload = options.watch,
-                                                .capacity = EXPECTED_ASSETS,
-                                                .alloc = heap_alloc,
-                                                .log = log_line});
+    desc.capacity = EXPECTED_ASSETS;
+    desc.alloc = heap_alloc;
+    desc.alloc_user = "cache";
+    if (!desc.log) desc.log = log_line;
+    cache = assetcache_create(&desc);
     return cache && make_cube() && loaders_register(cache, &types, &cube);
 }
 
@@ -71,13 +72,23 @@ void asset_update(float seconds)
     assetcache_update(cache, seconds);
 }
 
-static void offer_file(void *user, const char *path)
+AssetCache *asset_cache(void)
 {
-    void (**found)(const char *path) = user;
+    return cache;
+}
+
+bool asset_is_model(const char *path)
+{
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *extension = strrchr(name, '.');
     /* macOS writes a "._" file of attributes beside each file that it copies or zips. */
-    if (extension && text_is(extension, ".obj") && strncmp(name, "._", 2) != 0) (*found)(path);
+    return extension && text_is(extension, ".obj") && strncmp(name, "._", 2) != 0;
+}
+
+static void offer_file(void *user, const char *path)
+{
+    void (**found)(const char *path) = user;
+    if (asset_is_model(path)) (*found)(path);
 }
 
 bool asset_each_model(void (*found)(const char *path))
@@ -132,6 +143,11 @@ static const Model *model_of(AssetId id)
 bool asset_valid(AssetId model)
 {
     return assetcache_state(cache, model) != ASSET_NONE;
+}
+
+bool asset_loading(AssetId model)
+{
+    return assetcache_state(cache, model) == ASSET_LOADING;
 }
 
 Box asset_box(AssetId model)

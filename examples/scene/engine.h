@@ -17,12 +17,6 @@ HANDLE_ID_TYPE(NodeId, uint32_t); /* 0 is no node */
 
 /* ---- asset.c: models, their materials and their textures ------------------------------------- */
 
-typedef struct AssetOptions {
-    const char *root; /* a folder or a ZIP */
-    int workers;      /* as in AssetCacheDesc */
-    bool watch;       /* reload what is edited */
-} AssetOptions;
-
 typedef struct Surface {
     Vec3 color;
     AssetId texture;
@@ -36,10 +30,17 @@ typedef struct Part {
     Surface surface;
 } Part;
 
-bool asset_init(AssetOptions options);
+/* The desc says where the assets are and how to load them. The memory is the engine's. */
+bool asset_init(AssetCacheDesc desc);
 void asset_shutdown(void);
 void asset_report(void);
 void asset_update(float seconds);
+
+/* For a tool that looks inside, such as ../web. The other systems never ask for it. */
+AssetCache *asset_cache(void);
+
+/* Whether a file is an OBJ, by its name. */
+bool asset_is_model(const char *path);
 
 /* Calls `found` with each OBJ file, in the order of their names. */
 bool asset_each_model(void (*found)(const char *path));
@@ -62,6 +63,7 @@ void asset_report_changes(void);
 
 /* A model or texture that is loading or broken answers as its placeholder does. */
 bool asset_valid(AssetId model);
+bool asset_loading(AssetId model);
 Box asset_box(AssetId model);
 size_t asset_part_count(AssetId model);
 Part asset_part(AssetId id, size_t index);
@@ -120,13 +122,14 @@ NodeId scene_add(NodeId parent, AssetId model, Transform local);
 /* Dooms a node and all below it. They live until scene_end_frame. False if it is dead already. */
 bool scene_destroy(NodeId id);
 
-/* Both do nothing for a dead node, and nor does firing while all bullets are in the air. */
+/* Both do nothing for a dead node. Nor does firing while all bullets are in the air, or while the
+   gun or its bullet is loading. */
 void scene_turn(NodeId id, float angle);
 void scene_fire(NodeId id, AssetId bullet_model);
 
 void scene_update(float seconds);
 void scene_look(Camera camera); /* finds the visible nodes again */
-void scene_draw(void);
+void scene_draw(void);          /* all that is visible and has loaded */
 void scene_end_frame(void);
 
 /* ---- input.c: clicks, as events -------------------------------------------------------------- */

@@ -11,7 +11,7 @@ static Level level;
 static float until_shot;
 static uint32_t frame;
 
-bool game_init(AssetOptions assets, int width, int height)
+bool game_init(AssetCacheDesc assets, int width, int height)
 {
     heap_init();
     if (!asset_init(assets)) return false;
@@ -23,6 +23,7 @@ bool game_init(AssetOptions assets, int width, int height)
 bool game_shutdown(void)
 {
     size_t leaks;
+    level_drop_plan();
     scene_shutdown();
     render_shutdown();
     asset_shutdown();
@@ -41,12 +42,24 @@ void game_report(void)
     heap_report();
 }
 
-bool game_enter(LevelName name)
+bool game_start(LevelName name)
 {
     until_shot = 0;
-    if (!level_build(&level, name)) return false;
+    return level_start(&level, name);
+}
+
+bool game_arrange(void)
+{
+    if (!level_arrange(&level)) return false;
     scene_look(level.camera);
     return true;
+}
+
+bool game_enter(LevelName name)
+{
+    if (!game_start(name)) return false;
+    asset_finish_loading();
+    return game_arrange();
 }
 
 Camera game_camera(void)

@@ -1,5 +1,5 @@
-/* The game: its levels, and the order of a frame. main.c plays it by a script, and ../window by
-   hand. */
+/* The game: its levels, and the order of a frame. main.c plays it by a script, and ../window and
+   ../web by hand. */
 #ifndef GAME_H
 #define GAME_H
 
@@ -14,9 +14,14 @@ typedef enum LevelName {
 } LevelName;
 
 /* Each says why, if it fails. Call game_shutdown either way; it is false if anything leaked. */
-bool game_init(AssetOptions assets, int width, int height);
+bool game_init(AssetCacheDesc assets, int width, int height);
 bool game_enter(LevelName name);
 bool game_shutdown(void);
+
+/* game_enter waits for the level's assets. To draw while they load, call these two instead: the
+   second once the loads have ended. */
+bool game_start(LevelName name);
+bool game_arrange(void);
 
 /* Prints used and capacity for every container. */
 void game_report(void);

@@ -1,7 +1,5 @@
 #include "heap.h"
 
-#include "pool.h"
-
 #include <stdio.h>
 
 #ifdef _WIN32
@@ -48,10 +46,17 @@ size_t heap_shutdown(void)
     return leaks;
 }
 
-void *heap_alloc(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
+void *heap_alloc(void *label, void *ptr, size_t old_size, size_t new_size, size_t align)
 {
-    (void)user;
-    return pool_heap_allocator(&heap, ptr, old_size, new_size, align);
+    (void)old_size;
+    if (new_size > 0) return pool_heap_realloc_at(&heap, ptr, new_size, align, label, 0);
+    pool_heap_free(&heap, ptr);
+    return NULL;
+}
+
+void heap_walk(PoolWalkFn *visit)
+{
+    pool_heap_walk(&heap, visit, NULL);
 }
 
 HeapUse heap_use(void)

@@ -1,5 +1,6 @@
 #include "levels.h"
 
+#include "formats/text.h"
 #include "heap.h"
 
 #include "arena.h"
@@ -35,6 +36,19 @@ static const Prop village[] = {
     {NULL, {{0, 0, 0}, 0, 0}},
 };
 
+/* What both levels have. */
+static const char crate_model[] = "models/crate.obj", turret_model[] = "models/turret.obj",
+                  gun_model[] = "models/gun.obj", bullet_model[] = "models/bullet.obj";
+
+bool level_has_model(const char *path)
+{
+    for (const Prop *prop = desert; prop->model; prop++)
+        if (text_is(path, prop->model)) return true;
+    for (const Prop *prop = village; prop->model; prop++)
+        if (text_is(path, prop->model)) return true;
+    return text_is(path, turret_model) || text_is(path, gun_model) || text_is(path, bullet_model);
+}
+
 static NodeId place(NodeId parent, const char *model, Transform transform, bool *complete)
 {
     AssetId id = scene_use_model(model);
@@ -48,16 +62,15 @@ static bool build_outdoors(Level *level, const Prop *props)
 {
     const NodeId world = {0};
     bool complete = true;
-    NodeId crate = place(world, "models/crate.obj", (Transform){{0, 0, 0}, 0, 1}, &complete);
-    NodeId base = place(world, "models/turret.obj", (Transform){{-1.5F, 0, 3.5F}, 0, 1}, &complete);
-    place(crate, "models/crate.obj", (Transform){{0, 0.8F, 0}, 0.5F, 0.7F}, &complete);
-    level->gun = place(base, "models/gun.obj", (Transform){{0, 0.4F, 0}, 1.6F, 1}, &complete);
-    level->bullet = scene_use_model("models/bullet.obj");
+    NodeId crate = place(world, crate_model, (Transform){{0, 0, 0}, 0, 1}, &complete);
+    NodeId base = place(world, turret_model, (Transform){{-1.5F, 0, 3.5F}, 0, 1}, &complete);
+    place(crate, crate_model, (Transform){{0, 0.8F, 0}, 0.5F, 0.7F}, &complete);
+    level->gun = place(base, gun_model, (Transform){{0, 0.4F, 0}, 1.6F, 1}, &complete);
+    level->bullet = scene_use_model(bullet_model);
 
     level->ground = place(world, props->model, props->transform, &complete);
     while ((++props)->model) place(world, props->model, props->transform, &complete);
     level->camera = (Camera){{0, 0.4F, 0}, 0.6F, 0.55F, 5.7F};
-    asset_finish_loading();
     return complete && level->bullet.bits;
 }
 
@@ -71,7 +84,7 @@ static struct Gallery {
     AssetId *models;
     size_t count;
     bool complete;
-} gallery;
+} gallery; /* from level_start to level_arrange */
 
 static void add_to_gallery(const char *path)
 {
@@ -110,27 +123,42 @@ static bool lay_out_gallery(Level *level)
     return true;
 }
 
-static const char *build_gallery(Level *level)
+static const char *start_gallery(void)
 {
-    const char *error = NULL;
-    gallery = (struct Gallery){.complete = true};
-    arena_init(&gallery.arena, &(ArenaDesc){.name = "gallery", .alloc = heap_alloc});
-    if (!asset_each_model(add_to_gallery)) error = "the assets cannot be listed";
-    asset_finish_loading(); /* a model's size is known only now */
-    if (!error && gallery.complete && gallery.count == 0) error = "the assets hold no .obj file";
-    if (!error && !(gallery.complete && lay_out_gallery(level))) error = "out of memory";
-    arena_destroy(&gallery.arena);
-    return error;
+    ArenaDesc desc = {.name = "gallery", .alloc = heap_alloc, .alloc_user = "level"};
+    gallery.complete = arena_init(&gallery.arena, &desc);
+    if (!asset_each_model(add_to_gallery)) return "the assets cannot be listed";
+    if (!gallery.complete) return "out of memory";
+    return gallery.count == 0 ? "the assets hold no .obj file" : NULL;
 }
 
-bool level_build(Level *level, LevelName name)
+/* ---- Any level ------------------------------------------------------------------------------- */
+
+void level_drop_plan(void)
 {
-    const char *error = "out of memory";
-    *level = (Level){.camera = {.reach = 1}};
-    if (scene_new_level()) {
-        if (name == LEVEL_GALLERY) error = build_gallery(level);
-        else if (build_outdoors(level, name == LEVEL_DESERT ? desert : village)) error = NULL;
-    }
+    arena_destroy(&gallery.arena);
+    gallery = (struct Gallery){.models = NULL};
+}
+
+static bool succeeded(const char *error)
+{
     if (error) fprintf(stderr, "scene: %s\n", error);
     return !error;
+}
+
+bool level_start(Level *level, LevelName name)
+{
+    *level = (Level){.camera = {.reach = 1}};
+    level_drop_plan();
+    if (!scene_new_level()) return succeeded("out of memory");
+    if (name == LEVEL_GALLERY) return succeeded(start_gallery());
+    return build_outdoors(level, name == LEVEL_DESERT ? desert : village) ||
+           succeeded("out of memory");
+}
+
+bool level_arrange(Level *level)
+{
+    bool arranged = gallery.count == 0 || lay_out_gallery(level);
+    level_drop_plan();
+    return arranged || succeeded("out of memory");
 }

@@ -10,7 +10,16 @@ typedef struct Level {
     AssetId bullet;
 } Level;
 
-/* Replaces the scene's level with this one, and waits for its assets. Says why, if it fails. */
-bool level_build(Level *level, LevelName name);
+/* Replaces the scene's level with this one, and starts its loads. Both say why, if they fail. */
+bool level_start(Level *level, LevelName name);
+
+/* Once the loads have ended, places the models whose place depends on their size. */
+bool level_arrange(Level *level);
+
+/* Forgets a level that was started and never arranged. */
+void level_drop_plan(void);
+
+/* Whether the desert or the village uses this file. */
+bool level_has_model(const char *path);
 
 #endif

@@ -26,15 +26,18 @@ static void unload(void *data, void *user)
     heap_alloc(NULL, data, 0, 0, 0); /* the heap knows the size */
 }
 
-static bool load_with(ParseFn *parse, size_t size, AssetLoad *load)
+static bool load_with(ParseFn *parse, size_t size, char *label, AssetLoad *load)
 {
-    Arena scratch, *asset = heap_alloc(NULL, NULL, 0, size, 0);
+    Arena scratch, *asset = heap_alloc(label, NULL, 0, size, 0);
     Text text = {.scratch = &scratch};
     const char *error;
     if (!asset) return assetload_fail(load, "out of memory");
     memset(asset, 0, size);
-    arena_init(asset, &(ArenaDesc){.name = load->path, .block_size = 1024, .alloc = heap_alloc});
-    arena_init(&scratch, &(ArenaDesc){.name = "parser", .alloc = heap_alloc});
+    arena_init(asset, &(ArenaDesc){.name = load->path,
+                                   .block_size = 1024,
+                                   .alloc = heap_alloc,
+                                   .alloc_user = label});
+    arena_init(&scratch, &(ArenaDesc){.name = "parser", .alloc = heap_alloc, .alloc_user = label});
 
     error = load->size > 0 ? parse(load, asset, &text) : "the file is empty";
     if (error) {
@@ -85,7 +88,7 @@ static const char *parse_texture(AssetLoad *load, void *asset, Text *text)
 
 static bool load_texture(AssetLoad *load)
 {
-    return load_with(parse_texture, sizeof(Texture), load);
+    return load_with(parse_texture, sizeof(Texture), "textures", load);
 }
 
 static const char *parse_materials(AssetLoad *load, void *asset, Text *text)
@@ -108,7 +111,7 @@ static const char *parse_materials(AssetLoad *load, void *asset, Text *text)
 
 static bool load_materials(AssetLoad *load)
 {
-    return load_with(parse_materials, sizeof(Materials), load);
+    return load_with(parse_materials, sizeof(Materials), "materials", load);
 }
 
 /* ---- Models ---------------------------------------------------------------------------------- */
@@ -133,7 +136,7 @@ static const char *parse_model(AssetLoad *load, void *asset, Text *text)
 
 static bool load_model(AssetLoad *load)
 {
-    return load_with(parse_model, sizeof(Model), load);
+    return load_with(parse_model, sizeof(Model), "models", load);
 }
 
 /* A name in the right letter case wins over one in another. A name that no library has is grey, as

@@ -6,6 +6,8 @@
 #include "formats/png.h"
 #include "game.h"
 
+#include "arena.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@ static const char usage[] =
     "  --assets DIR|ZIP   draw every .obj in it; without this, run from the examples folder\n"
     "  --patch DIR|ZIP    mount this over the assets while the last level runs\n"
     "  --out FILE.png     default: scene.png\n"
+    "  --trace FILE.json  write each load's steps as a Chrome trace, which Perfetto opens\n"
     "  --width 16..4096   of the picture; default: 1600\n"
     "  --workers 0..64    threads that load; default: by the number of processors\n";
 
@@ -23,7 +26,7 @@ enum { PLAY_WIDTH = 320, PLAY_HEIGHT = 180, FRAMES = 60, CLICK_FRAME = 20 };
 #define FRAME_TIME (1.0F / 60)
 
 typedef struct Options {
-    const char *assets, *patch, *out;
+    const char *assets, *patch, *out, *trace;
     int width, workers;
 } Options;
 
@@ -41,6 +44,7 @@ static bool read_option(Options *options, const char *name, const char *value)
     if (strcmp(name, "--assets") == 0) options->assets = value;
     else if (strcmp(name, "--patch") == 0) options->patch = value;
     else if (strcmp(name, "--out") == 0) options->out = value;
+    else if (strcmp(name, "--trace") == 0) options->trace = value;
     else if (strcmp(name, "--width") == 0) return read_number(value, 16, 4096, &options->width);
     else if (strcmp(name, "--workers") == 0 && read_number(value, 0, 64, &options->workers))
         options->workers = options->workers ? options->workers : -1; /* the cache's "none" */
@@ -101,6 +105,32 @@ static bool take_picture(const char *path, int width)
     return false;
 }
 
+/* The recorder takes the cache's spans as they are, from any thread. */
+static bool trace_loads(AssetCacheDesc *assets, ArenaRecorder *recorder)
+{
+    assets->span = arena_recorder_span;
+    assets->span_user = recorder;
+    if (arena_recorder_init(recorder, NULL)) return true;
+    fputs("scene: out of memory\n", stderr);
+    return false;
+}
+
+static bool write_to_file(void *file, const void *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, file) == size;
+}
+
+static bool write_trace(ArenaRecorder *recorder, const char *path)
+{
+    FILE *file = fopen(path, "wb");
+    bool written = file && arena_recorder_write_chrome(recorder, write_to_file, file);
+    if (file && fclose(file) != 0) written = false;
+    if (written) printf("wrote %s\n", path);
+    else fprintf(stderr, "scene: cannot write %s: %s\n", path, strerror(errno));
+    arena_recorder_destroy(recorder);
+    return written;
+}
+
 static bool run(Options options)
 {
     bool whole = true;
@@ -124,7 +154,8 @@ static bool run(Options options)
 int main(int argc, char **argv)
 {
     Options options = {.out = "scene.png", .width = 1600};
-    AssetOptions assets;
+    AssetCacheDesc assets = {.root = BUILT_IN_ASSETS};
+    static ArenaRecorder recorder;
     bool good;
     for (int i = 1; i < argc; i += 2) {
         if (read_option(&options, argv[i], argv[i + 1])) continue;
@@ -133,8 +164,11 @@ int main(int argc, char **argv)
                 usage);
         return 2;
     }
-    assets =
-        (AssetOptions){options.assets ? options.assets : BUILT_IN_ASSETS, options.workers, false};
+    if (options.assets) assets.root = options.assets;
+    assets.workers = options.workers;
+    if (options.trace && !trace_loads(&assets, &recorder)) return 1;
     good = game_init(assets, PLAY_WIDTH, PLAY_HEIGHT) && run(options);
-    return game_shutdown() && good ? 0 : 1;
+    good = game_shutdown() && good;
+    if (options.trace && !write_trace(&recorder, options.trace)) good = false;
+    return good ? 0 : 1;
 }

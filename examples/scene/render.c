@@ -28,7 +28,8 @@ static size_t canvas_bytes(int width, int height)
 
 bool render_init(int width, int height)
 {
-    if (!arena_init(&arena, &(ArenaDesc){.name = "frame", .alloc = heap_alloc})) return false;
+    ArenaDesc desc = {.name = "frame", .alloc = heap_alloc, .alloc_user = "frame"};
+    if (!arena_init(&arena, &desc)) return false;
     if (!arena_alloc(&arena, 1, 0)) return false; /* takes its first block now, not in a frame */
     render_begin((Camera){.reach = 1});
     return render_resize(width, height);
@@ -49,7 +50,7 @@ void render_report(void)
 
 bool render_resize(int width, int height)
 {
-    Pixel *pixels = heap_alloc(NULL, canvas.pixels, canvas_bytes(canvas.width, canvas.height),
+    Pixel *pixels = heap_alloc("picture", canvas.pixels, canvas_bytes(canvas.width, canvas.height),
                                canvas_bytes(width, height), 0);
     if (!pixels) return false;
     canvas = (Canvas){.pixels = pixels, .width = width, .height = height};

@@ -68,9 +68,10 @@ bool scene_init(void)
                             .capacity = 256,
                             .index_bits = 20,
                             .generation_bits = 12,
-                            .alloc = heap_alloc};
-    return arena_init(&arena, &(ArenaDesc){.name = "level", .alloc = heap_alloc}) &&
-           handle_table_init(&ids, &desc) && scene_new_level();
+                            .alloc = heap_alloc,
+                            .alloc_user = "level"};
+    ArenaDesc memory = {.name = "level", .alloc = heap_alloc, .alloc_user = "level"};
+    return arena_init(&arena, &memory) && handle_table_init(&ids, &desc) && scene_new_level();
 }
 
 static void leave_level(void)
@@ -151,7 +152,8 @@ void scene_turn(NodeId id, float angle)
 void scene_fire(NodeId id, AssetId bullet_model)
 {
     const Node *gun = node_of(id);
-    Bullet *bullet = gun ? pool_alloc(&level.bullets) : NULL;
+    bool armed = gun && !asset_loading(gun->model) && !asset_loading(bullet_model);
+    Bullet *bullet = armed ? pool_alloc(&level.bullets) : NULL;
     if (!bullet) return;
     *bullet = (Bullet){bullet_model, transform_point(gun->world, (Vec3){0, 0.2F, 1.1F}),
                        vec_turn((Vec3){0, 1.5F, 5}, gun->world.yaw)};
@@ -203,8 +205,9 @@ void scene_draw(void)
     PoolIter bullets = pool_iter(&level.bullets);
     for (size_t i = 0; i < level.visible_count; i++) {
         const Node *node = node_of(level.visible[i]);
-        if (node) render_draw((DrawCall){node->model, node->world, level.visible[i]});
-        else level.skipped++;
+        if (!node) level.skipped++;
+        else if (!asset_loading(node->model))
+            render_draw((DrawCall){node->model, node->world, level.visible[i]});
     }
     for (const Bullet *bullet; (bullet = pool_next(&bullets)) != NULL;)
         render_draw((DrawCall){bullet->model, {bullet->position, 0, 1}, {0}});

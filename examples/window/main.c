@@ -166,7 +166,7 @@ static bool play(void)
 
 int main(int argc, char **argv)
 {
-    AssetOptions assets = {.root = argc > 1 ? argv[1] : BUILT_IN_ASSETS, .watch = true};
+    AssetCacheDesc assets = {.root = argc > 1 ? argv[1] : BUILT_IN_ASSETS, .hot_reload = true};
     bool good;
     if (argc > 2 || assets.root[0] == '-') {
         fputs("usage: window [DIR|ZIP]\n" HELP "\n", stderr);

@@ -1,5 +1,6 @@
 """The scene as a user runs it: its two levels, real models, bundles and patches."""
 
+import json
 import os
 import pty
 import re
@@ -120,6 +121,26 @@ def a_broken_patch_changes_nothing(folder):
     patched = draw(folder, "--patch", patch, status=1)
     assert "models/tree.obj" in patched.done.stderr
     assert patched.png == draw(folder).png
+
+
+@test
+def the_trace_has_each_step_of_each_load_on_its_thread_and_the_cost_of_each_type(folder):
+    run(program("scene"), "--trace", folder / "trace.json", "--workers", 2, "--width", 16,
+        "--out", folder / "out.png", cwd=EXAMPLES)
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    spans = [event for event in events if event["ph"] == "X"]
+    assert all(span["dur"] >= 0 and span["ts"] >= 0 for span in spans)
+    for file in ASSETS.glob("*/*"):
+        path = file.relative_to(ASSETS).as_posix()
+        steps = {event["cat"]: event for event in events if event["name"] == path}
+        assert {"wait", "read", "load", "unload"} <= set(steps), (path, steps)
+        assert steps["read"]["ts"] <= steps["load"]["ts"] <= steps["unload"]["ts"]
+        assert steps["load"]["tid"] != steps["unload"]["tid"]
+        assert file.suffix != ".obj" or steps["finish"]["tid"] == steps["unload"]["tid"]
+    for kind in "models", "materials", "textures":
+        costs = [sum(event["args"].values()) for event in events
+                 if event["ph"] == "C" and kind in event["name"]]
+        assert max(costs) > 1000 and costs[-1] == 0, costs
 
 
 main()

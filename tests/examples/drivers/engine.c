@@ -12,7 +12,7 @@ static const NodeId world = {0};
 
 static void start(bool watch)
 {
-    CHECK(game_init((AssetOptions){assets, 2, watch}, 16, 9));
+    CHECK(game_init((AssetCacheDesc){.root = assets, .workers = 2, .hot_reload = watch}, 16, 9));
 }
 
 static AssetId load_crate(void)
