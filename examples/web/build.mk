@@ -1,0 +1,26 @@
+# make web                builds the page into build/web, and serves it on this machine alone
+# make build/web/done     only builds it. The folder is plain files, for any static host.
+PORT ?= 8000
+WEB_FLAGS ?= -O2
+
+# Only stb_image may come from the system's headers, so it gets a folder of its own.
+WEB_STB = $(filter %/stb/stb_image.h,$(shell $(CC) -include stb/stb_image.h -M -x c /dev/null 2>/dev/null))
+WEB_SOURCES = $(wildcard web/*.c) $(filter-out %/png.c,$(ENGINE_SOURCES))
+WEB_INCLUDE = $(BUILD)/web-include
+
+# Debian's emcc keeps its Node modules there, where a Node from elsewhere does not look.
+$(BUILD)/web/engine-core.js: export NODE_PATH ?= /usr/share/nodejs
+$(BUILD)/web/engine-core.js: $(WEB_SOURCES) $(ENGINE_HEADERS) web/page.h web/imports.js
+	@command -v emcc >/dev/null || { echo "the web page needs Emscripten's emcc"; exit 1; }
+	@mkdir -p $(@D) $(WEB_INCLUDE)/stb $(if $(WEB_STB),&& cp $(WEB_STB) $(WEB_INCLUDE)/stb)
+	@emcc -std=c99 $(WARNINGS) $(WEB_FLAGS) -I.. -DASSETCACHE_NO_OS -o $@ $(WEB_SOURCES) \
+	    $(if $(WEB_STB),-DHAVE_STB_IMAGE -isystem $(WEB_INCLUDE)) --js-library web/imports.js \
+	    --no-entry -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web -sFILESYSTEM=0 -sWASM_BIGINT \
+	    -sALLOW_MEMORY_GROWTH -sTOTAL_STACK=1MB -sEXPORTED_RUNTIME_METHODS=ccall,UTF8ToString
+
+$(BUILD)/web/done: $(BUILD)/web/engine-core.js $(wildcard web/site/* scene/assets/*/*)
+	@cp -R web/site/. scene/assets $(@D) && touch $@
+
+.PHONY: web
+web: $(BUILD)/web/done
+	@python3 -u -m http.server --bind 127.0.0.1 --directory $(BUILD)/web $(PORT)
