@@ -117,8 +117,11 @@ static void play(AssetCache *cache, AssetType shader_type)
 
 static bool run(char **level_paths)
 {
-    AssetCache *cache = assetcache_create(&(AssetCacheDesc){
-        .hot_reload = true, .finish_time = UPLOAD_BUDGET, .unload_delay = -1, .span = on_span});
+    AssetCache *cache = assetcache_create(&(AssetCacheDesc){.hot_reload = true,
+                                                            .finish_time = UPLOAD_BUDGET,
+                                                            .max_unloads = 32,
+                                                            .unload_delay = -1,
+                                                            .span = on_span});
     if (!cache) return false;
     level_type = level_register(cache);
     model_type = model_register(cache);
