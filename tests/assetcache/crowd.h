@@ -53,7 +53,7 @@ static struct {
     int ref_count;
 } crowd;
 
-static bool crowd_find(void *user, const char *path, uint64_t *size, uint64_t *stamp)
+static inline bool crowd_find(void *user, const char *path, uint64_t *size, uint64_t *stamp)
 {
     (void)user, (void)path;
     turns += crowd.find_turns;
@@ -63,25 +63,26 @@ static bool crowd_find(void *user, const char *path, uint64_t *size, uint64_t *s
     return true;
 }
 
-static const char *crowd_read(void *user, const char *path, uint64_t offset, void *out, size_t size)
+static inline const char *crowd_read(void *user, const char *path, uint64_t offset, void *out,
+                                     size_t size)
 {
     (void)user, (void)path, (void)offset, (void)out, (void)size;
     return NULL;
 }
 
-static const char *crowd_name(int number)
+static inline const char *crowd_name(int number)
 {
     static char name[16];
     snprintf(name, sizeof name, "%d", number);
     return name;
 }
 
-static void crowd_depend(AssetLoad *load, int number)
+static inline void crowd_depend(AssetLoad *load, int number)
 {
     CHECK(assetload_depend(load, load->type, crowd_name(number)).bits);
 }
 
-static bool crowd_load(AssetLoad *load)
+static inline bool crowd_load(AssetLoad *load)
 {
     crowd.loads++;
     crowd.last_loaded = (int)strtol(load->path, NULL, 10);
@@ -93,31 +94,31 @@ static bool crowd_load(AssetLoad *load)
     return true;
 }
 
-static bool crowd_finish(AssetLoad *load)
+static inline bool crowd_finish(AssetLoad *load)
 {
     turns += crowd.finish_turns;
     return strtol(load->path, NULL, 10) != crowd.stuck || assetload_again(load);
 }
 
-static void crowd_unload(void *data, void *user)
+static inline void crowd_unload(void *data, void *user)
 {
     (void)data, (void)user;
     crowd.held -= crowd.cost;
 }
 
-static double crowd_clock(void *user)
+static inline double crowd_clock(void *user)
 {
     (void)user;
     return (double)turns / TURNS_PER_SECOND;
 }
 
-static void crowd_schedule(void *user, int lane)
+static inline void crowd_schedule(void *user, int lane)
 {
     (void)user, (void)lane;
     crowd.tasks++;
 }
 
-static void crowd_describe(void)
+static inline void crowd_describe(void)
 {
     memset(&crowd, 0, sizeof crowd);
     crowd.stuck = -1;
@@ -131,7 +132,7 @@ static void crowd_describe(void)
 }
 
 /* Unless desc.root is set, every path has a file. */
-static void crowd_open(void)
+static inline void crowd_open(void)
 {
     AssetMountDesc source;
     memset(&source, 0, sizeof source);
@@ -151,7 +152,7 @@ static void crowd_open(void)
     CHECK(crowd.type.bits && crowd.refs);
 }
 
-static void crowd_end(void)
+static inline void crowd_end(void)
 {
     while (crowd.ref_count > 0) assetcache_release(crowd.cache, crowd.refs[--crowd.ref_count]);
     assetcache_destroy(crowd.cache);
@@ -161,7 +162,7 @@ static void crowd_end(void)
 }
 
 /* crowd_end releases the ref. */
-static AssetRef crowd_hold(int number, int priority)
+static inline AssetRef crowd_hold(int number, int priority)
 {
     AssetRequest request;
     memset(&request, 0, sizeof request);
@@ -172,13 +173,13 @@ static AssetRef crowd_hold(int number, int priority)
 }
 
 /* Plays workers that are never short of time. */
-static void crowd_work(void)
+static inline void crowd_work(void)
 {
     while (crowd.tasks > 0) crowd.tasks--, assetcache_work(crowd.cache, 0);
 }
 
 /* The turns that the update took. */
-static uint64_t crowd_frame(void)
+static inline uint64_t crowd_frame(void)
 {
     uint64_t before = turns;
     assetcache_update(crowd.cache, 1.0 / 60);
@@ -192,7 +193,7 @@ typedef struct Longest {
     uint64_t first, second;
 } Longest;
 
-static Longest crowd_settle(void)
+static inline Longest crowd_settle(void)
 {
     Longest longest = {0, 0};
     for (int frames = 0; frames < 2 || assetcache_progress(crowd.cache).fraction < 1; frames++) {
@@ -204,7 +205,7 @@ static Longest crowd_settle(void)
     return longest;
 }
 
-static void crowd_hold_ready(int count)
+static inline void crowd_hold_ready(int count)
 {
     for (int i = 0; i < count; i++) crowd_hold(i, 0);
     crowd_settle();

@@ -99,8 +99,8 @@ static bool obey(AssetLoad *load, Node *node)
 #if SIM_NEW_CALLS
     if (script->embedded) {
         Content content = content_of(script->embedded);
-        AssetId id = assetload_depend_bytes(load, assets.types[PLAIN], "embedded", content.words,
-                                            content.size, 0, script->embedded_flags);
+        AssetId id = assetload_depend_bytes(load, assets.types[script->embedded_kind], "embedded",
+                                            content.words, content.size, 0, script->embedded_flags);
         add_link(node, id, script->embedded_flags);
     }
 #endif
@@ -256,7 +256,7 @@ static void register_types(void)
         desc.placeholder = &assets.placeholder;
         desc.user = &assets.types[kind];
         desc.lane = kind == UNFINISHED;
-        desc.streamed = kind == STREAMED;
+        desc.streamed = kind == STREAMED || (kind == PART && one_in(4));
         desc.sub_assets = kind == PART;
         if (kind == PART) desc.whole_type = assets.types[PLAIN];
 #if SIM_NEW_CALLS

@@ -71,6 +71,7 @@ static int sim_close(int file);
 static DIR *sim_opendir(const char *path);
 static int sim_closedir(DIR *listing);
 static inline char *sim_realpath(const char *path, char *out);
+static inline int sim_statfs(const char *path, struct statfs *out);
 static inline int sim_inotify_init(void);
 static inline int sim_add_watch(int file, const char *path);
 static inline ssize_t sim_read(int file, void *out, size_t size);
@@ -83,9 +84,14 @@ static inline ssize_t sim_read(int file, void *out, size_t size);
 #define opendir sim_opendir
 #define closedir sim_closedir
 #define realpath(path, out) sim_realpath(path, out)
-#define statfs(path, out) ((void)(path), memset(out, 0, sizeof *(out)), 0)
+#define statfs(path, out) sim_statfs(path, out)
 #define inotify_init1(flags) sim_inotify_init()
 #define inotify_add_watch(notifier, path, mask) ((void)(mask), sim_add_watch(notifier, path))
+
+/* How many pieces of bookkeeping come between two looks at the clock. With few, an update can stop
+   in the middle of the smallest transaction. */
+static unsigned sim_pieces = 256;
+#define ASSETCACHE__PIECES sim_pieces
 
 #define ASSETCACHE_ASSERT(x) EXPECT(x)
 #define ASSETCACHE_STATIC

@@ -17,7 +17,8 @@ typedef struct Inode {
 
 typedef enum Notifying {
     NOTIFY_WELL,
-    NOTIFY_NEVER,    /* as in a network folder: watches are accepted, and stay silent */
+    NOTIFY_NEVER,    /* watches are accepted, and stay silent */
+    NOTIFY_REMOTE,   /* likewise, but the system says that it is a network folder */
     NOTIFY_OVERFLOW, /* the queue holds two events */
     NOTIFY_RUN_OUT,  /* there are two watches */
     NOTIFY_REFUSE,
@@ -47,8 +48,8 @@ static struct {
     Notifier notifiers[MAX_NOTIFIERS];
     int watches; /* given so far */
     long calls;
-    unsigned char space[1 << 16];
-    size_t used;
+    unsigned char space[1 << 22];
+    size_t used, bytes_read;
 } disk;
 
 /* Takes a path as the system does, with doubled and trailing slashes. */
@@ -87,7 +88,8 @@ static void notify(const char *path, uint32_t mask)
     Event event = {(int)(folder - disk.inodes) + 1, mask, 0, sizeof event.name, ""};
     Event overflow = {-1, IN_Q_OVERFLOW, 0, 0, ""};
     snprintf(event.name, sizeof event.name, "%s", strrchr(path, '/') + 1);
-    for (int i = 0; i < MAX_NOTIFIERS && disk.notifying != NOTIFY_NEVER; i++) {
+    bool silent = disk.notifying == NOTIFY_NEVER || disk.notifying == NOTIFY_REMOTE;
+    for (int i = 0; i < MAX_NOTIFIERS && !silent; i++) {
         Notifier *notifier = &disk.notifiers[i];
         int room = disk.notifying == NOTIFY_OVERFLOW ? 2 : (int)COUNT_OF(notifier->events) - 1;
         if (!(folder->watchers >> i & 1) || notifier->count > room) continue;
@@ -250,6 +252,15 @@ static int sim_closedir(DIR *listing)
     return 0;
 }
 
+static inline int sim_statfs(const char *path, struct statfs *out)
+{
+    const long nfs = 0x6969, ext4 = 0xEF53;
+    if (disk_fails() || !inode_at(path)) return -1;
+    memset(out, 0, sizeof *out);
+    out->f_type = disk.notifying == NOTIFY_REMOTE ? nfs : ext4;
+    return 0;
+}
+
 static inline int sim_inotify_init(void)
 {
     int index = 0;
@@ -301,6 +312,7 @@ ssize_t sim_pread(int file, void *out, size_t size, int64_t offset)
     if (size > inode->size - (size_t)offset) size = inode->size - (size_t)offset;
     if (size > 1 && one_in(8)) size /= 2;
     memcpy(out, inode->bytes + offset, size);
+    disk.bytes_read += size;
     return (ssize_t)size;
 }
 

@@ -39,6 +39,7 @@ typedef struct Script {
     Need needs[MAX_NEEDS];
     int include;  /* a name that is read as well; negative: none */
     int embedded; /* an edition; 0: none */
+    Kind embedded_kind;
     unsigned embedded_flags;
     bool include_optional, picky;
     Fault fault;
@@ -100,6 +101,7 @@ static int new_edition(int name, int layer, bool may_break)
     }
     if (SIM_NEW_CALLS && name >= 0 && first < plan.name_count && one_in(5)) {
         script->embedded = 1 + (int)below(EMBEDDED);
+        script->embedded_kind = one_in(4) ? STREAMED : PLAIN;
         script->embedded_flags = random_flags();
     }
     if (may_break && one_in(plan.breakage)) script->fault = (Fault)(1 + below(FAULTS - 1));

@@ -4,7 +4,7 @@
 
 #include "sim_steps.h"
 
-enum { MAX_STEPS = 120, FRAMES_TO_CONVERGE = 600 };
+enum { MAX_STEPS = 120, FRAMES_TO_CONVERGE = 2000 };
 
 static struct {
     int threads[3], thread_count, network;
@@ -18,6 +18,7 @@ static void choose_plan(void)
     plan.coarse = one_in(5);
     plan.late = SIM_NEW_CALLS && one_in(3);
     plan.release_whole = SIM_NEW_CALLS && one_in(2);
+    sim_pieces = one_in(3) ? 256 : 1 + below(4);
     plan.name_count = 2 + below(NAMES - 1);
     plan.breakage = 2 + below(6);
 }
@@ -178,6 +179,7 @@ static void reload_what_has_an_error(void)
     AssetCacheIter iter = assetcache_iter(cache);
     for (AssetId id; (id = assetcache_next(&iter)).bits;) {
         if (!assetcache_error(cache, id) || assetcache_info(cache, id).pending) continue;
+        if (strncmp(label_of(id), names[NOWHERE], 3) == 0) continue; /* it fails as it should */
         happen("reload", label_of(id), 0);
         assetcache_reload(cache, id);
     }

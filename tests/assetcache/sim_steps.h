@@ -72,7 +72,9 @@ static void step_acquire(void)
     if (!request.replaces.ticket && one_in(2)) {
         happen("acquire", path, need.kind);
         request.done = NULL;
-        ref = assetcache_acquire(cache, assets.types[need.kind], path);
+        ref = one_in(4) ? assetcache_acquire_at(cache, assets.types[need.kind], path,
+                                                names[below(NAMES)], 1)
+                        : assetcache_acquire(cache, assets.types[need.kind], path);
     } else if (one_in(5)) {
         AssetId id = random_id();
         happen("retain", label_of(id), request.priority);
@@ -333,8 +335,18 @@ static void *job_main(void *user)
 
 /* ---- Choosing ---- */
 
+/* Nothing new is given out, and a ref may have been taken back. */
+static void call_the_cache_during_destroy(void)
+{
+    AssetRef ref = random_hold()->ref;
+    EXPECT(!assetcache_acquire(cache, assets.types[PLAIN], names[below(NAMES)]).ticket);
+    EXPECT(!assetcache_retain(cache, ref.id, NULL).ticket);
+    assetcache_release(cache, ref);
+}
+
 static void call_the_cache_from_a_callback(void)
 {
+    if (assets.inside == DESTROY) call_the_cache_during_destroy();
     if (game.calm || assets.inside == DESTROY || !one_in(8)) return;
     EXPECT(assets.callback_depth++ == 0);
     switch (below(11)) {

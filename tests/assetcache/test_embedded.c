@@ -135,6 +135,32 @@ TEST(unequal_bytes_are_never_taken_for_equal)
 }
 #endif
 
+static char *first_copy;
+
+static bool load_and_note_the_copy(AssetLoad *load)
+{
+    if (!first_copy) first_copy = (char *)(uintptr_t)load->bytes;
+    return true;
+}
+
+/* Spoiling the cache's copy makes two strings of bytes that differ, but have the same hash. */
+TEST(bytes_whose_whole_hashes_are_equal_are_still_compared)
+{
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_and_note_the_copy;
+    start(-1);
+    world.type = assetcache_register(world.cache, &desc);
+    AssetRef car = hold("car", "paint=red");
+    first_copy[2] = 'x';
+    AssetRef van = hold("van", "paint=red"), bus = hold("bus", "paint=red");
+    CHECK(model_of(van)->ids[0].bits != model_of(car)->ids[0].bits);
+    CHECK(model_of(van)->ids[0].bits == model_of(bus)->ids[0].bits);
+    CHECK_EQ(assetcache_holders(world.cache, model_of(car)->ids[0], NULL, 0), 1);
+    world_release(car), world_release(van), world_release(bus);
+    world_end();
+}
+
 TEST(an_embedded_assets_own_paths_start_at_the_root_and_its_dependencies_reload_it)
 {
     start(-1);
@@ -317,6 +343,7 @@ int main(int argc, char **argv)
 #if LONG_RUNS_ON_ONE_THREAD
     RUN(unequal_bytes_are_never_taken_for_equal);
 #endif
+    RUN(bytes_whose_whole_hashes_are_equal_are_still_compared);
     RUN(an_embedded_assets_own_paths_start_at_the_root_and_its_dependencies_reload_it);
     RUN(a_reload_of_the_holder_keeps_the_bytes_that_stayed_the_same);
     RUN(broken_bytes_are_named_and_fail_their_holder_unless_optional);

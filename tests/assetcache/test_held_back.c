@@ -70,11 +70,42 @@ TEST(a_held_back_edit_arrives_when_a_patch_repairs_the_dependent)
     repair_and_find("new");
 }
 
+TEST(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it)
+{
+    world_describe(-1);
+    world.desc.hot_reload = true;
+    world_open();
+    world_put("mat", "need:tex"), world_put("tex", "sour");
+    mat = world_ready("mat");
+    world_put("mat", "need:tex bad"), watch_a_while();
+    world_put("tex", "sweet"), watch_a_while();
+    world_put("mat", "need:tex picky"), watch_a_while();
+    CHECK_STR(world_text("mat"), "picky");
+    repair_and_find("sweet");
+}
+
+TEST(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close)
+{
+    world_describe(-1);
+    world.desc.hot_reload = world.cycles = true;
+    world_open();
+    world_put("a", "sour"), world_put("b", "picky need:a need:c"), world_put("c", "bad");
+    AssetRef a = world_ready("a");
+    world_put("a", "sweet need:b"), watch_a_while();
+    CHECK_STR(world_text("a"), "sour");
+    world_put("c", "repaired"), watch_a_while();
+    CHECK_STR(world_text("a"), "sweet");
+    world_release(a);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(a_held_back_edit_outlasts_a_patch_that_is_rolled_back);
     RUN(a_held_back_edit_outlasts_a_reload_that_a_mount_interrupts);
     RUN(a_held_back_edit_arrives_when_a_patch_repairs_the_dependent);
+    RUN(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it);
+    RUN(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close);
     return check_end();
 }
