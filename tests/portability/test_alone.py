@@ -1,27 +1,13 @@
 """Each header, copied alone, builds without a warning and keeps to its own names."""
 
-import itertools
 import re
 import shutil
 
-from check import ROOT, Skip, main, run, test, tool
+from check import ROOT, main, run, test, tool
+from headers import HEADERS, PREFIXES, build, include
 
-HEADERS = ["arena", "pool", "handle", "assetcache"]
-STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror".split()
-PREFIXES = {"arena": "arena_", "pool": "pool_", "handle": "handle_",
-            "assetcache": ("assetcache_", "assetload_", "assetfile_")}
-MAIN = "int main(void) { return 0; }\n"
-
-
-def include(name, *switches):
-    defines = "".join(f"#define {name.upper()}_{switch}\n" for switch in switches)
-    return f'{defines}#include "{name}.h"\n'
-
-
-def build(folder, compiler, text, *flags, output="program"):
-    (folder / "main.c").write_text(text + MAIN)
-    run(*compiler, *STRICT, "main.c", "-o", output, *flags, cwd=folder)
-    return folder / output
+LAYERS = {"arena": ["NO_RECORDER"], "pool": ["NO_HEAP", "NO_RANGES"], "handle": ["NO_SAVE"],
+          "assetcache": ["NO_ZIP"]}
 
 
 def copies(folder):
@@ -43,6 +29,8 @@ def builds_in_every_form(folder, c, cxx):
         build(folder, languages[0], whole, "-O2", "-pthread")
         build(folder, languages[0], include(name, "NO_OS", "NO_DEBUG", "IMPLEMENTATION"))
         build(folder, languages[2], include(name, "DEBUG", "IMPLEMENTATION"), "-pthread")
+        build(folder, languages[0], include(name, "NO_INLINE", "DEBUG"))
+        build(folder, languages[2], include(name, "NO_INLINE", "IMPLEMENTATION"), "-pthread")
 
 
 @test
@@ -98,45 +86,18 @@ def every_macro_has_the_prefix_and_none_belongs_to_other_code(folder):
             assert not re.fullmatch(r"[A-Z]+_H_*|HANDLE_FLAG_\w*", macro), macro
 
 
-def everything(order=HEADERS):
-    return "".join(include(name, "IMPLEMENTATION") for name in order)
-
-
 @test
-def all_four_share_a_file_in_any_order(folder):
-    for order in itertools.permutations(HEADERS):
-        build(folder, [tool("gcc"), "-std=c99"], everything(order), "-fsyntax-only", f"-I{ROOT}")
+def each_optional_layer_compiles_out(folder):
+    def code_size(name, *switches):
+        text = include(name, *switches, "IMPLEMENTATION")
+        program = build(folder, [tool("gcc"), "-std=c99"], text, "-pthread")
+        return int(run(tool("size"), program).stdout.splitlines()[1].split()[0])
 
-
-@test
-def names_that_other_code_owns_are_left_alone(folder):
-    theirs = "".join(f"#define {name.upper()}_H\n#define {name.upper()}_H_\n" for name in HEADERS)
-    theirs += ("#define near\n#define far\n#define min(a, b) @\n#define max(a, b) @\n"
-               "typedef int handle_t, Handle, pool_t;\n")
-    build(folder, [tool("gcc"), "-std=c99"], theirs + everything(), f"-I{ROOT}", "-pthread")
-
-
-def builds_beside(folder, compiler, theirs, *flags):
-    for text in theirs + everything(), everything() + theirs:
-        build(folder, compiler, text, "-fsyntax-only", f"-I{ROOT}", *flags)
-
-
-@test
-def they_build_before_and_after_sdl_stb_image_and_lua(folder):
-    found = run(tool("pkg-config"), "--cflags", "sdl2", "stb", "lua5.4", status=None)
-    if found.returncode:
-        raise Skip("needs libsdl2-dev, libstb-dev and liblua5.4-dev")
-    theirs = ("#include <SDL.h>\n#define STB_IMAGE_IMPLEMENTATION\n#include <stb_image.h>\n"
-              "#include <lua.h>\n#include <lauxlib.h>\n")
-    flags = found.stdout.replace("-I", "-isystem ").split()
-    builds_beside(folder, [tool("gcc"), "-std=c99"], theirs, *flags)
-
-
-@test
-def they_build_before_and_after_windows_h(folder):
-    theirs = "#include <windows.h>\n"
-    builds_beside(folder, [tool("x86_64-w64-mingw32-gcc"), "-std=c99"], theirs)
-    builds_beside(folder, [tool("x86_64-w64-mingw32-g++"), "-std=c++11", "-x", "c++"], theirs)
+    for name in copies(folder):
+        whole = code_size(name)
+        for layer in LAYERS[name]:
+            assert code_size(name, layer) < whole - 1000, layer
+        assert code_size(name, *LAYERS[name], "NO_OS", "NO_DEBUG") < whole
 
 
 main()
