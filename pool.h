@@ -180,7 +180,8 @@ HOW THE HEAP WORKS
     of up to 64 free blocks for each class. Allocating pops a block, and freeing pushes it. A byte
     beside the tags, the block's mark, says whether the block is live and gives its class. So the
     free that finds the right stack has also checked the pointer. Only when a stack is empty or
-    full do blocks move to or from the slabs and runs.
+    full do blocks move to or from the slabs and runs. Each stack takes up to 1 KiB from desc.alloc
+    when its class is first used.
 
     A heap with a buffer, desc.debug or desc.trace has no caches. It is slower, and packs tighter:
 
@@ -227,10 +228,11 @@ HEAPS AND THREADS
     ```
 
     - Stats, trim, valid and usable_size may be called at any time. The figures may lag, and the
-      peak includes cached blocks. For any other call, the other threads must be out of the heap.
+      peak includes cached blocks. For a walk, check, report or reset, as for init, configure and
+      destroy, the other threads must be out of the heap.
     - Bad frees are still refused, with two gaps. Two frees of one block that overlap in time can
-      both pass. And a bad free can go wrong if, at that very moment, another thread gives away the
-      empty area that it points into. desc.debug closes both, as does desc.lock.
+      both pass. And a bad free can go wrong if, at that very moment, another thread adds or gives
+      up the area that it points into or beside. desc.debug closes both, as does desc.lock.
     - About a hundred threads get caches. Any more are slower, as they take the lock for each call.
       So does every thread if the heap has no caches, as in a buffer.
     - A thread that ends leaves its caches to a later thread with the same identity, which the
@@ -925,7 +927,7 @@ enum {
     POOL__SLAB_HEAD = 64,       /* the bytes before a slab's slots */
     POOL__MAX_CACHED = 1 << 15, /* the size of the last size class */
     POOL__MARKS_AT = 64,        /* the bytes before an area's marks */
-    POOL__SEATS = 128           /* for the threads that use a shared heap */
+    POOL__SEATS = 128 + 7       /* for the threads of a shared heap: a hash of 7 bits, and probes */
 };
 
 /* A growing heap keeps blocks of unlike sizes in different areas, so that a small one which lasts
@@ -1007,8 +1009,9 @@ typedef struct Pool__Seat {
 } Pool__Seat;
 
 struct PoolHeap {
-    size_t headroom; /* the peak, less the bytes that are live */
+    size_t headroom; /* with caches on one thread: the peak, less the bytes that are live */
     Pool__Map map;
+    bool detour; /* it is watched or in a buffer, so the inline paths stand aside */
     bool shared, passthrough;
     bool uncached;      /* its areas have no marks, and its stacks go unused */
     bool thread_caches; /* it is shared, and not uncached */
@@ -1266,7 +1269,8 @@ static inline uint8_t *pool__mark(const Pool__Span *span, uintptr_t address)
 /* The one figure that the inline paths keep. The other statistics follow from the stacks. */
 static inline void pool__use_headroom(PoolHeap *heap, size_t bytes)
 {
-    heap->headroom = POOL__RARELY(heap->headroom < bytes) ? 0 : heap->headroom - bytes;
+    size_t before = heap->headroom;
+    if (POOL__RARELY((heap->headroom = before - bytes) > before)) heap->headroom = 0;
 }
 
 /* Pops a block and marks it live. Neither this nor a free touches the block itself, so neither
@@ -1274,7 +1278,7 @@ static inline void pool__use_headroom(PoolHeap *heap, size_t bytes)
 POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
                                       int line)
 {
-    if (POOL__RARELY(size - 1 >= POOL__MAX_CACHED || !pool__plain(align) || heap->core.watched))
+    if (POOL__RARELY(size - 1 >= POOL__MAX_CACHED || !pool__plain(align) || heap->detour))
         return pool__heap_alloc(heap, size, align, file, line);
     size_t size_class = pool__class(size);
     Pool__Stack *stack = &heap->cache.stacks[size_class];
@@ -1289,7 +1293,7 @@ POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
 /* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. */
 POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
 {
-    if (POOL__RARELY(heap->core.watched)) return pool__heap_free(heap, ptr, file, line);
+    if (POOL__RARELY(heap->detour)) return pool__heap_free(heap, ptr, file, line);
     const Pool__Span *area = pool__likely_span(&heap->map, (uintptr_t)ptr);
     uint8_t *mark = POOL__RARELY(!area) ? NULL : pool__mark(area, (uintptr_t)ptr);
     if (POOL__RARELY(!mark)) return pool__heap_free(heap, ptr, file, line);
@@ -1338,8 +1342,8 @@ POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
    The pool's core    Items, the ready stack, and growth.
    The pool           Indices and walks; set-up, reset, trim and checks.
    The heap's core    Blocks, caches, slabs and runs.
-   The heap           Areas; resizing; threads; passthrough; walks, checks and statistics; call
-                      stacks; set-up, reset and trim.
+   The heap           Threads; short cuts; areas; holes; resizing; passthrough; walks, checks and
+                      statistics; call stacks; set-up, reset and trim.
    Ranges             Whole in one section.
    The debug layer    Records and guards; file names; leak reports.
    Plumbing           The address map; memory; messages; what differs between systems. */
@@ -1448,13 +1452,13 @@ static bool pool__refuse(const Pool__Core *core, const char *call, const void *p
                          Pool__Verdict verdict, const char *start, Pool__Site site);
 
 /* And from the plumbing. */
-static Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr);
+static inline Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr);
 static Pool__Span *pool__new_span(const Pool__Core *core, Pool__Map *map, size_t bytes);
 static void *pool__acquire(const Pool__Core *core, size_t bytes, size_t align);
 static void pool__release(const Pool__Core *core, void *memory, size_t bytes, size_t align);
 static Pool__Site pool__site(const char *file, int line);
-static void pool__trace(const Pool__Core *core, int event, const void *ptr, size_t size,
-                        size_t align, Pool__Site site);
+static inline void pool__trace(const Pool__Core *core, int event, const void *ptr, size_t size,
+                               size_t align, Pool__Site site);
 POOL__FORMAT(3, 4)
 static bool pool__log(const Pool__Reporter *reporter, Pool__Site site, const char *format, ...);
 
@@ -2302,7 +2306,7 @@ static void pool__free_slab(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab)
 
 /* Makes another slab, or none, the spare of its size, and frees the old one if it is still empty.
    Each size keeps one, so that a block which comes and goes does not build a slab each time. */
-static void pool__replace_spare(PoolHeap *heap, size_t index, Pool__Slab *spare)
+POOL__NEVER_INLINE static void pool__replace_spare(PoolHeap *heap, size_t index, Pool__Slab *spare)
 {
     Pool__Slab *slab = heap->spare[index];
     heap->spare[index] = spare;
@@ -2316,7 +2320,7 @@ static void pool__count_out(PoolHeap *heap, size_t count, size_t bytes)
 {
     heap->count += count;
     heap->used += bytes;
-    heap->peak = pool__max(heap->peak, heap->used);
+    if (POOL__RARELY(heap->used > heap->peak)) heap->peak = heap->used;
 }
 
 /* Takes a slot from the first slab of an open list. */
@@ -2332,7 +2336,7 @@ static inline char *pool__take_slot(Pool__Slab **open)
 /* Gives back the slots whose bits are set. */
 static inline void pool__free_slots(PoolHeap *heap, Pool__Slab *slab, uint64_t bits)
 {
-    POOL_ASSERT(!(slab->vacant & bits));
+    POOL_ASSERT(bits && !(slab->vacant & bits));
     if (!slab->vacant) pool__open_slab(pool__cache_at(heap, slab->seat), slab);
     slab->vacant |= bits;
     if (slab->vacant == slab->all) pool__replace_spare(heap, slab->size / POOL__ALIGN - 1u, slab);
@@ -2418,9 +2422,11 @@ static void pool__refill_runs(PoolHeap *heap, Pool__Stack *stack)
    neighbours, and then go back together. */
 static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count, size_t size)
 {
-    const Pool__Entry *end = entry + count;
-    while (entry < end) {
-        Pool__Area *area = (Pool__Area *)pool__map_find(&heap->map, entry->block);
+    Pool__Area *area = NULL;
+    for (const Pool__Entry *end = entry + count; entry < end;) {
+        if (!area || pool__page_of(area, entry->block) >= area->span.count)
+            area = (Pool__Area *)pool__map_find(&heap->map, entry->block);
+        POOL_ASSERT(area);
         size_t page = pool__page_of(area, entry->block);
         Pool__Slab *slab = pool__slab_at(area, page);
         if (!slab) {
@@ -2434,12 +2440,15 @@ static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count,
             }
             pool__free_run(heap, run);
         } else if (slab->slot_count) {
+            const Pool__Slab copy = *slab; /* which the stores below cannot be thought to change */
+            uintptr_t first = (uintptr_t)slab + POOL__SLAB_HEAD;
             uint64_t bits = 0;
-            for (size_t slot; entry < end; entry++, bits |= (uint64_t)1 << slot % 64) {
-                if ((slot = pool__slot_of(slab, entry->block)) >= slab->slot_count) break;
+            for (; entry < end; entry++) {
+                size_t slot = pool__divide((uintptr_t)entry->block - first, copy.divisor);
+                if (slot >= copy.slot_count) break;
+                bits |= (uint64_t)1 << slot % 64;
                 pool__set_mark(entry->mark, POOL__UNMARKED);
             }
-            POOL_ASSERT(bits);
             pool__free_slots(heap, slab, bits);
         } else {
             pool__free_mixed(heap, area, slab, entry++->mark, size);
@@ -2723,11 +2732,10 @@ static Pool__Cache *pool__cache_at(const PoolHeap *heap, size_t seat)
 /* The seat, among those open to `thread`, that `sitter` has; or NULL. */
 static inline Pool__Seat *pool__find_seat(PoolHeap *heap, uintptr_t thread, uintptr_t sitter)
 {
-    size_t home = pool__home(thread / 16, POOL__SEATS - POOL__SEAT_TRIES);
-    for (Pool__Seat *seat = heap->seats + home; seat < heap->seats + home + POOL__SEAT_TRIES;
-         seat++)
-        if (!POOL__RARELY(pool__load(&seat->thread) != sitter)) return seat;
-    return NULL;
+    Pool__Seat *seat = &heap->seats[(uint32_t)thread * 0x9E3779B9u >> 25];
+    for (int tries = 0; POOL__RARELY(pool__load(&seat->thread) != sitter); seat++)
+        if (++tries == POOL__SEAT_TRIES) return NULL;
+    return seat;
 }
 
 /* Takes the lock, and returns the calling thread's cache. A zeroed heap is set up here, by the
@@ -2736,7 +2744,7 @@ static Pool__Cache *pool__enter(PoolHeap *heap)
 {
     if (!heap->core.reporter.kind[0]) {
         pool__set_reporter(&heap->core.reporter, "heap", NULL, NULL, NULL);
-        heap->core.watched = POOL__ASAN;
+        heap->detour = heap->core.watched = POOL__ASAN;
     }
     pool__lock(heap, true);
     if (!heap->thread_caches) return &heap->cache;
@@ -2803,77 +2811,99 @@ static inline uint8_t *pool__shared_mark(const Pool__Map *map, uintptr_t address
    thread this is, and a compiler that inlined the question could keep the answer while a fiber
    moves to another thread. A heap in a buffer has no room for caches, and goes to its slabs. */
 
-POOL__NEVER_INLINE POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align,
+POOL__NEVER_INLINE static void *pool__alloc_shared(PoolHeap *heap, size_t size, size_t align,
                                                    const char *file, int line)
 {
-    if (heap->thread_caches) {
-        uintptr_t thread = pool__thread();
-        Pool__Seat *seat = pool__find_seat(heap, thread, thread);
-        if (seat && size - 1 < POOL__MAX_CACHED && pool__plain(align)) {
-            size_t size_class = pool__class(size);
-            char *block = pool__pop(&seat->cache->stacks[size_class], size_class);
-            if (block) return POOL__UNPOISON(block, size), block;
-        }
-    } else if (heap->uncached && !heap->core.watched && pool__plain(align)) {
-        size_t index = (size - 1) / POOL__ALIGN, bytes = (index + 1) * POOL__ALIGN;
-        if (index < POOL__SLOT_SIZES && heap->cache.open[index]) {
-            pool__count_out(heap, 1, bytes);
-            pool__use_headroom(heap, bytes);
-            return pool__take_slot(&heap->cache.open[index]);
-        }
-    }
-    return pool__alloc_any(heap, size, align, file, line);
+    uintptr_t thread = pool__thread();
+    Pool__Seat *seat = pool__find_seat(heap, thread, thread);
+    size_t size_class = pool__class(size);
+    char *block = seat ? pool__pop(&seat->cache->stacks[size_class], size_class) : NULL;
+    if (POOL__RARELY(!block)) return pool__alloc_any(heap, size, align, file, line);
+    POOL__UNPOISON(block, size);
+    return block;
 }
 
-POOL__NEVER_INLINE static bool pool__free_unshared(PoolHeap *heap, void *ptr, const char *file,
-                                                   int line)
+POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
+                                int line)
 {
-    const Pool__Area *area =
-        heap->core.watched ? NULL : (Pool__Area *)pool__map_find(&heap->map, ptr);
-    if (area && heap->uncached) {
-        Pool__Slab *slab = pool__slab_at(area, pool__page_of(area, ptr));
-        size_t slot = slab ? pool__slot_of(slab, ptr) : 0;
-        if (slab && slot < slab->slot_count && !pool__bit(slab->vacant, slot)) {
-            heap->count--;
-            heap->used -= slab->size;
-            heap->headroom += slab->size;
-            pool__free_slots(heap, slab, (uint64_t)1 << slot % 64);
-            return true;
-        }
-    } else if (area) { /* the inline path does not probe, so it may have missed the area */
-        uint8_t *mark = pool__mark(&area->span, (uintptr_t)ptr);
-        Pool__Stack *stack = &heap->cache.stacks[mark ? *mark : (size_t)POOL__UNMARKED];
-        if (mark && pool__push(stack, ptr, mark)) {
-            heap->headroom += stack->size;
-            return true;
-        }
-    }
-    return pool__free_any(heap, ptr, file, line);
+    size_t index = (size - 1) / POOL__ALIGN;
+    if (POOL__RARELY(!pool__plain(align))) return pool__alloc_any(heap, size, align, file, line);
+    if (heap->thread_caches && size - 1 < POOL__MAX_CACHED)
+        return pool__alloc_shared(heap, size, align, file, line);
+    if (!heap->buffer || heap->core.watched || index >= POOL__SLOT_SIZES ||
+        !heap->cache.open[index])
+        return pool__alloc_any(heap, size, align, file, line);
+    pool__count_out(heap, 1, (index + 1) * POOL__ALIGN);
+    return pool__take_slot(&heap->cache.open[index]);
 }
 
-POOL__NEVER_INLINE POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file,
+POOL__NEVER_INLINE static bool pool__free_shared(PoolHeap *heap, void *ptr, const char *file,
                                                  int line)
 {
-    if (!heap->thread_caches) return pool__free_unshared(heap, ptr, file, line);
     uintptr_t thread = pool__thread();
     Pool__Seat *seat = pool__find_seat(heap, thread, thread);
     uint8_t *mark = seat ? pool__shared_mark(&heap->map, (uintptr_t)ptr) : NULL;
-    if (mark) {
-        Pool__Stack *stack = &seat->cache->stacks[pool__get_mark(mark)];
-        if (pool__push(stack, ptr, mark)) return POOL__POISON(ptr, stack->size), true;
-    }
-    return pool__free_any(heap, ptr, file, line);
+    if (POOL__RARELY(!mark)) return pool__free_any(heap, ptr, file, line);
+    Pool__Stack *stack = &seat->cache->stacks[pool__get_mark(mark)];
+    if (POOL__RARELY(!pool__push(stack, ptr, mark))) return pool__free_any(heap, ptr, file, line);
+    POOL__POISON(ptr, stack->size);
+    return true;
 }
 
-/* The size of a live block from a cache, if that can be told at a glance; or else 0. */
-static inline size_t pool__marked_size(const PoolHeap *heap, const void *ptr)
+/* The slab in which a pointer is a live slot, in a heap whose one area is a buffer; or NULL. */
+static inline Pool__Slab *pool__slab_in_buffer(const PoolHeap *heap, const void *ptr, size_t *slot)
+{
+    Pool__Slab *slab = pool__slab_at(heap->areas, pool__page_of(heap->areas, ptr));
+    if (POOL__RARELY(!slab)) return NULL;
+    *slot = pool__slot_of(slab, ptr);
+    return POOL__RARELY(*slot >= slab->slot_count || pool__bit(slab->vacant, *slot)) ? NULL : slab;
+}
+
+POOL__NEVER_INLINE static bool pool__free_in_buffer(PoolHeap *heap, void *ptr, const char *file,
+                                                    int line)
+{
+    size_t slot;
+    Pool__Slab *slab = pool__slab_in_buffer(heap, ptr, &slot);
+    if (POOL__RARELY(!slab)) return pool__free_any(heap, ptr, file, line);
+    heap->count--;
+    heap->used -= slab->size;
+    pool__free_slots(heap, slab, (uint64_t)1 << slot % 64);
+    return true;
+}
+
+/* The inline path does not probe, so it may have missed the area. */
+POOL__NEVER_INLINE static bool pool__free_probing(PoolHeap *heap, void *ptr, const char *file,
+                                                  int line)
+{
+    const Pool__Span *area = pool__map_find(&heap->map, ptr);
+    uint8_t *mark = area ? pool__mark(area, (uintptr_t)ptr) : NULL;
+    Pool__Stack *stack = mark ? &heap->cache.stacks[*mark] : NULL;
+    if (!stack || !pool__push(stack, ptr, mark)) return pool__free_any(heap, ptr, file, line);
+    heap->headroom += stack->size;
+    return true;
+}
+
+POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line)
+{
+    if (heap->thread_caches) return pool__free_shared(heap, ptr, file, line);
+    if (heap->core.watched) return pool__free_any(heap, ptr, file, line);
+    return heap->buffer ? pool__free_in_buffer(heap, ptr, file, line)
+                        : pool__free_probing(heap, ptr, file, line);
+}
+
+/* The size of a live slot or block from a cache, if that can be told at a glance; or else 0. */
+static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
 {
     const uint8_t *mark = NULL;
-    if (!heap->core.watched) {
-        const Pool__Span *area = pool__likely_span(&heap->map, (uintptr_t)ptr);
+    if (!heap->detour) {
+        const Pool__Span *area = pool__map_find(&heap->map, ptr);
         mark = area ? pool__mark(area, (uintptr_t)ptr) : NULL;
     } else if (heap->thread_caches && !POOL__ASAN) {
         mark = pool__shared_mark(&heap->map, (uintptr_t)ptr);
+    } else if (!heap->core.watched) {
+        size_t slot;
+        const Pool__Slab *slab = pool__slab_in_buffer(heap, ptr, &slot);
+        return slab ? slab->size : 0u;
     }
     size_t size_class = mark ? pool__get_mark(mark) : 0;
     return size_class >= POOL__FIRST_CLASS ? pool__class_size(size_class) : 0;
@@ -3299,8 +3329,8 @@ POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size
     void *result = NULL;
     if (!ptr) return pool_heap_alloc_at(heap, size, align, file, line);
 
-    /* The common case, a block from a cache, is made from the quick paths. */
-    size_t room = pool__plain(align) ? pool__marked_size(heap, ptr) : 0;
+    /* The common case, a small block, is made from the quick paths. */
+    size_t room = pool__plain(align) ? pool__quick_size(heap, ptr) : 0;
     if (room) {
         if (pool__suits(room, size)) return ptr;
         result = pool_heap_alloc_at(heap, size, 0, file, line);
@@ -3357,7 +3387,7 @@ POOL_API bool pool_heap_valid(const PoolHeap *heap, const void *ptr)
 POOL_API size_t pool_heap_usable_size(const PoolHeap *heap, const void *ptr)
 {
     Pool__Place place;
-    size_t size = pool__marked_size(heap, ptr);
+    size_t size = pool__quick_size(heap, ptr);
     if (size) return size;
     pool__lock(heap, true);
     size = pool__find_block(heap, ptr, &place) == POOL__LIVE ? place.block.size : 0;
@@ -3594,14 +3624,14 @@ POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap)
             cached_bytes += pool__cached_bytes(pool__cache_at(heap, seat), &cached_count);
     stats.count = heap->count - pool__min(cached_count, heap->count);
     stats.used = heap->used - pool__min(cached_bytes, heap->used);
-    stats.peak = heap->thread_caches ? heap->peak : stats.used + heap->headroom;
+    stats.peak = heap->uncached || heap->shared ? heap->peak : stats.used + heap->headroom;
     stats.capacity = heap->passthrough ? heap->used : heap->capacity;
 
     /* A stretch serves only the sizes of its zone, and with caches only whole size classes. */
     for (size_t zone = 0; zone < POOL__ZONES; zone++) {
         size_t bytes = pool__longest_stretch(heap, zone);
         longest = pool__max(longest, bytes);
-        if (zone == POOL__SMALL && !heap->buffer) bytes = bytes >= 4096 ? 960 : 0;
+        if (zone == POOL__SMALL && !heap->buffer) bytes = bytes >= 4096 ? 512 : 0;
         if (zone == POOL__MEDIUM) bytes = pool__min(bytes, POOL__MAX_CACHED);
         if (zone == POOL__MEDIUM && bytes && !heap->uncached &&
             pool__class_size(pool__class(bytes)) > bytes)
@@ -3818,6 +3848,7 @@ static void pool__label_heap(PoolHeap *heap, const PoolHeapDesc *desc)
     heap->stack = desc->stack, heap->stack_user = desc->stack_user;
     core->watched =
         POOL__ASAN || core->debug || core->trace || heap->lock || heap->shared || heap->passthrough;
+    heap->detour = core->watched || heap->buffer;
 }
 
 POOL_API bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc)
@@ -4014,7 +4045,7 @@ static inline size_t pool__next_bit(const uint64_t *words, size_t at, size_t end
 static inline size_t pool__last_bit(const uint64_t *words, size_t end);
 static uint64_t pool__mix(uint64_t hash, uint64_t value);
 
-static void pool__list_node(PoolRanges *ranges, uint32_t index)
+static inline void pool__list_node(PoolRanges *ranges, uint32_t index)
 {
     Pool__Node *node = &ranges->nodes[index];
     size_t bin = pool__bin(node->size);
@@ -4026,7 +4057,7 @@ static void pool__list_node(PoolRanges *ranges, uint32_t index)
     ranges->filled[bin / 64] |= (uint64_t)1 << bin % 64;
 }
 
-static void pool__unlist_node(PoolRanges *ranges, const Pool__Node *node)
+static inline void pool__unlist_node(PoolRanges *ranges, const Pool__Node *node)
 {
     size_t bin = pool__bin(node->size);
     POOL_ASSERT(node->state == POOL__AVAILABLE);
@@ -4059,7 +4090,8 @@ static bool pool__reserve_nodes(PoolRanges *ranges, size_t more)
 }
 
 /* Chains in a reserved node just above another, and returns it. The caller sets its state. */
-static uint32_t pool__add_node(PoolRanges *ranges, uint32_t below, uint64_t offset, uint64_t size)
+static inline uint32_t pool__add_node(PoolRanges *ranges, uint32_t below, uint64_t offset,
+                                      uint64_t size)
 {
     Pool__Node *nodes = ranges->nodes;
     uint32_t index = ranges->unused;
@@ -4080,7 +4112,7 @@ static uint32_t pool__add_node(PoolRanges *ranges, uint32_t below, uint64_t offs
     return index;
 }
 
-static void pool__remove_node(PoolRanges *ranges, uint32_t index)
+static inline void pool__remove_node(PoolRanges *ranges, uint32_t index)
 {
     Pool__Node *node = &ranges->nodes[index];
     ranges->nodes[node->below].above = node->above;
@@ -4801,7 +4833,7 @@ static Pool__Cell *pool__cell(const Pool__Map *map, uintptr_t key)
 }
 
 /* The span that holds an address, or NULL. */
-static Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr)
+static inline Pool__Span *pool__map_find(const Pool__Map *map, const void *ptr)
 {
     uintptr_t address = (uintptr_t)ptr;
     if (map->cells) {
@@ -5137,8 +5169,8 @@ static bool pool__log(const Pool__Reporter *reporter, Pool__Site site, const cha
     return false;
 }
 
-static void pool__trace(const Pool__Core *core, int event, const void *ptr, size_t size,
-                        size_t align, Pool__Site site)
+static inline void pool__trace(const Pool__Core *core, int event, const void *ptr, size_t size,
+                               size_t align, Pool__Site site)
 {
     if (core->trace)
         core->trace(core->trace_user, event, core->reporter.name, ptr, size, align, site.file,
