@@ -1341,9 +1341,9 @@ POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
 
    The pool's core    Items, the ready stack, and growth.
    The pool           Indices and walks; set-up, reset, trim and checks.
-   The heap's core    Blocks, caches, slabs and runs.
-   The heap           Threads; short cuts; areas; holes; resizing; passthrough; walks, checks and
-                      statistics; call stacks; set-up, reset and trim.
+   The heap's core    Caches; allocating and freeing.
+   The heap           Runs; slabs; threads; short cuts; areas; holes; resizing; passthrough; walks,
+                      checks and statistics; call stacks; set-up, reset and trim.
    Ranges             Whole in one section.
    The debug layer    Records and guards; file names; leak reports.
    Plumbing           The address map; memory; messages; what differs between systems. */
@@ -2058,6 +2058,16 @@ typedef struct Pool__Place {
     uint8_t *mark; /* set if it came from a cache */
 } Pool__Place;
 
+/* The two lower tiers, which follow the core. */
+static Pool__Run pool__find_run(const Pool__Zone *zone, size_t pages);
+static Pool__Run pool__claim(PoolHeap *heap, Pool__Run from, size_t skip, size_t pages);
+static void pool__free_run(PoolHeap *heap, Pool__Run run);
+static void pool__add_slab(PoolHeap *heap, Pool__Cache *cache, size_t index);
+static inline Pool__Slab *pool__slab_at(const Pool__Area *area, size_t page);
+static size_t pool__slot_of(const Pool__Slab *slab, const void *ptr);
+static inline char *pool__take_slot(Pool__Slab **open);
+static inline void pool__free_slots(PoolHeap *heap, Pool__Slab *slab, uint64_t bits);
+
 /* What the core needs from the heap's layers and the plumbing. */
 static Pool__Run pool__obtain_run(PoolHeap *heap, Pool__Cache *cache, size_t zone, size_t pages,
                                   size_t slack);
@@ -2083,8 +2093,6 @@ static inline uintptr_t pool__load(const void *word);
 static inline void pool__store(void *word, uintptr_t value);
 static inline size_t pool__get_mark(const uint8_t *mark);
 static inline void pool__set_mark(uint8_t *mark, size_t value);
-
-/* -- Runs -- */
 
 static Pool__Run pool__run(Pool__Area *area, size_t first, size_t pages)
 {
@@ -2129,192 +2137,6 @@ static void pool__set_tag(Pool__Area *area, size_t page, uint32_t kind, size_t n
     pool__tags(area)[page] = (uint32_t)number * POOL__KINDS + kind;
 }
 
-static Pool__Link *pool__link_of(Pool__Run run)
-{
-    return (Pool__Link *)pool__page_start(run.area, run.first + run.pages) - 1;
-}
-
-POOL__SEES_POISON static void pool__bin_add(PoolHeap *heap, Pool__Run run)
-{
-    Pool__Zone *zone = &heap->zones[run.area->zone];
-    size_t bin = pool__bin(run.pages);
-    Pool__Link *link = pool__link_of(run);
-    pool__set_tag(run.area, run.first, POOL__FREE, run.pages);
-    pool__set_tag(run.area, run.first + run.pages - 1, POOL__FREE, run.pages);
-    link->area = run.area;
-    link->previous = NULL;
-    link->next = zone->bins[bin];
-    if (link->next) link->next->previous = link;
-    zone->bins[bin] = link;
-    zone->filled[bin / 64] |= (uint64_t)1 << bin % 64;
-}
-
-POOL__SEES_POISON static void pool__bin_remove(PoolHeap *heap, Pool__Run run)
-{
-    Pool__Zone *zone = &heap->zones[run.area->zone];
-    size_t bin = pool__bin(run.pages);
-    Pool__Link *link = pool__link_of(run);
-    pool__set_tag(run.area, run.first, POOL__NONE, 0);
-    pool__set_tag(run.area, run.first + run.pages - 1, POOL__NONE, 0);
-    if (link->next) link->next->previous = link->previous;
-    *(link->previous ? &link->previous->next : &zone->bins[bin]) = link->next;
-    if (!zone->bins[bin]) zone->filled[bin / 64] &= ~((uint64_t)1 << bin % 64);
-    if (POOL__DEBUGGING(heap->core.debug))
-        pool__fill_dead((char *)(link + 1) - POOL__GUARD, POOL__GUARD);
-}
-
-/* The first of a bin's first few runs that has `pages`, or else the longest of them. */
-POOL__SEES_POISON static Pool__Run pool__search_bin(const Pool__Link *link, size_t pages)
-{
-    Pool__Run best = {NULL, 0, 0};
-    for (int i = 0; link && i < POOL__TRIES && best.pages < pages; i++, link = link->next) {
-        size_t last = pool__page_of(link->area, link), length = pool__number(link->area, last);
-        if (length > best.pages) best = pool__run(link->area, last + 1 - length, length);
-    }
-    return best;
-}
-
-/* A free run of at least `pages`, and not many more. Any run of a later bin is long enough. */
-static Pool__Run pool__find_run(const Pool__Zone *zone, size_t pages)
-{
-    size_t bin = pool__bin(pages);
-    Pool__Run run = pool__search_bin(zone->bins[bin], pages);
-    if (run.pages >= pages) return run;
-    bin = pool__next_bit(zone->filled, bin + 1, POOL__BINS);
-    return pool__search_bin(bin < POOL__BINS ? zone->bins[bin] : NULL, pages);
-}
-
-static Pool__Run pool__longest_run(const Pool__Zone *zone)
-{
-    return pool__search_bin(zone->bins[pool__last_bit(zone->filled, POOL__BINS)], SIZE_MAX);
-}
-
-/* Takes `pages` out of a free run, `skip` pages in. What is left on either side stays free. */
-static Pool__Run pool__claim(PoolHeap *heap, Pool__Run from, size_t skip, size_t pages)
-{
-    Pool__Run run = pool__run(from.area, from.first + skip, pages);
-    size_t rest = from.pages - skip - pages;
-    POOL_ASSERT(from.area && from.pages >= skip + pages);
-    pool__bin_remove(heap, from);
-    if (POOL__DEBUGGING(heap->core.debug)) pool__inspect_claim(&heap->core, run, rest > 0);
-    if (skip) pool__bin_add(heap, pool__run(from.area, from.first, skip));
-    if (rest) pool__bin_add(heap, pool__run(from.area, run.first + pages, rest));
-    return run;
-}
-
-/* Frees a run, of whose tags at most the first is set, and joins it to its free neighbours. */
-static void pool__free_run(PoolHeap *heap, Pool__Run run)
-{
-    Pool__Area *area = run.area;
-    size_t first = run.first, end = first + run.pages;
-    pool__set_tag(area, first, POOL__NONE, 0);
-    if (pool__kind(area, first - 1) == POOL__FREE) {
-        first -= pool__number(area, first - 1);
-        pool__bin_remove(heap, pool__run(area, first, run.first - first));
-    }
-    if (pool__kind(area, end) == POOL__FREE) {
-        Pool__Run next = pool__run(area, end, pool__number(area, end));
-        pool__bin_remove(heap, next);
-        end += next.pages;
-    }
-    pool__bin_add(heap, pool__run(area, first, end - first));
-}
-
-/* -- Slabs -- */
-
-/* The slab that a page is part of, if any. */
-static inline Pool__Slab *pool__slab_at(const Pool__Area *area, size_t page)
-{
-    if (pool__kind(area, page) != POOL__SLAB) return NULL;
-    return (Pool__Slab *)(void *)pool__page_start(area, page - pool__number(area, page));
-}
-
-/* The slot that starts at an address, or else a huge number. */
-static size_t pool__slot_of(const Pool__Slab *slab, const void *ptr)
-{
-    return pool__divide((uintptr_t)ptr - (uintptr_t)slab - POOL__SLAB_HEAD, slab->divisor);
-}
-
-static void pool__open_slab(Pool__Cache *cache, Pool__Slab *slab)
-{
-    Pool__Slab **open = &cache->open[slab->size / POOL__ALIGN - 1];
-    slab->seat = (uint16_t)cache->seat;
-    slab->next = *open;
-    if (*open) (*open)->previous = slab;
-    *open = slab;
-}
-
-/* Gives a cache an open slab, with slots of (index + 1) * 16 bytes; unless there is no room for
-   one, or a small heap is better off without. */
-static void pool__add_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
-{
-    /* Slabs grow with the heap and with the demand for their size, so that half-used ones never
-       waste much of either. With marks they are whole KiB, so no two share a cache line of them. */
-    size_t size = (index + 1) * POOL__ALIGN, longest = heap->uncached ? 8192 : 16384 - 64;
-    size_t count = pool__max(heap->capacity / 512 / size, heap->slot_count[index] / 2);
-    if (count < 2 && size > 512 && heap->uncached) return;
-    count = pool__min(pool__max(count, 2), longest / size);
-    size_t pages = pool__pages_for(POOL__SLAB_HEAD + count * size);
-    pages = pool__min(pool__round_up(pages, heap->uncached ? 1 : 4), 64 * size / POOL__PAGE);
-
-    /* A somewhat shorter slab, or another thread's, is better than growing. */
-    Pool__Run run = pool__find_run(&heap->zones[POOL__SMALL], pages);
-    if (!run.area) run = pool__longest_run(&heap->zones[POOL__SMALL]);
-    if (run.pages < pool__max(pool__pages_for(POOL__SLAB_HEAD + 2 * size), pages / 4)) {
-        if (heap->thread_caches && pool__steal_slab(heap, cache, index)) return;
-        run = pool__obtain_run(heap, cache, POOL__SMALL, pages, 0);
-        if (!run.area) return;
-    }
-    run = pool__claim(heap, run, 0, pool__min(pages, run.pages));
-
-    Pool__Slab *slab = (Pool__Slab *)(void *)pool__page_start(run.area, run.first);
-    count = (run.pages * POOL__PAGE - POOL__SLAB_HEAD) / size;
-    POOL_ASSERT(sizeof *slab <= POOL__SLAB_HEAD && count <= 64);
-    for (size_t i = 0; i < run.pages; i++) pool__set_tag(run.area, run.first + i, POOL__SLAB, i);
-    POOL__UNPOISON(slab, sizeof *slab);
-    slab->vacant = slab->all = pool__low_bits(count);
-    slab->divisor = pool__divisor(size);
-    slab->size = (uint16_t)size;
-    slab->slot_count = (uint16_t)count;
-    slab->pages = (uint16_t)run.pages;
-    heap->slot_count[index] += count;
-    pool__open_slab(cache, slab);
-}
-
-/* Takes an open slab off its list for good. */
-static void pool__retire_slab(PoolHeap *heap, Pool__Slab *slab)
-{
-    size_t index = slab->size / POOL__ALIGN - 1u;
-    Pool__Slab **open = &pool__cache_at(heap, slab->seat)->open[index];
-    if (*open == slab) {
-        *open = slab->next;
-    } else {
-        slab->previous->next = slab->next;
-        if (slab->next) slab->next->previous = slab->previous;
-    }
-    if (heap->spare[index] == slab) heap->spare[index] = NULL;
-    heap->slot_count[index] -= slab->slot_count;
-}
-
-static void pool__free_slab(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab)
-{
-    Pool__Run run = pool__run(area, pool__page_of(area, slab), slab->pages);
-    memset(pool__tags(area) + run.first, 0, run.pages * sizeof(uint32_t));
-    POOL__POISON(slab, sizeof *slab);
-    pool__free_run(heap, run);
-}
-
-/* Makes another slab, or none, the spare of its size, and frees the old one if it is still empty.
-   Each size keeps one, so that a block which comes and goes does not build a slab each time. */
-POOL__NEVER_INLINE static void pool__replace_spare(PoolHeap *heap, size_t index, Pool__Slab *spare)
-{
-    Pool__Slab *slab = heap->spare[index];
-    heap->spare[index] = spare;
-    if (!slab || slab == spare || slab->vacant != slab->all) return;
-    pool__retire_slab(heap, slab);
-    pool__free_slab(heap, (Pool__Area *)pool__map_find(&heap->map, slab), slab);
-}
-
 /* Counts blocks that leave the slabs and runs. */
 static void pool__count_out(PoolHeap *heap, size_t count, size_t bytes)
 {
@@ -2323,26 +2145,7 @@ static void pool__count_out(PoolHeap *heap, size_t count, size_t bytes)
     if (POOL__RARELY(heap->used > heap->peak)) heap->peak = heap->used;
 }
 
-/* Takes a slot from the first slab of an open list. */
-static inline char *pool__take_slot(Pool__Slab **open)
-{
-    Pool__Slab *slab = *open;
-    size_t slot = POOL__LOWEST_BIT(slab->vacant);
-    slab->vacant &= slab->vacant - 1;
-    if (!slab->vacant) *open = slab->next;
-    return (char *)slab + POOL__SLAB_HEAD + slot * slab->size;
-}
-
-/* Gives back the slots whose bits are set. */
-static inline void pool__free_slots(PoolHeap *heap, Pool__Slab *slab, uint64_t bits)
-{
-    POOL_ASSERT(bits && !(slab->vacant & bits));
-    if (!slab->vacant) pool__open_slab(pool__cache_at(heap, slab->seat), slab);
-    slab->vacant |= bits;
-    if (slab->vacant == slab->all) pool__replace_spare(heap, slab->size / POOL__ALIGN - 1u, slab);
-}
-
-/* -- Caches -- */
+/* ---- The heap's core: caches ----------------------------------------------------------------- */
 
 /* From 1024 bytes on a block is a run, so its size is whole pages. */
 static size_t pool__class_size(size_t size_class)
@@ -2489,7 +2292,7 @@ static inline bool pool__push(Pool__Stack *stack, void *block, uint8_t *mark)
     return true;
 }
 
-/* -- Blocks -- */
+/* ---- The heap's core: allocating and freeing ------------------------------------------------- */
 
 /* The bytes before a block's item. In a run, the item starts in the first page or just after. */
 static size_t pool__front(const PoolHeap *heap, size_t align)
@@ -2509,6 +2312,7 @@ static size_t pool__rear(const PoolHeap *heap)
 static void pool__set_size(const PoolHeap *heap, Pool__Block *block, size_t size)
 {
     block->size = heap->passthrough && !pool__rear(heap) ? block->bytes : size;
+    POOL_ASSERT(block->start);
     if (pool__rear(heap) == sizeof size)
         pool__peek(block->start + block->bytes - sizeof size, &size, sizeof size);
 }
@@ -2518,6 +2322,8 @@ static void pool__set_size(const PoolHeap *heap, Pool__Block *block, size_t size
 static bool pool__find_room(PoolHeap *heap, Pool__Cache *cache, size_t bytes, size_t align,
                             size_t slack, Pool__Block *block)
 {
+    POOL_ASSERT(cache);
+
     /* Slots start 64 bytes into a page, so a slot whose size is a multiple of align is aligned. A
        debug heap has no slabs, so that each record starts a page, and is found after its free. */
     bool slotted = align <= POOL__SLAB_HEAD && !POOL__DEBUGGING(heap->core.debug);
@@ -2703,6 +2509,213 @@ POOL__NEVER_INLINE static bool pool__free_any(PoolHeap *heap, void *ptr, const c
     }
     pool__leave(heap);
     return accepted;
+}
+
+/* ---- The heap: runs -------------------------------------------------------------------------- */
+
+static Pool__Link *pool__link_of(Pool__Run run)
+{
+    return (Pool__Link *)pool__page_start(run.area, run.first + run.pages) - 1;
+}
+
+POOL__SEES_POISON static void pool__bin_add(PoolHeap *heap, Pool__Run run)
+{
+    Pool__Zone *zone = &heap->zones[run.area->zone];
+    size_t bin = pool__bin(run.pages);
+    Pool__Link *link = pool__link_of(run);
+    pool__set_tag(run.area, run.first, POOL__FREE, run.pages);
+    pool__set_tag(run.area, run.first + run.pages - 1, POOL__FREE, run.pages);
+    link->area = run.area;
+    link->previous = NULL;
+    link->next = zone->bins[bin];
+    if (link->next) link->next->previous = link;
+    zone->bins[bin] = link;
+    zone->filled[bin / 64] |= (uint64_t)1 << bin % 64;
+}
+
+POOL__SEES_POISON static void pool__bin_remove(PoolHeap *heap, Pool__Run run)
+{
+    Pool__Zone *zone = &heap->zones[run.area->zone];
+    size_t bin = pool__bin(run.pages);
+    Pool__Link *link = pool__link_of(run);
+    pool__set_tag(run.area, run.first, POOL__NONE, 0);
+    pool__set_tag(run.area, run.first + run.pages - 1, POOL__NONE, 0);
+    if (link->next) link->next->previous = link->previous;
+    *(link->previous ? &link->previous->next : &zone->bins[bin]) = link->next;
+    if (!zone->bins[bin]) zone->filled[bin / 64] &= ~((uint64_t)1 << bin % 64);
+    if (POOL__DEBUGGING(heap->core.debug))
+        pool__fill_dead((char *)(link + 1) - POOL__GUARD, POOL__GUARD);
+}
+
+/* The first of a bin's first few runs that has `pages`, or else the longest of them. */
+POOL__SEES_POISON static Pool__Run pool__search_bin(const Pool__Link *link, size_t pages)
+{
+    Pool__Run best = {NULL, 0, 0};
+    for (int i = 0; link && i < POOL__TRIES && best.pages < pages; i++, link = link->next) {
+        size_t last = pool__page_of(link->area, link), length = pool__number(link->area, last);
+        if (length > best.pages) best = pool__run(link->area, last + 1 - length, length);
+    }
+    return best;
+}
+
+/* A free run of at least `pages`, and not many more. Any run of a later bin is long enough. */
+static Pool__Run pool__find_run(const Pool__Zone *zone, size_t pages)
+{
+    size_t bin = pool__bin(pages);
+    Pool__Run run = pool__search_bin(zone->bins[bin], pages);
+    if (run.pages >= pages) return run;
+    bin = pool__next_bit(zone->filled, bin + 1, POOL__BINS);
+    return pool__search_bin(bin < POOL__BINS ? zone->bins[bin] : NULL, pages);
+}
+
+static Pool__Run pool__longest_run(const Pool__Zone *zone)
+{
+    return pool__search_bin(zone->bins[pool__last_bit(zone->filled, POOL__BINS)], SIZE_MAX);
+}
+
+/* Takes `pages` out of a free run, `skip` pages in. What is left on either side stays free. */
+static Pool__Run pool__claim(PoolHeap *heap, Pool__Run from, size_t skip, size_t pages)
+{
+    Pool__Run run = pool__run(from.area, from.first + skip, pages);
+    size_t rest = from.pages - skip - pages;
+    POOL_ASSERT(from.area && from.pages >= skip + pages);
+    pool__bin_remove(heap, from);
+    if (POOL__DEBUGGING(heap->core.debug)) pool__inspect_claim(&heap->core, run, rest > 0);
+    if (skip) pool__bin_add(heap, pool__run(from.area, from.first, skip));
+    if (rest) pool__bin_add(heap, pool__run(from.area, run.first + pages, rest));
+    return run;
+}
+
+/* Frees a run, of whose tags at most the first is set, and joins it to its free neighbours. */
+static void pool__free_run(PoolHeap *heap, Pool__Run run)
+{
+    Pool__Area *area = run.area;
+    size_t first = run.first, end = first + run.pages;
+    pool__set_tag(area, first, POOL__NONE, 0);
+    if (pool__kind(area, first - 1) == POOL__FREE) {
+        first -= pool__number(area, first - 1);
+        pool__bin_remove(heap, pool__run(area, first, run.first - first));
+    }
+    if (pool__kind(area, end) == POOL__FREE) {
+        Pool__Run next = pool__run(area, end, pool__number(area, end));
+        pool__bin_remove(heap, next);
+        end += next.pages;
+    }
+    pool__bin_add(heap, pool__run(area, first, end - first));
+}
+
+/* ---- The heap: slabs ------------------------------------------------------------------------- */
+
+/* The slab that a page is part of, if any. */
+static inline Pool__Slab *pool__slab_at(const Pool__Area *area, size_t page)
+{
+    if (pool__kind(area, page) != POOL__SLAB) return NULL;
+    return (Pool__Slab *)(void *)pool__page_start(area, page - pool__number(area, page));
+}
+
+/* The slot that starts at an address, or else a huge number. */
+static size_t pool__slot_of(const Pool__Slab *slab, const void *ptr)
+{
+    return pool__divide((uintptr_t)ptr - (uintptr_t)slab - POOL__SLAB_HEAD, slab->divisor);
+}
+
+static void pool__open_slab(Pool__Cache *cache, Pool__Slab *slab)
+{
+    Pool__Slab **open = &cache->open[slab->size / POOL__ALIGN - 1];
+    slab->seat = (uint16_t)cache->seat;
+    slab->next = *open;
+    if (*open) (*open)->previous = slab;
+    *open = slab;
+}
+
+/* Gives a cache an open slab, with slots of (index + 1) * 16 bytes; unless there is no room for
+   one, or a small heap is better off without. */
+static void pool__add_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
+{
+    /* Slabs grow with the heap and with the demand for their size, so that half-used ones never
+       waste much of either. With marks they are whole KiB, so no two share a cache line of them. */
+    size_t size = (index + 1) * POOL__ALIGN, longest = heap->uncached ? 8192 : 16384 - 64;
+    size_t count = pool__max(heap->capacity / 512 / size, heap->slot_count[index] / 2);
+    if (count < 2 && size > 512 && heap->uncached) return;
+    count = pool__min(pool__max(count, 2), longest / size);
+    size_t pages = pool__pages_for(POOL__SLAB_HEAD + count * size);
+    pages = pool__min(pool__round_up(pages, heap->uncached ? 1 : 4), 64 * size / POOL__PAGE);
+
+    /* A somewhat shorter slab, or another thread's, is better than growing. */
+    Pool__Run run = pool__find_run(&heap->zones[POOL__SMALL], pages);
+    if (!run.area) run = pool__longest_run(&heap->zones[POOL__SMALL]);
+    if (run.pages < pool__max(pool__pages_for(POOL__SLAB_HEAD + 2 * size), pages / 4)) {
+        if (heap->thread_caches && pool__steal_slab(heap, cache, index)) return;
+        run = pool__obtain_run(heap, cache, POOL__SMALL, pages, 0);
+        if (!run.area) return;
+    }
+    run = pool__claim(heap, run, 0, pool__min(pages, run.pages));
+
+    Pool__Slab *slab = (Pool__Slab *)(void *)pool__page_start(run.area, run.first);
+    count = (run.pages * POOL__PAGE - POOL__SLAB_HEAD) / size;
+    POOL_ASSERT(sizeof *slab <= POOL__SLAB_HEAD && count <= 64);
+    for (size_t i = 0; i < run.pages; i++) pool__set_tag(run.area, run.first + i, POOL__SLAB, i);
+    POOL__UNPOISON(slab, sizeof *slab);
+    slab->vacant = slab->all = pool__low_bits(count);
+    slab->divisor = pool__divisor(size);
+    slab->size = (uint16_t)size;
+    slab->slot_count = (uint16_t)count;
+    slab->pages = (uint16_t)run.pages;
+    heap->slot_count[index] += count;
+    pool__open_slab(cache, slab);
+}
+
+/* Takes an open slab off its list for good. */
+static void pool__retire_slab(PoolHeap *heap, Pool__Slab *slab)
+{
+    size_t index = slab->size / POOL__ALIGN - 1u;
+    Pool__Slab **open = &pool__cache_at(heap, slab->seat)->open[index];
+    if (*open == slab) {
+        *open = slab->next;
+    } else {
+        slab->previous->next = slab->next;
+        if (slab->next) slab->next->previous = slab->previous;
+    }
+    if (heap->spare[index] == slab) heap->spare[index] = NULL;
+    heap->slot_count[index] -= slab->slot_count;
+}
+
+static void pool__free_slab(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab)
+{
+    Pool__Run run = pool__run(area, pool__page_of(area, slab), slab->pages);
+    memset(pool__tags(area) + run.first, 0, run.pages * sizeof(uint32_t));
+    POOL__POISON(slab, sizeof *slab);
+    pool__free_run(heap, run);
+}
+
+/* Makes another slab, or none, the spare of its size, and frees the old one if it is still empty.
+   Each size keeps one, so that a block which comes and goes does not build a slab each time. */
+POOL__NEVER_INLINE static void pool__replace_spare(PoolHeap *heap, size_t index, Pool__Slab *spare)
+{
+    Pool__Slab *slab = heap->spare[index];
+    heap->spare[index] = spare;
+    if (!slab || slab == spare || slab->vacant != slab->all) return;
+    pool__retire_slab(heap, slab);
+    pool__free_slab(heap, (Pool__Area *)pool__map_find(&heap->map, slab), slab);
+}
+
+/* Takes a slot from the first slab of an open list. */
+static inline char *pool__take_slot(Pool__Slab **open)
+{
+    Pool__Slab *slab = *open;
+    size_t slot = POOL__LOWEST_BIT(slab->vacant);
+    slab->vacant &= slab->vacant - 1;
+    if (!slab->vacant) *open = slab->next;
+    return (char *)slab + POOL__SLAB_HEAD + slot * slab->size;
+}
+
+/* Gives back the slots whose bits are set. */
+static inline void pool__free_slots(PoolHeap *heap, Pool__Slab *slab, uint64_t bits)
+{
+    POOL_ASSERT(bits && !(slab->vacant & bits));
+    if (!slab->vacant) pool__open_slab(pool__cache_at(heap, slab->seat), slab);
+    slab->vacant |= bits;
+    if (slab->vacant == slab->all) pool__replace_spare(heap, slab->size / POOL__ALIGN - 1u, slab);
 }
 
 /* ---- The heap: threads ----------------------------------------------------------------------- */
@@ -3042,7 +3055,7 @@ static size_t pool__cached_bytes(const Pool__Cache *cache, size_t *count)
     return bytes;
 }
 
-/* Frees what is only kept for speed: the blocks in a cache, if one is given, and the spare slabs. */
+/* Frees what is only kept for speed: the spare slabs, and the blocks in a cache if given. */
 static void pool__gather(PoolHeap *heap, Pool__Cache *cache)
 {
     for (size_t size_class = 0; cache && size_class < POOL__CLASSES; size_class++) {
@@ -3161,7 +3174,7 @@ static Pool__Slab *pool__mix_slab(PoolHeap *heap, const Pool__Area *area, size_t
     return slab;
 }
 
-/* A mixed slab swallows the mixed slabs and short free runs that follow, so that their holes join. */
+/* A mixed slab swallows the mixed slabs and short free runs after it, so that holes join. */
 static void pool__join_slabs(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab, size_t size)
 {
     for (size_t first = pool__page_of(area, slab); slab->pages < POOL__MIXED_PAGES;) {
@@ -5242,8 +5255,8 @@ static void pool__discard(const Pool__Core *core, void *start, size_t bytes)
 #endif
 }
 
-/* A load acquires and a store releases; a mark needs no order. Without the builtins, volatile does
-   the same on x86, and with a barrier under Microsoft's compiler for ARM. */
+/* A load acquires and a store releases; a mark needs no order. Without the builtins, volatile and a
+   barrier do the same. */
 #if defined(POOL__BUILTINS) && !defined(POOL_NO_OS)
 #define POOL__LOAD(type, address, order) __atomic_load_n((const type *)(address), __ATOMIC_##order)
 #define POOL__STORE(type, address, value, order) \
@@ -5253,10 +5266,23 @@ static void pool__discard(const Pool__Core *core, void *start, size_t bytes)
 #define POOL__LOAD(type, address, order) (*(const volatile type *)(address))
 #define POOL__STORE(type, address, value, order) (*(volatile type *)(address) = (value))
 #if defined(_MSC_VER) && !defined(POOL_NO_OS)
-#include <intrin.h>
+#ifdef __cplusplus
+extern "C" {
+#endif
+long _InterlockedExchange(long volatile *, long);
+#pragma intrinsic(_InterlockedExchange)
 #define POOL__EXCHANGE(address, value) _InterlockedExchange(address, value)
 #if defined(_M_ARM) || defined(_M_ARM64) || defined(_M_ARM64EC)
+void __dmb(unsigned int);
+#pragma intrinsic(__dmb)
 #define POOL__BARRIER() __dmb(0xB)
+#else
+void _ReadWriteBarrier(void);
+#pragma intrinsic(_ReadWriteBarrier)
+#define POOL__BARRIER() _ReadWriteBarrier()
+#endif
+#ifdef __cplusplus
+}
 #endif
 #elif defined(__TINYC__) && (defined(__x86_64__) || defined(__i386__))
 #define POOL__EXCHANGE(address, value) pool__exchange(address, value)

@@ -21,7 +21,7 @@ static PoolHeap heap;
 #define STBI_REALLOC(block, size) pool_heap_realloc(&heap, block, size, 0)
 #define STBI_FREE(block) pool_heap_free(&heap, block)
 #define STB_IMAGE_IMPLEMENTATION
-#include <stb_image.h>
+#include <stb/stb_image.h>
 
 /* ---- The game -------------------------------------------------------------------------------- */
 
