@@ -2449,6 +2449,7 @@ static void pool__free_block(PoolHeap *heap, Pool__Cache *cache, const Pool__Pla
                              Pool__Site site)
 {
     Pool__Block block = place->block;
+    POOL_ASSERT(block.start);
     pool__take_back(&heap->core, block.start, block.bytes, site);
     heap->headroom += block.bytes;
 

@@ -190,7 +190,7 @@ void each_trace(const std::string &lead, Use use)
     if (bench::wanted(work = lead + "churn of 8 to 512 bytes"))
         use(work, churn_trace(8, 512, scaled(20000), scaled(500000)), 1.2, 2);
     if (bench::wanted(work = lead + "churn of 16 bytes to 16 KiB"))
-        use(work, churn_trace(16, 16384, scaled(20000), scaled(300000)), 1.2, 2);
+        use(work, churn_trace(16, 16384, scaled(20000), scaled(150000)), 1.2, 2);
     if (bench::wanted(work = lead + "mixed sizes with realloc"))
         use(work, mixed_trace(scaled(50000), scaled(400000)), 1, 0);
     if (bench::wanted(work = lead + "a trace of Lua")) {
