@@ -664,7 +664,7 @@ LIMITS
     path             1,023 bytes of UTF-8, with no control character
     file read whole  desc.max_file_size; parts can be read from a file of any size
     dependencies     any number and any depth
-    memory           about 360 bytes and its path, for a loaded asset with one ref
+    memory           about 400 bytes for a loaded asset with one ref, and its path if that is long
     growth           the index of paths doubles in one step, at about 3 ns for each asset;
                      desc.capacity does that beforehand
 
@@ -1698,6 +1698,7 @@ static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, 
 static void assetcache__adopt(AssetCache *cache, Asset__Job *job);
 static void assetcache__job_end(AssetCache *cache, Asset__Job *job);
 static void assetcache__enqueue(AssetCache *cache, Asset__Job *job);
+static void assetcache__call_worker(AssetCache *cache, int lane);
 static void assetcache__pick(AssetCache *cache, Asset__Lane *lane, Asset__Job *job);
 static void assetcache__run_load(Asset__Job *job);
 static bool assetcache__take_back(AssetCache *cache, Asset__Job *job);
@@ -1776,8 +1777,7 @@ static bool assetcache__start(AssetCache *cache, Asset__Record *asset, int prior
     }
     assetcache__adopt(cache, job);
     assetcache__move(cache, job, ASSETCACHE__SENT);
-    if (cache->desc.schedule && !cache->stopping)
-        cache->desc.schedule(cache->desc.schedule_user, job->type->desc.lane);
+    assetcache__call_worker(cache, job->type->desc.lane);
     return true;
 }
 
@@ -1796,7 +1796,6 @@ static void assetcache__run_next(AssetCache *cache, Asset__Lane *lane)
     assetcache__unlink(&job->link);
     assetcache__link(&cache->outbox, &job->link);
     cache->outbox_bytes += job->attempt.bytes;
-    assetcache__wake_one(&cache->has_result);
 }
 
 /* 4. The owner moves the whole outbox to its inbox, and works through that. It links a job's edges
@@ -2186,6 +2185,11 @@ static void assetcache__span(const AssetCache *cache, const char *step, const ch
     const AssetCacheDesc *desc = &cache->desc;
     if (desc->span)
         desc->span(desc->span_user, step, name, assetcache__clock(cache) - start, bytes);
+}
+
+static bool assetcache__has_threads(const AssetCache *cache)
+{
+    return cache->desc.workers > 0 || cache->desc.schedule;
 }
 
 /* For calls that change nothing, but must lock. */
@@ -3167,6 +3171,7 @@ static Asset__Edge *assetcache__add_edge(Asset__Job *job, const Asset__Key *key,
         assetcache__fail(job, assetcache__no_memory);
         return NULL;
     }
+    if (edge->started) assetcache__call_worker(cache, cache->types[key->type]->desc.lane);
     edge->target = target;
     edge->optional = (flags & ASSET_OPTIONAL) != 0;
     edge->by_id = (flags & ASSET_BY_ID) != 0;
@@ -3382,7 +3387,6 @@ static void assetcache__enqueue(AssetCache *cache, Asset__Job *job)
     job->attempt.sent = assetcache__span_start(cache);
     assetcache__line_up(&lane->queue, &job->node, job);
     lane->length++;
-    if (lane->count > 0) assetcache__wake_one(&lane->has_work);
 }
 
 /* Takes the job out of its lane, and gives it what a load needs from under the lock. */
@@ -3513,8 +3517,19 @@ ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane)
 {
     assetcache__lock(&cache->mutex);
     bool worked = (lane <= 0 && assetcache__poll_files(cache)) || assetcache__run_best(cache, lane);
+    if (worked) assetcache__wake_one(&cache->has_result);
     assetcache__unlock(&cache->mutex);
     return worked;
+}
+
+/* Waking an owner that waits costs more than a small load, and takes a processor from the workers.
+   So a worker with plenty to go on with lets a few quick results gather, unless one is urgent. */
+static bool assetcache__may_put_off_waking(AssetCache *cache, Asset__Lane *lane, unsigned loads)
+{
+    const Asset__Job *last = ASSETCACHE__JOB(link, cache->outbox.prev);
+    bool urgent = last->priority == INT_MAX || last->attempt.edges || last->attempt.starved;
+    bool little = loads % 32 != 0 && last->attempt.seconds < 0.001 && cache->outbox_bytes < 1 << 20;
+    return !urgent && little && lane->length > 16 && assetcache__can_run(cache, lane);
 }
 
 static void assetcache__worker_main(Asset__Thread *thread)
@@ -3525,10 +3540,14 @@ static void assetcache__worker_main(Asset__Thread *thread)
     Asset__Lane *lane = &cache->lanes[worker->lane];
     if (desc->worker_start) desc->worker_start(desc->worker_user, worker->lane, worker->index);
     assetcache__lock(&cache->mutex);
-    while (!cache->stopping) {
+    for (unsigned loads = 0; !cache->stopping;) {
         if (worker->lane == 0 && assetcache__poll_files(cache)) continue;
-        if (assetcache__can_run(cache, lane)) assetcache__run_next(cache, lane);
-        else assetcache__sleep(&lane->has_work, &cache->mutex);
+        bool can_run = assetcache__can_run(cache, lane);
+        if (can_run) assetcache__run_next(cache, lane);
+        if (!assetcache__list_empty(&cache->outbox) &&
+            !(can_run && assetcache__may_put_off_waking(cache, lane, ++loads)))
+            assetcache__wake_one(&cache->has_result);
+        if (!can_run) assetcache__sleep(&lane->has_work, &cache->mutex);
     }
     assetcache__unlock(&cache->mutex);
     if (desc->worker_stop) desc->worker_stop(desc->worker_user, worker->lane, worker->index);
@@ -3572,14 +3591,22 @@ static void assetcache__stop_workers(AssetCache *cache)
     }
 }
 
+/* Gets a worker for a job that has been enqueued. This comes after the unlock, or else the worker
+   would wake only to wait for the lock. */
+static void assetcache__call_worker(AssetCache *cache, int lane)
+{
+    const AssetCacheDesc *desc = &cache->desc;
+    if (desc->workers > 0) assetcache__wake_one(&cache->lanes[lane].has_work);
+    else if (desc->schedule && !cache->stopping) desc->schedule(desc->schedule_user, lane);
+}
+
 static void assetcache__send(AssetCache *cache, Asset__Job *job)
 {
     assetcache__move(cache, job, ASSETCACHE__SENT);
     assetcache__lock(&cache->mutex);
     assetcache__enqueue(cache, job);
     assetcache__unlock(&cache->mutex);
-    if (cache->desc.schedule && !cache->stopping)
-        cache->desc.schedule(cache->desc.schedule_user, job->type->desc.lane);
+    assetcache__call_worker(cache, job->type->desc.lane);
 }
 
 /* Takes a SENT job back. If a worker has it, it is cancelled instead, and comes back later. */
@@ -4014,7 +4041,7 @@ static void assetcache__take_hints(AssetCache *cache)
     size_t files =
         cache->files->count > cache->stats.count ? cache->files->count : cache->stats.count;
     if (!watcher->hinting && files <= ASSETCACHE__BATCH) return;
-    if (!watcher->hinting && cache->desc.workers < 0 && !cache->desc.schedule)
+    if (!watcher->hinting && !assetcache__has_threads(cache))
         cache->process = assetcache__process_id(); /* it may have forked before */
     watcher->hinting = true;
     if (!assetcache__hints(cache->storage, cache->mounts, assetcache__take_hint, cache))
@@ -4205,10 +4232,9 @@ static bool assetcache__fill_batch(AssetCache *cache)
     watcher->mounts = cache->mounts;
     watcher->mounts->users++;
     watcher->serial = ++cache->serial;
-    if (cache->desc.workers > 0 || cache->desc.schedule) watcher->state = ASSETCACHE__QUEUED;
-    if (cache->desc.workers > 0) assetcache__wake_one(&cache->lanes[0].has_work);
+    if (assetcache__has_threads(cache)) watcher->state = ASSETCACHE__QUEUED;
     assetcache__unlock(&cache->mutex);
-    if (cache->desc.schedule) cache->desc.schedule(cache->desc.schedule_user, 0);
+    assetcache__call_worker(cache, 0);
     return true;
 }
 
@@ -4270,7 +4296,7 @@ static void assetcache__watch(AssetCache *cache, double deadline)
 
     assetcache__take_hints(cache);
     if (state == ASSETCACHE__QUEUED || state == ASSETCACHE__POLLING) return;
-    if (!assetcache__fill_batch(cache) || cache->desc.workers > 0 || cache->desc.schedule) return;
+    if (!assetcache__fill_batch(cache) || assetcache__has_threads(cache)) return;
     assetcache__probe_batch(cache, deadline);
     assetcache__empty_batch(cache);
 }
@@ -6165,22 +6191,15 @@ ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path)
 
 /* ---- Updating -------------------------------------------------------------------------------- */
 
-static bool assetcache__has_threads(const AssetCache *cache)
-{
-    return cache->desc.workers > 0 || cache->desc.schedule;
-}
-
 /* True in the child of a fork, if other threads may have left the cache half changed. */
 static bool assetcache__is_forked(AssetCache *cache)
 {
     bool hinting = cache->watcher && cache->watcher->hinting;
-    if (!hinting && !assetcache__has_threads(cache)) return false;
-    long process = assetcache__process_id();
-    if (process == cache->process) return false;
-    if (assetcache__has_threads(cache)) return true;
-    cache->process = process;
-    if (cache->storage) assetcache__storage_after_fork(cache->storage);
-    if (cache->watcher) cache->watcher->everything_next = true;
+    if (assetcache__has_threads(cache)) return assetcache__process_id() != cache->process;
+    if (!hinting || assetcache__process_id() == cache->process) return false;
+    cache->process = assetcache__process_id();
+    assetcache__storage_after_fork(cache->storage); /* the notifications are the parent's */
+    cache->watcher->everything_next = true;
     return false;
 }
 
@@ -6229,7 +6248,7 @@ static bool assetcache__step(AssetCache *cache, Asset__Sweep *sweep, bool load)
 static bool assetcache__wake_resting(AssetCache *cache)
 {
     bool any = !assetcache__list_empty(&cache->resting);
-    cache->rounds_of_resting += any && cache->rounds_of_resting < UINT_MAX;
+    cache->rounds_of_resting += any;
     for (Asset__Link *link; (link = assetcache__list_pop(&cache->resting)) != NULL;) {
         Asset__Job *job = ASSETCACHE__JOB(link, link);
         assetcache__heap_add(&cache->finishing, &job->node, -(double)job->priority,
@@ -6650,12 +6669,14 @@ static void assetcache__require(Asset__Audit *audit, bool holds, const char *rul
                         rule);
 }
 
+#define ASSETCACHE__RULE(holds, rule) assetcache__require(audit, holds, rule)
+
 static size_t assetcache__audit_list(Asset__Audit *audit, const Asset__Link *list)
 {
     size_t length = 0;
     for (const Asset__Link *link = list; link->next && link->next->prev == link; length++)
         if ((link = link->next) == list) return length;
-    assetcache__require(audit, false, "a list is a ring, linked both ways");
+    ASSETCACHE__RULE(false, "a list is a ring, linked both ways");
     return length;
 }
 
@@ -6664,20 +6685,20 @@ static void assetcache__audit_edges(Asset__Audit *audit, const Asset__Record *as
 {
     for (; edge; edge = edge->next, audit->edges++) {
         const Asset__Record *target = edge->target;
-        assetcache__require(audit, edge->owner == asset && edge->link.next,
-                            "an edge knows its owner, and is among its target's dependents");
-        assetcache__require(audit, (edge->kind == ASSETCACHE__PENDING) == pending,
-                            "only a job's edges are pending");
-        assetcache__require(audit, !assetcache__is_stopped(target),
-                            "what an asset needs is loaded, loading or failed");
-        assetcache__require(audit, edge->kind != ASSETCACHE__LIVE || assetcache__has_data(asset),
-                            "only an asset with data has live edges");
+        ASSETCACHE__RULE(edge->owner == asset && edge->link.next,
+                         "an edge knows its owner, and is among its target's dependents");
+        ASSETCACHE__RULE((edge->kind == ASSETCACHE__PENDING) == pending,
+                         "only a job's edges are pending");
+        ASSETCACHE__RULE(!assetcache__is_stopped(target),
+                         "what an asset needs is loaded, loading or failed");
+        ASSETCACHE__RULE(edge->kind != ASSETCACHE__LIVE || assetcache__has_data(asset),
+                         "only an asset with data has live edges");
         if (!assetcache__points(edge) || (asset->job && asset->job->swapped)) continue;
-        assetcache__require(audit, edge->lacking || assetcache__has_data(target),
-                            "data points only into data that is there");
+        ASSETCACHE__RULE(edge->lacking || assetcache__has_data(target),
+                         "data points only into data that is there");
         bool replacing = target->job && target->job->spare;
-        assetcache__require(audit, !replacing || asset->job || assetcache__is_midway(audit->cache),
-                            "what points into data that is being replaced reloads with it");
+        ASSETCACHE__RULE(!replacing || asset->job || assetcache__is_midway(audit->cache),
+                         "what points into data that is being replaced reloads with it");
     }
 }
 
@@ -6692,17 +6713,16 @@ static void assetcache__audit_job(Asset__Audit *audit, const Asset__Job *job)
     audit->unanswered += job->unanswered;
     audit->charges[phase] += job->charge;
     assetcache__audit_edges(audit, asset, job->edges, true);
-    assetcache__require(audit, asset->job == job && job->listed.next && asset->users > 0,
-                        "a job is listed, and keeps its record");
-    assetcache__require(audit, (job->spare || job->swapped) == assetcache__has_data(asset),
-                        "a job is essential exactly if its asset has data");
-    assetcache__require(audit, !job->spare || job->member.next,
-                        "an essential job is in the transaction");
-    assetcache__require(
-        audit, assetcache__has_data(asset) || job->priority == assetcache__wanted_priority(job),
-        "a job has the priority that its holders ask for");
-    assetcache__require(audit, (job->unanswered > 0) == (phase == ASSETCACHE__FETCHING),
-                        "a job has unanswered fetches exactly while it is fetching");
+    ASSETCACHE__RULE(asset->job == job && job->listed.next && asset->users > 0,
+                     "a job is listed, and keeps its record");
+    ASSETCACHE__RULE((job->spare || job->swapped) == assetcache__has_data(asset),
+                     "a job is essential exactly if its asset has data");
+    ASSETCACHE__RULE(!job->spare || job->member.next, "an essential job is in the transaction");
+    ASSETCACHE__RULE(assetcache__has_data(asset) ||
+                         job->priority == assetcache__wanted_priority(job),
+                     "a job has the priority that its holders ask for");
+    ASSETCACHE__RULE((job->unanswered > 0) == (phase == ASSETCACHE__FETCHING),
+                     "a job has unanswered fetches exactly while it is fetching");
 
     bool placed = job->link.next || job->node.prev;
     if (phase == ASSETCACHE__NEW_JOB) placed = job->member.next && assetcache__is_midway(cache);
@@ -6711,15 +6731,14 @@ static void assetcache__audit_job(Asset__Audit *audit, const Asset__Job *job)
     if (phase == ASSETCACHE__FINISHING)
         placed = group->link.next || group->node.prev || cache->busy;
     if (phase == ASSETCACHE__DONE) placed = job->member.next && group == job;
-    assetcache__require(audit, placed && group->phase == phase && group->wait.leader == group,
-                        "a job is where its phase says, with all its group");
+    ASSETCACHE__RULE(placed && group->phase == phase && group->wait.leader == group,
+                     "a job is where its phase says, with all its group");
     if (phase == ASSETCACHE__WAITING && job->wait.awaits)
-        assetcache__require(audit, job->wait.awaits->phase != ASSETCACHE__DONE && group == job,
-                            "a group waits only for a job that is not done");
+        ASSETCACHE__RULE(job->wait.awaits->phase != ASSETCACHE__DONE && group == job,
+                         "a group waits only for a job that is not done");
     if (job == group)
-        assetcache__require(audit,
-                            assetcache__audit_list(audit, &job->wait.members) == job->wait.size,
-                            "a group knows its size");
+        ASSETCACHE__RULE(assetcache__audit_list(audit, &job->wait.members) == job->wait.size,
+                         "a group knows its size");
 }
 
 static void assetcache__audit_record(Asset__Audit *audit, Asset__Record *asset)
@@ -6737,32 +6756,29 @@ static void assetcache__audit_record(Asset__Audit *audit, Asset__Record *asset)
 
     const void *data =
         state == ASSET_READY ? asset->version.data : cache->types[asset->type]->desc.placeholder;
-    assetcache__require(audit, asset->view.data == data, "get gives the data, or the placeholder");
-    assetcache__require(audit, state != ASSET_LOADING || asset->job, "a loading asset has a job");
-    assetcache__require(audit, state != ASSET_FAILED || asset->error, "a failed asset says why");
-    assetcache__require(audit,
-                        state != ASSET_CANCELLED || !(asset->job || asset->refs || asset->edges),
-                        "a cancelled asset has nothing");
-    assetcache__require(audit, assetcache__audit_list(audit, &asset->holders) == asset->refs,
-                        "an asset counts its refs");
-    assetcache__require(audit, assetcache__is_kept(asset) || dependents > 0,
-                        "an asset that nothing holds is on its way out");
-    assetcache__require(audit, !asset->idle.next || (!asset->refs && !asset->prefetched),
-                        "an asset that is held is not idle");
-    assetcache__require(audit,
-                        !asset->offered || asset->dirty.next || asset->job || asset->error ||
-                            asset->held_back,
-                        "inserted data is on its way in, or an error says why not");
+    ASSETCACHE__RULE(asset->view.data == data, "get gives the data, or the placeholder");
+    ASSETCACHE__RULE(state != ASSET_LOADING || asset->job, "a loading asset has a job");
+    ASSETCACHE__RULE(state != ASSET_FAILED || asset->error, "a failed asset says why");
+    ASSETCACHE__RULE(state != ASSET_CANCELLED || !(asset->job || asset->refs || asset->edges),
+                     "a cancelled asset has nothing");
+    ASSETCACHE__RULE(assetcache__audit_list(audit, &asset->holders) == asset->refs,
+                     "an asset counts its refs");
+    ASSETCACHE__RULE(assetcache__is_kept(asset) || dependents > 0,
+                     "an asset that nothing holds is on its way out");
+    ASSETCACHE__RULE(!asset->idle.next || (!asset->refs && !asset->prefetched),
+                     "an asset that is held is not idle");
+    ASSETCACHE__RULE(!asset->offered || asset->dirty.next || asset->job || asset->error ||
+                         asset->held_back,
+                     "inserted data is on its way in, or an error says why not");
     for (ASSETCACHE__EACH_LINK(&asset->holders))
-        assetcache__require(
-            audit, ASSETCACHE__REF(link)->asset == asset && ASSETCACHE__REF(link)->slot.used,
-            "a holder is a live ref to the asset");
+        ASSETCACHE__RULE(ASSETCACHE__REF(link)->asset == asset && ASSETCACHE__REF(link)->slot.used,
+                         "a holder is a live ref to the asset");
     for (ASSETCACHE__EACH_FILE(&asset->as.files)) {
         const Asset__Poll *poll = assetcache__poll_of(cache->watcher, file);
         const Asset__File *in =
             file->prev ? file->prev->next : *assetcache__bucket(cache->files, file->hash);
-        assetcache__require(audit, in == file && (!poll || poll->file == file),
-                            "a file that was read is in the table, and has its own poll");
+        ASSETCACHE__RULE(in == file && (!poll || poll->file == file),
+                         "a file that was read is in the table, and has its own poll");
         audit->files++;
         audit->unnotified += !file->notified;
     }
@@ -6784,29 +6800,27 @@ static void assetcache__audit_totals(Asset__Audit *audit)
     size_t idle = assetcache__audit_list(audit, &cache->idle);
     idle += assetcache__audit_list(audit, &cache->unwanted);
 
-    assetcache__require(audit, stats->count == audit->count && stats->refs == audit->refs,
-                        "the stats count the assets and refs");
-    assetcache__require(audit, stats->used == audit->used && types, "the stats add up the costs");
-    assetcache__require(audit, charges, "the bytes that are loading are those of the jobs");
-    assetcache__require(audit, cache->index.count + cache->fresh.count == audit->keys,
-                        "the index has no other keys");
-    assetcache__require(audit, audit->edges == audit->dependents, "each dependent is an edge");
-    assetcache__require(
-        audit, cache->files->count == audit->files && cache->files->unnotified == audit->unnotified,
-        "the table counts its files");
-    assetcache__require(
-        audit, idle == audit->idle && assetcache__audit_list(audit, &cache->dirty) == audit->dirty,
-        "the idle and dirty lists have only assets");
-    assetcache__require(audit,
-                        assetcache__audit_list(audit, &cache->jobs) == audit->jobs &&
-                            progress->total - progress->done == audit->jobs,
-                        "progress counts the jobs");
-    assetcache__require(audit, cache->unasked + cache->fetching == audit->unanswered,
-                        "each fetch is a job's");
-    assetcache__require(audit, transaction->unfinished == audit->unfinished,
-                        "the transaction counts its unfinished jobs");
-    assetcache__require(
-        audit,
+    ASSETCACHE__RULE(stats->count == audit->count && stats->refs == audit->refs,
+                     "the stats count the assets and refs");
+    ASSETCACHE__RULE(stats->used == audit->used && types, "the stats add up the costs");
+    ASSETCACHE__RULE(charges, "the bytes that are loading are those of the jobs");
+    ASSETCACHE__RULE(cache->index.count + cache->fresh.count == audit->keys,
+                     "the index has no other keys");
+    ASSETCACHE__RULE(audit->edges == audit->dependents, "each dependent is an edge");
+    ASSETCACHE__RULE(cache->files->count == audit->files &&
+                         cache->files->unnotified == audit->unnotified,
+                     "the table counts its files");
+    ASSETCACHE__RULE(idle == audit->idle &&
+                         assetcache__audit_list(audit, &cache->dirty) == audit->dirty,
+                     "the idle and dirty lists have only assets");
+    ASSETCACHE__RULE(assetcache__audit_list(audit, &cache->jobs) == audit->jobs &&
+                         progress->total - progress->done == audit->jobs,
+                     "progress counts the jobs");
+    ASSETCACHE__RULE(cache->unasked + cache->fetching == audit->unanswered,
+                     "each fetch is a job's");
+    ASSETCACHE__RULE(transaction->unfinished == audit->unfinished,
+                     "the transaction counts its unfinished jobs");
+    ASSETCACHE__RULE(
         transaction->stage != ASSETCACHE__NO_TRANSACTION ||
             (assetcache__list_empty(&transaction->members) && !transaction->old_mounts),
         "nothing is parked without a transaction");

@@ -108,6 +108,28 @@ TEST(cancelling_a_load_cancels_the_dependencies_that_nobody_else_wants)
     world_end();
 }
 
+static bool link_backwards(AssetLoad *load)
+{
+    Node *node = (Node *)load->data;
+    for (int i = node->count; i-- > 0;) {
+        node->links[i] = (Node *)assetload_get(load, node->ids[i]);
+        assetcache_holders(world.cache, node->ids[0], NULL, 0); /* any walk of the graph */
+    }
+    return node->finished = true;
+}
+
+TEST(a_finish_may_get_its_dependencies_in_any_order)
+{
+    world_describe(-1);
+    world.node_desc.finish = link_backwards;
+    world_open();
+    world_put("a", "need:b need:c need:d need:e");
+    world_put("b", "b"), world_put("c", "c"), world_put("d", "d"), world_put("e", "e");
+    world_release(world_ready("a"));
+    for (int i = 0; i < 4; i++) CHECK_EQ(world_node("a")->links[i]->text[0], 'b' + i);
+    world_end();
+}
+
 static void release_both(void *user, AssetRef ref, AssetState state)
 {
     (void)state;
@@ -206,5 +228,6 @@ int main(int argc, char **argv)
     RUN(a_cycle_becomes_ready_together_and_unloads_after_the_release);
     RUN(a_cycle_fails_together_and_recovers_together);
     RUN(a_cycle_that_is_still_loading_is_cancelled_whole);
+    RUN(a_finish_may_get_its_dependencies_in_any_order);
     return check_end();
 }

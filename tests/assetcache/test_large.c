@@ -144,6 +144,45 @@ TEST(an_asset_with_5000_dependencies_that_share_one_loads_reloads_and_unloads)
     reload_the_last_and_unload(start(FAN, 5000, WORKERS(2), false));
 }
 
+/* Each update stops partway through gathering, launching or installing. The purges take away the
+   very dependents that it has stopped at, and a change of mounts comes in each of its stages. */
+TEST(dependents_may_go_and_mounts_may_change_while_a_large_reload_is_paced)
+{
+    static AssetRef refs[1500];
+    static Disk patch;
+    for (int mount_at = 0; mount_at < 12; mount_at += 1 + mount_at / 4) {
+        world_describe(-1);
+        world.desc.finish_time = 1e-300;
+        world.clock = 1;
+        world_open();
+        world_put("user", "need:png"), world_put("png", "old");
+        disk_put(&patch, "png", "patched");
+        AssetRequest request;
+        memset(&request, 0, sizeof request);
+        for (; request.variant < COUNT_OF(refs); request.variant++)
+            refs[request.variant] = world_ask("user", &request);
+        CHECK_EQ(assetcache_wait_all(world.cache), ASSET_READY);
+
+        assetcache_reload(world.cache, world_id("png"));
+        size_t gone = 0;
+        for (int frame = 0; frame < 12; frame++) {
+            if (frame == mount_at) CHECK(disk_mount(&patch, "patch"));
+            world_update(0);
+            for (size_t most = gone + (frame ? 20 : 300); gone < most; gone++)
+                world_release(refs[gone]);
+            assetcache_purge(world.cache);
+            CHECK(assetcache_check(world.cache));
+        }
+        UPDATE_UNTIL(strcmp(world_text("png"), "patched") == 0);
+        CHECK(assetcache_check(world.cache) && assetcache_unmount(world.cache, "patch"));
+        for (size_t i = gone; i < COUNT_OF(refs); i++) {
+            CHECK(((Node *)assetcache_get(world.cache, refs[i].id))->links[0] == world_node("png"));
+            world_release(refs[i]);
+        }
+        world_end();
+    }
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -154,5 +193,6 @@ int main(int argc, char **argv)
     RUN(a_deep_chain_does_the_same_on_workers);
     RUN(a_deep_chain_fails_with_a_short_error_that_names_both_ends_and_recovers);
     RUN(an_asset_with_5000_dependencies_that_share_one_loads_reloads_and_unloads);
+    RUN(dependents_may_go_and_mounts_may_change_while_a_large_reload_is_paced);
     return check_end();
 }

@@ -295,6 +295,29 @@ TEST(a_sub_asset_knows_the_size_of_its_file)
     }
 }
 
+static void deliver_the_digits(void *user, const AssetFetch *fetch)
+{
+    ++*(int *)user;
+    CHECK(assetcache_deliver(world.cache, fetch->ticket, digits, 10, NULL));
+}
+
+TEST(a_streamed_sub_asset_of_a_late_file_knows_its_size_too)
+{
+    int fetches = 0;
+    start_with(read_the_last_byte, NULL);
+    world.node_desc.sub_assets = world.node_desc.streamed = true;
+    world_open();
+    AssetMountDesc server;
+    memset(&server, 0, sizeof server);
+    server.path = "server";
+    server.fetch = deliver_the_digits;
+    server.user = &fetches;
+    CHECK(assetcache_change_mounts(world.cache, &server, 1));
+    world_release(world_ready("far#tail"));
+    CHECK_EQ(fetches, 2);
+    world_end();
+}
+
 static bool fail_with_a_shader_log(AssetLoad *load)
 {
     return assetload_fail(load, "%s", "0:1: error\r\n\tvec5 x;\n1 error\a\n");
@@ -336,6 +359,7 @@ int main(int argc, char **argv)
     RUN(a_file_that_changes_between_two_reads_is_caught_however_many_others_lie_between);
     RUN(a_file_that_is_read_in_many_parts_is_watched_once);
     RUN(a_sub_asset_knows_the_size_of_its_file);
+    RUN(a_streamed_sub_asset_of_a_late_file_knows_its_size_too);
     RUN(an_error_keeps_its_lines_also_in_a_dependent_and_the_log_has_them_as_one);
     return check_end();
 }

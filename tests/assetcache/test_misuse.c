@@ -178,6 +178,33 @@ TEST(update_wait_purge_and_destroy_are_refused_inside_each_callback)
     world_end();
 }
 
+static AssetRef leaked;
+
+static void unload_during_destroy(void *data, void *user)
+{
+    (void)data, (void)user;
+    CHECK(!assetcache_acquire(world.cache, world.type, "a").ticket);
+    CHECK(!assetcache_retain(world.cache, leaked.id, NULL).ticket);
+    CHECK(!assetcache_release(world.cache, leaked));
+    callbacks++;
+}
+
+TEST(an_unload_inside_destroy_gets_no_new_ref_and_its_late_release_is_not_blamed)
+{
+    callbacks = 0;
+    world_describe(-1);
+    world.node_desc.load = NULL;
+    world.node_desc.finish = NULL;
+    world.node_desc.unload = unload_during_destroy;
+    world_open();
+    leaked = assetcache_insert(world.cache, world.type, "a", NULL, 0);
+    assetcache_destroy(world.cache);
+    CHECK_LOGGED("still held at destroy");
+    CHECK_EQ(callbacks, 1);
+    world.cache = NULL;
+    world_end();
+}
+
 static AssetRef bystander;
 
 /* The variant says which mistake to make. The load fails although this returns true. */
@@ -290,5 +317,6 @@ int main(int argc, char **argv)
     RUN(a_loaders_call_in_the_wrong_place_fails_its_load);
     RUN(with_debug_a_load_that_makes_one_of_the_owners_calls_fails);
     RUN(with_debug_the_bytes_of_a_finished_load_are_overwritten);
+    RUN(an_unload_inside_destroy_gets_no_new_ref_and_its_late_release_is_not_blamed);
     return check_end();
 }

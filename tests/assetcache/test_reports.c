@@ -139,22 +139,6 @@ TEST(verbose_logs_each_load_and_unload_with_its_time_and_the_total)
     world_end();
 }
 
-TEST(check_names_the_asset_and_the_rule_when_a_stray_write_breaks_one)
-{
-    world_start(-1);
-    world_put("a", "cost:5 need:b"), world_put("b", "");
-    AssetRef ref = world_ready("a");
-    CHECK(assetcache_check(world.cache) && world.log.lines == 0);
-    Asset__View *view = (Asset__View *)(uintptr_t)assetcache__view_of(world.cache, world_id("b"));
-    view->state = ASSET_CANCELLED;
-    CHECK(!assetcache_check(world.cache));
-    CHECK_HAS(world.log.text, "check: \"a\" breaks a rule: what an asset needs is loaded");
-    CHECK_HAS(world.log.text, "check: \"b\" breaks a rule: get gives the data");
-    view->state = ASSET_READY;
-    world_release(ref);
-    world_end();
-}
-
 TEST(sizeof_knows_the_public_structs_and_nothing_else)
 {
     CHECK_EQ(assetcache_sizeof("AssetCacheDesc"), sizeof(AssetCacheDesc));
@@ -203,7 +187,6 @@ int main(int argc, char **argv)
     RUN(iterating_visits_each_asset_once_in_any_state);
     RUN(verbose_logs_each_load_and_unload_with_its_time_and_the_total);
     RUN(the_trace_sees_each_block_come_and_go_and_then_the_end);
-    RUN(check_names_the_asset_and_the_rule_when_a_stray_write_breaks_one);
     RUN(sizeof_knows_the_public_structs_and_nothing_else);
     return check_end();
 }

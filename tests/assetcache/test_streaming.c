@@ -217,6 +217,55 @@ TEST(finishes_that_take_many_updates_take_turns)
     world_end();
 }
 
+static AssetRef sound;
+
+static bool load_a_large_cost(AssetLoad *load)
+{
+    load->cost = 5000;
+    return true;
+}
+
+static bool rest_until_the_sound_is_ready(AssetLoad *load)
+{
+    if (!sound.ticket) sound = world_acquire("s");
+    return assetcache_state(world.cache, sound.id) == ASSET_READY || assetload_again(load);
+}
+
+TEST(a_finish_that_rests_until_another_asset_is_ready_does_not_use_up_its_room_for_good)
+{
+    world_describe(-1);
+    world.desc.max_loading_bytes = 1000;
+    world_open();
+    put_empty("as");
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_a_large_cost;
+    desc.finish = rest_until_the_sound_is_ready;
+    AssetId id = assetcache_prefetch(world.cache, assetcache_register(world.cache, &desc), "a", 0);
+    UPDATE_UNTIL(assetcache_state(world.cache, id) == ASSET_READY);
+    world_release(sound);
+    world_end();
+}
+
+TEST(without_memory_a_request_or_a_new_priority_is_refused_and_a_plain_ref_is_not)
+{
+    static AssetRef refs[256];
+    world_start(-1);
+    put_empty("a");
+    AssetRef plain = world_ready("a");
+    for (size_t i = 0; i < COUNT_OF(refs); i++) refs[i] = ask("a", 1);
+    world.heap.fail_at = world.heap.calls + 1;
+    world.heap.keep_failing = true;
+    AssetRequest request = world_request();
+    CHECK(!assetcache_request(world.cache, world.type, "a", &request).ticket);
+    CHECK(!assetcache_set_priority(world.cache, plain, 1));
+    CHECK(assetcache_set_priority(world.cache, refs[0], 2));
+    world_release(assetcache_acquire_at(world.cache, world.type, "a", "new.c", 1));
+    release_all(refs, COUNT_OF(refs));
+    world_release(plain);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -229,5 +278,7 @@ int main(int argc, char **argv)
     RUN(progress_counts_dependencies_never_falls_and_starts_afresh);
     RUN(an_update_stops_finishing_when_its_time_is_up_but_finishes_one);
     RUN(finishes_that_take_many_updates_take_turns);
+    RUN(a_finish_that_rests_until_another_asset_is_ready_does_not_use_up_its_room_for_good);
+    RUN(without_memory_a_request_or_a_new_priority_is_refused_and_a_plain_ref_is_not);
     return check_end();
 }
