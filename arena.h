@@ -2578,7 +2578,8 @@ void arena_recorder_span(void *user, const char *step, const char *name, double 
     const ArenaRecorder *recorder = (const ArenaRecorder *)user;
     Arena__Event span = {0, 0, 0, 0, 0, NULL, bytes, 0, NULL, 0, 's', 0, ""};
     if (!recorder->counters || arena__read(&recorder->counters->paused)) return;
-    if (seconds > 0) span.total = (uint64_t)((seconds < 1e6 ? seconds : 1e6) * 1e9 + 0.5);
+    /* To the nearest nanosecond, without the maths library. */
+    if (seconds > 0) span.total = (uint64_t)((seconds < 1e6 ? seconds : 1e6) * 2e9 + 1) / 2;
     span.file = arena__intern(recorder, step);
     if (name)
         arena__copy_text(span.name, sizeof span.name, arena__tail(name, sizeof span.name - 1));
