@@ -17,7 +17,8 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(THREADS) $(LDFLAGS)
 
 find = $(sort $(foreach only,$(ONLY),$(wildcard $(only)/test_*.$1 $(only).$1)))
 PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
-SCRIPTS ?= $(call find,py)
+# A sanitizer does not reach the browser, or what the portability tests build for themselves.
+SCRIPTS ?= $(filter-out $(if $(SANITIZE),examples/test_web.py portability/%),$(call find,py))
 SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 
 .PHONY: test programs bench fuzz platforms coverage dist clean

@@ -53,6 +53,8 @@ def example(name: str, *make_options: str) -> Path:
     """
     build = os.environ.get("EXAMPLES_BUILD", "build")
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
+    if os.environ.get("EXAMPLES_FLAGS"):  # a sanitized build takes twice as long at -O2
+        clean.update(CFLAGS="-O1", CXXFLAGS="-O1")
     made = run("make", "-s", "-C", ROOT / "examples", f"BUILD={build}", f"CC={CC}",
                f"SANITIZE={os.environ.get('EXAMPLES_FLAGS', '')}", *make_options,
                f"{build}/{name}", env=clean)

@@ -9,6 +9,7 @@ limit=
 command -v timeout >/dev/null && limit="timeout 600"
 
 for test in "$@"; do
+    start=$(date +%s)
     # shellcheck disable=SC2086 # $limit and $RUNNER are commands with arguments
     case $test in
     *.py)
@@ -28,7 +29,7 @@ for test in "$@"; do
         echo "FAIL $test: it stopped before its end" >>"$output"
     fi
     good=$(grep -ac '^ok ' "$output")
-    echo "$test: $good ok"
+    echo "$test: $good ok, $(($(date +%s) - start)) s"
     grep -av -e '^ok ' -e '^end[[:space:]]*$' "$output"
     passed=$((passed + good))
     failed=$((failed + $(grep -ac '^FAIL ' "$output")))

@@ -15,7 +15,7 @@ function statusOf(asset) {
 function holdersOf(asset) {
     const names = asset.holders.map((path) => path.slice(path.lastIndexOf("/") + 1)).sort();
     if (asset.refs) names.unshift(asset.refs > 1 ? `the level ×${asset.refs}` : "the level");
-    return names.length ? names.join(", ") : "nobody";
+    return `held by ${names.join(", ") || "nobody"}`;
 }
 
 /** @param {(bytes: number) => void} setBudget */
@@ -74,7 +74,7 @@ export function createAssetsPanel(setBudget) {
             row.className = statusOf(asset);
             setText(status, statusOf(asset));
             setText(cost, asset.cost ? sizeText(asset.cost) : "");
-            setText(holders, asset.state === "failed" ? asset.error : `held by ${holdersOf(asset)}`);
+            setText(holders, asset.state === "failed" ? asset.error : holdersOf(asset));
         }
         for (const [path, { row, seen }] of rows) {
             if (seen === now) continue;
