@@ -10903,6 +10903,18 @@ static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double k
     node->key = key;
     node->order = order;
     assetcache__heap_join(heap, node);
+
+    /* A burst of nodes would all be the root's children, for one removal to pair up in a long
+       pause. So each addition pairs some now: as many as a tossed coin shows heads in a row. */
+    Asset__Node *root = *heap;
+    for (uint64_t coins = assetcache__mix(0, order); coins & 1; coins >>= 1) {
+        if (!root->child || !root->child->sibling) break;
+        Asset__Node *rest = root->child->sibling->sibling;
+        root->child = assetcache__meld(root->child, root->child->sibling);
+        root->child->prev = root;
+        root->child->sibling = rest;
+        if (rest) rest->prev = root->child;
+    }
 }
 
 /* False if the node was in no heap. */
