@@ -4774,9 +4774,10 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
     }
 
     bool stale = job->cancelled || attempt->began < cache->transaction->rolled_back ||
-                 (attempt->mounts != cache->mounts && !cache->stopping &&
-                  assetcache__files_moved(cache, asset, &attempt->files, attempt->mounts,
-                                          assetcache__next_serial(cache)));
+                 (attempt->mounts != cache->mounts &&
+                  (cache->stopping || /* its fetches may be for a mount that is about to be freed */
+                   assetcache__files_moved(cache, asset, &attempt->files, attempt->mounts,
+                                           assetcache__next_serial(cache))));
     assetcache__mounts_release(cache, &attempt->mounts);
     if (stale && asset->job != job) assetcache__job_free(cache, job);
     else if (stale) {
