@@ -221,6 +221,7 @@ static void *sim_alloc(void *user, void *ptr, size_t old_size, size_t new_size, 
         happen("an allocation fails", "", (long)new_size);
         return NULL;
     }
+    if (ptr) memset(ptr, 0xDD, old_size); /* so that a use after free shows in any build */
     return test_alloc(user, ptr, old_size, new_size, align);
 }
 

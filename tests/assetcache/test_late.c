@@ -347,6 +347,23 @@ TEST(destroy_cancels_the_fetches_before_it_closes_the_source)
     CHECK(server.asked[0].cancelled && server.disk.closes == 1);
 }
 
+static void ignore_task(void *user, int lane)
+{
+    (void)user, (void)lane;
+}
+
+TEST(destroy_asks_nothing_of_a_source_that_was_unmounted_while_a_load_needed_it)
+{
+    world_describe(-1);
+    world.desc.schedule = ignore_task;
+    world_open();
+    server_mount(&server, "net");
+    assetcache_prefetch(world.cache, world.type, "a", 0);
+    CHECK(assetcache_work(world.cache, 0) && assetcache_unmount(world.cache, "net"));
+    world_end();
+    CHECK(server.count == 0 && server.disk.closes == 1);
+}
+
 TEST(a_source_need_not_have_a_cancel)
 {
     world_start(-1);
@@ -416,6 +433,7 @@ int main(int argc, char **argv)
     RUN(a_late_source_mounted_over_loaded_assets_is_asked_for_them);
     RUN(without_workers_a_wait_returns_loading_unless_the_source_answers_inside_fetch);
     RUN(destroy_cancels_the_fetches_before_it_closes_the_source);
+    RUN(destroy_asks_nothing_of_a_source_that_was_unmounted_while_a_load_needed_it);
     RUN(a_source_need_not_have_a_cancel);
 #if TEST_THREADS
     RUN(other_threads_deliver_while_the_owner_waits);

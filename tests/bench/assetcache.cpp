@@ -112,7 +112,7 @@ void race_hits(size_t count)
         {"absl::flat_hash_map, shared_ptr", requests.round(hit_in(flat, paths)), 1});
 #endif
     std::unordered_map<std::string_view, Shared> nodes;
-    contenders.push_back({"unordered_map, shared_ptr", requests.round(hit_in(nodes, paths)), 2});
+    contenders.push_back({"unordered_map, shared_ptr", requests.round(hit_in(nodes, paths))});
     bench::compare(work, calls, contenders);
 }
 
