@@ -3645,7 +3645,8 @@ POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap)
     for (size_t zone = 0; zone < POOL__ZONES; zone++) {
         size_t bytes = pool__longest_stretch(heap, zone);
         longest = pool__max(longest, bytes);
-        if (zone == POOL__SMALL && !heap->buffer) bytes = bytes >= 4096 ? 512 : 0;
+        if (zone == POOL__SMALL && !heap->buffer) bytes = bytes >= 16384 ? 512 : 0;
+        if (zone == POOL__MEDIUM && bytes <= 1024 && !heap->core.debug) bytes = 0;
         if (zone == POOL__MEDIUM) bytes = pool__min(bytes, POOL__MAX_CACHED);
         if (zone == POOL__MEDIUM && bytes && !heap->uncached &&
             pool__class_size(pool__class(bytes)) > bytes)
@@ -3654,9 +3655,13 @@ POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap)
     }
     for (size_t index = 0; index < POOL__SLOT_SIZES; index++)
         if (heap->cache.open[index]) largest = pool__max(largest, (index + 1) * POOL__ALIGN);
-    for (const Pool__Stack *stack = heap->cache.stacks; stack < heap->cache.stacks + POOL__CLASSES;
-         stack++)
-        if (stack->top != stack->bottom) largest = pool__max(largest, stack->size);
+    for (size_t size_class = 0; size_class < POOL__CLASSES; size_class++) {
+        /* Rounding to pages gives two classes one size. The first serves 128 bytes less. */
+        const Pool__Stack *stack = &heap->cache.stacks[size_class];
+        if (stack->top == stack->bottom) continue;
+        largest =
+            pool__max(largest, stack->size - (pool__class(stack->size) > size_class ? 128 : 0));
+    }
     pool__lock(heap, false);
 
     size_t overhead = pool__front(heap, POOL__ALIGN) + pool__rear(heap);

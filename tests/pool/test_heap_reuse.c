@@ -175,6 +175,25 @@ TEST(the_largest_free_size_can_be_had_without_growing)
     finish_heap(&heap);
 }
 
+TEST(a_short_run_among_medium_blocks_is_no_room_for_a_small_one)
+{
+    start(true);
+    add(32768, 0), add(30720, 0), add(1280, 0);
+    CHECK(pool_heap_stats(&heap).free == 768 && pool_heap_stats(&heap).largest_free == 0);
+    thin_out(0, 0);
+    finish_heap(&heap);
+}
+
+TEST(a_cached_block_is_room_only_for_its_own_class)
+{
+    start(true);
+    add(32768, 0), add(30720, 0), add(1100, 0);
+    thin_out(2, 0);
+    CHECK_EQ(pool_heap_stats(&heap).largest_free, 1152);
+    thin_out(0, 0);
+    finish_heap(&heap);
+}
+
 TEST(the_statistics_are_exact_whatever_is_cached)
 {
     size_t used = 0, peak = 0;
@@ -249,6 +268,8 @@ int main(int argc, char **argv)
     RUN(at_its_limit_a_heap_serves_any_size_from_any_free_memory);
     RUN(small_blocks_can_borrow_the_end_of_a_large_ones_area);
     RUN(the_largest_free_size_can_be_had_without_growing);
+    RUN(a_short_run_among_medium_blocks_is_no_room_for_a_small_one);
+    RUN(a_cached_block_is_room_only_for_its_own_class);
     RUN(the_statistics_are_exact_whatever_is_cached);
     RUN(a_size_class_wastes_at_most_an_eighth_and_a_page);
     RUN(a_check_notices_a_wild_write_to_the_marks);

@@ -122,6 +122,41 @@ TEST(threads_trade_blocks_while_the_heap_grows_and_is_trimmed)
     }
 }
 
+static void *survivors[2][12000];
+
+/* Each phase uses a larger size and leaves a few blocks, which later phases free and make again. */
+static void run_phases(void *user)
+{
+    void **held = survivors[(uintptr_t)user - 1];
+    size_t count = 0;
+    for (size_t size = 200; size < 2000; size += size / 2) {
+        size_t old = count, kept = count;
+        for (size_t i = 0; i < (2 << 20) / size; i++) {
+            held[count++] = stamp(pool_heap_alloc(&heap, size, 0), size);
+            if (!old || i % 8) continue;
+            size_t again = check_stamp(held[i % old], SIZE_MAX);
+            CHECK(pool_heap_free(&heap, held[i % old]));
+            held[i % old] = stamp(pool_heap_alloc(&heap, again, 0), again);
+        }
+        for (size_t i = old; i < count; i++) {
+            CHECK_EQ(check_stamp(held[i], SIZE_MAX), size);
+            if (i % 20 == 0) held[kept++] = held[i];
+            else CHECK(pool_heap_free(&heap, held[i]));
+        }
+        count = kept;
+    }
+    while (count > 0)
+        CHECK(check_stamp(held[--count], SIZE_MAX) && pool_heap_free(&heap, held[count]));
+}
+
+TEST(threads_fill_the_holes_between_blocks_that_others_still_use)
+{
+    start(UNHOOKED);
+    run_threads(2, run_phases);
+    CHECK(pool_heap_stats(&heap).capacity < 12 << 20);
+    finish_heap(&heap);
+}
+
 static void *victims[2000];
 static int accepted;
 
@@ -224,6 +259,7 @@ int main(int argc, char **argv)
     RUN(sharing_can_change_only_while_no_block_is_live);
 #if TEST_THREADS
     RUN(threads_trade_blocks_while_the_heap_grows_and_is_trimmed);
+    RUN(threads_fill_the_holes_between_blocks_that_others_still_use);
     RUN(a_block_that_another_thread_freed_cannot_be_freed_again);
     RUN(with_debug_only_one_of_several_frees_at_once_passes);
     RUN(a_thread_that_trims_before_it_ends_leaves_nothing_behind);
