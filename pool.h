@@ -464,8 +464,9 @@ extern "C" {
 
 /* ---- Hooks ----------------------------------------------------------------------------------- */
 
-/* ptr NULL allocates, new_size 0 frees, both is a no-op; anything else resizes. align 0 suits any
-   standard type. A shrink never fails; a failed resize returns NULL and keeps the block. */
+/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+   Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
+   An align of 0 suits any standard type. */
 typedef void *PoolAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);
 
 /* Takes one line, without a newline. */
@@ -5264,13 +5265,12 @@ static void pool__discard(const Pool__Core *core, void *start, size_t bytes)
 /* A load acquires and a store releases; a mark needs no order. Without the builtins, volatile and a
    barrier do the same. */
 #if defined(POOL__BUILTINS) && !defined(POOL_NO_OS)
-#define POOL__LOAD(type, address, order) __atomic_load_n((const type *)(address), __ATOMIC_##order)
-#define POOL__STORE(type, address, value, order) \
-    __atomic_store_n((type *)(address), value, __ATOMIC_##order)
+#define POOL__LOAD(address, order) __atomic_load_n(address, __ATOMIC_##order)
+#define POOL__STORE(address, value, order) __atomic_store_n(address, value, __ATOMIC_##order)
 #define POOL__EXCHANGE(address, value) __atomic_exchange_n(address, value, __ATOMIC_ACQ_REL)
 #else
-#define POOL__LOAD(type, address, order) (*(const volatile type *)(address))
-#define POOL__STORE(type, address, value, order) (*(volatile type *)(address) = (value))
+#define POOL__LOAD(address, order) (*(address))
+#define POOL__STORE(address, value, order) (*(address) = (value))
 #if defined(_MSC_VER) && !defined(POOL_NO_OS)
 #ifdef __cplusplus
 extern "C" {
@@ -5313,26 +5313,26 @@ typedef uintptr_t Pool__AnyWord;
 static inline void pool__store(void *word, uintptr_t value)
 {
     POOL__BARRIER();
-    POOL__STORE(Pool__AnyWord, word, value, RELEASE);
+    POOL__STORE((volatile Pool__AnyWord *)word, value, RELEASE);
 }
 
 #ifndef POOL_NO_HEAP
 
 static inline uintptr_t pool__load(const void *word)
 {
-    uintptr_t value = POOL__LOAD(Pool__AnyWord, word, ACQUIRE);
+    uintptr_t value = POOL__LOAD((const volatile Pool__AnyWord *)word, ACQUIRE);
     POOL__BARRIER();
     return value;
 }
 
 static inline size_t pool__get_mark(const uint8_t *mark)
 {
-    return POOL__LOAD(uint8_t, mark, RELAXED);
+    return POOL__LOAD((const volatile uint8_t *)mark, RELAXED);
 }
 
 static inline void pool__set_mark(uint8_t *mark, size_t value)
 {
-    POOL__STORE(uint8_t, mark, (uint8_t)value, RELAXED);
+    POOL__STORE((volatile uint8_t *)mark, (uint8_t)value, RELAXED);
 }
 
 /* An address that no other running thread has: its thread block, or else its errno. */
@@ -5359,10 +5359,11 @@ static void pool__spin_lock(long *locked, bool take)
 {
     if (!take) {
         POOL__BARRIER();
-        POOL__STORE(long, locked, 0, RELEASE);
+        POOL__STORE((volatile long *)locked, 0, RELEASE);
         return;
     }
-    for (unsigned tries = 0; POOL__LOAD(long, locked, RELAXED) || POOL__EXCHANGE(locked, 1);) {
+    for (unsigned tries = 0;
+         POOL__LOAD((volatile long *)locked, RELAXED) || POOL__EXCHANGE(locked, 1);) {
         if (++tries < 4000) continue;
 #ifdef POOL__WINDOWS
         Sleep(tries < 4100 ? 0 : 1);
