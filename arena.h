@@ -1,4 +1,4 @@
-/* arena.h 1.0.0: memory that is freed all at once, and an allocation recorder.
+/* arena.h 1.1.0: memory that is freed all at once, and an allocation recorder.
 SPDX-License-Identifier: MIT-0
 
 USE
@@ -452,7 +452,7 @@ MESSAGES
 #include <string.h>
 
 #define ARENA_VERSION_MAJOR 1
-#define ARENA_VERSION_MINOR 0
+#define ARENA_VERSION_MINOR 1
 #define ARENA_VERSION_PATCH 0
 
 #ifndef ARENA_API

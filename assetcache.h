@@ -1,4 +1,4 @@
-/* assetcache.h 1.0.0: shared, reference-counted assets: mounts, loading, reloading, unloading.
+/* assetcache.h 1.1.0: shared, reference-counted assets: mounts, loading, reloading, unloading.
 SPDX-License-Identifier: MIT-0
 
 USE
@@ -707,7 +707,7 @@ MESSAGES
 #include <stdint.h>
 
 #define ASSETCACHE_VERSION_MAJOR 1
-#define ASSETCACHE_VERSION_MINOR 0
+#define ASSETCACHE_VERSION_MINOR 1
 #define ASSETCACHE_VERSION_PATCH 0
 
 #define ASSETCACHE_MAX_PATH 1024 /* with the closing 0 */

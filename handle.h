@@ -1,4 +1,4 @@
-/* handle.h 1.0.0: ids that safely outlive their objects.
+/* handle.h 1.1.0: ids that safely outlive their objects.
 SPDX-License-Identifier: MIT-0
 
 A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
@@ -550,7 +550,7 @@ FORMATS
 #include <string.h>
 
 #define HANDLE_VERSION_MAJOR 1
-#define HANDLE_VERSION_MINOR 0
+#define HANDLE_VERSION_MINOR 1
 #define HANDLE_VERSION_PATCH 0
 
 #define HANDLE_MAX_COLUMNS 16

@@ -1,4 +1,4 @@
-/* pool.h 1.0.0: memory that is freed piece by piece: a fixed-size pool, a heap, and ranges.
+/* pool.h 1.1.0: memory that is freed piece by piece: a fixed-size pool, a heap, and ranges.
 SPDX-License-Identifier: MIT-0
 
 USE
@@ -438,7 +438,7 @@ MESSAGES
 #include <stdint.h>
 
 #define POOL_VERSION_MAJOR 1
-#define POOL_VERSION_MINOR 0
+#define POOL_VERSION_MINOR 1
 #define POOL_VERSION_PATCH 0
 
 #ifndef POOL_API

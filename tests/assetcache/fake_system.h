@@ -152,6 +152,6 @@ ssize_t fake_pread(int file, void *out, size_t size, int64_t offset)
 
 #define ASSETCACHE_STATIC
 #define ASSETCACHE_IMPLEMENTATION
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 #endif

@@ -1,8 +1,8 @@
-/* A late source for the world of world.h. It notes what it is asked, and answers when told to. */
+/* A late source for the world of rig.h. It notes what it is asked, and answers when told to. */
 #ifndef SERVER_H
 #define SERVER_H
 
-#include "world.h"
+#include "rig.h"
 
 typedef struct Asked {
     uint64_t ticket;

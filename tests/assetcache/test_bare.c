@@ -3,7 +3,7 @@
 #define ASSETCACHE_NO_DEBUG
 #define ASSETCACHE_STATIC
 #define ASSETCACHE_IMPLEMENTATION
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 TEST(without_the_os_a_zip_in_memory_loads_inside_update)
 {

@@ -1,5 +1,5 @@
 /* A bundle's file is open only while it is needed, and closing it never disturbs an asset. */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 #if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
 #include <sys/resource.h>

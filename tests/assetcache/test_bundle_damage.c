@@ -1,5 +1,5 @@
 /* Damaged and unsupported bundles: each fails with its real cause, and the rest keeps working. */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 static const char text[] = "the quick brown fox, the quick brown dog, the quick brown end";
 

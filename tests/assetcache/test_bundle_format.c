@@ -1,7 +1,7 @@
 /* Every form that a sound ZIP file takes, from a file and from memory. */
 #define _FILE_OFFSET_BITS 64
 #define _POSIX_C_SOURCE 200809L /* fseeko */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 /* The archive gives those bytes for that path. Frees it. */
 static void expect_in_zip(Zip *zip, const char *path, const void *bytes, size_t size)

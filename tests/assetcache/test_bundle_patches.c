@@ -1,5 +1,5 @@
 /* Mounting and unmounting patches under live refs. Each test runs with no workers and with four. */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 static int workers;
 

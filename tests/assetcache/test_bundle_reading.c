@@ -1,6 +1,6 @@
 /* How entries are read: within a limit, in parts, from memory, and by several workers at once. */
 #define _POSIX_C_SOURCE 200809L /* pread */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 TEST(an_entry_above_the_limit_is_refused_before_anything_is_allocated)
 {

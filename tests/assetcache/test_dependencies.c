@@ -1,5 +1,5 @@
 /* Assets that need others: order, sharing, failure and cycles. */
-#include "world.h"
+#include "rig.h"
 
 TEST(an_asset_finishes_after_its_dependencies_and_unloads_before_them)
 {

@@ -1,5 +1,5 @@
 /* Defaults, descs that contradict themselves, and the table of limits. */
-#include "world.h"
+#include "rig.h"
 
 #include <math.h>
 

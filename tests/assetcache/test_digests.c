@@ -2,7 +2,7 @@
    changes without a trace. A private copy of the implementation gives the layouts. */
 #define ASSETCACHE_STATIC
 #define ASSETCACHE_IMPLEMENTATION
-#include "world.h"
+#include "rig.h"
 
 static AssetId embedded[3];
 

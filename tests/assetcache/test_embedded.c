@@ -1,5 +1,5 @@
 /* Assets inside the files of others: assetload_depend_bytes, and release_whole. */
-#include "world.h"
+#include "rig.h"
 
 /* A model's file is "name=bytes;name=bytes...", and each piece becomes a node. A name that starts
    with ? is optional, and one that starts with + has the variant 1. */

@@ -1,5 +1,5 @@
 /* An edit that a broken dependent holds back is never lost, whatever happens meanwhile. */
-#include "world.h"
+#include "rig.h"
 
 static Disk patch;
 static AssetRef mat;

@@ -1,5 +1,5 @@
 /* Assets that are made at run time. */
-#include "world.h"
+#include "rig.h"
 
 static Node made[3];
 

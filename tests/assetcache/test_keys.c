@@ -1,5 +1,5 @@
 /* Which spellings name one asset, and which paths name none, on a real folder. */
-#include "world.h"
+#include "rig.h"
 
 static void start_on_a_folder(bool case_sensitive)
 {

@@ -1,6 +1,6 @@
 /* Graphs that would overflow the stack of a recursive walk, or take hours in a quadratic one.
    The files are made up from their names, which are numbers. */
-#include "world.h"
+#include "rig.h"
 
 typedef enum Shape { CHAIN, RING, FAN } Shape;
 

@@ -1,5 +1,5 @@
 /* What a loader is given and may call: files, parts, scratch and sub-assets. */
-#include "world.h"
+#include "rig.h"
 
 static char digits[] = "0123456789";
 

@@ -1,7 +1,7 @@
-/* Calls that are refused, and what is said about them. world.c is built without ASSETCACHE_DEBUG,
+/* Calls that are refused, and what is said about them. rig.c is built without ASSETCACHE_DEBUG,
    and shares the cache. */
 #define ASSETCACHE_DEBUG
-#include "world.h"
+#include "rig.h"
 
 static const char *site(const char *words, int line)
 {

@@ -1,6 +1,6 @@
 /* Folders and sources of the user's own, and listing them. test_bundle_patches.c has the ZIPs. */
 #define _XOPEN_SOURCE 700
-#include "world.h"
+#include "rig.h"
 
 #if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
 #include <sys/stat.h>

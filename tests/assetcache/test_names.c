@@ -1,6 +1,6 @@
 /* A name finds what it names, however it is encoded; and no set of names is refused. */
 #define _XOPEN_SOURCE 700
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 #if !defined(_WIN32)
 #include <sys/stat.h>

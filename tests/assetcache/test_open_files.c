@@ -1,5 +1,5 @@
 /* Open files, and the further settings of mounts: inner, prefix, read_zip and decode. */
-#include "bundle_fixture.h"
+#include "bundle_rig.h"
 
 enum { MIB = 1 << 20, SIZE = 3 * MIB + 12345 };
 

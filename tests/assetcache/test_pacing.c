@@ -1,5 +1,5 @@
 /* What holds loads back, and what does not: max_loading_bytes, wait_all, and progress_of. */
-#include "world.h"
+#include "rig.h"
 
 static int tasks;
 

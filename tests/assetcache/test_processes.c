@@ -1,6 +1,6 @@
 /* The cache in other people's processes: deep loaders, and fork. */
 #define _XOPEN_SOURCE 700
-#include "world.h"
+#include "rig.h"
 
 #if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
 #define HAVE_FORK

@@ -1,6 +1,6 @@
 /* Random work on random graphs. After every step no pointer may dangle; after the storm, with all
    files repaired, the cache must hold exactly what the files and the refs say that it should. */
-#include "world.h"
+#include "rig.h"
 
 enum { FILES = 10, REFS = 6 };
 

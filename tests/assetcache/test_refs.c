@@ -1,5 +1,5 @@
 /* Ids, refs, the five states, and what a request asks for its own ref. */
-#include "world.h"
+#include "rig.h"
 
 TEST(an_asset_is_loading_then_ready_and_is_shared)
 {

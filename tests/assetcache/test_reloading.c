@@ -1,5 +1,5 @@
 /* Reloads as transactions: what swaps, what is held back, and what recovers. */
-#include "world.h"
+#include "rig.h"
 
 static void edit(const char *path, const char *text)
 {

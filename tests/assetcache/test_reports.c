@@ -1,6 +1,6 @@
 /* Seeing what happens: stats, holders, chains, the verbose log and the trace. */
 #define ASSETCACHE_DEBUG
-#include "world.h"
+#include "rig.h"
 
 static AssetRef hold(const char *path, const char *holder)
 {

@@ -1,5 +1,5 @@
 /* Priorities, prefetch, levels of detail, progress, and the time that an update may take. */
-#include "world.h"
+#include "rig.h"
 
 static AssetRef ask(const char *path, int priority)
 {

@@ -1,5 +1,5 @@
 /* What the cache tells the game as it works: changed, spans, and every fault of a load. */
-#include "world.h"
+#include "rig.h"
 
 static char told[2048];
 

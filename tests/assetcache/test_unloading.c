@@ -1,5 +1,5 @@
 /* When what nobody holds goes: the delay, the budget, and the limits on one update. */
-#include "world.h"
+#include "rig.h"
 
 #include <math.h>
 

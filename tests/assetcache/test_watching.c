@@ -1,6 +1,6 @@
 /* hot_reload on a real folder. test_system.c has the cases that need a stand-in for the system. */
 #define _XOPEN_SOURCE 700
-#include "world.h"
+#include "rig.h"
 
 #ifdef _WIN32
 #include <sys/utime.h>

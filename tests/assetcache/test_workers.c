@@ -1,5 +1,5 @@
 /* Worker threads, lanes, a job system in their place, and readers on other threads. */
-#include "world.h"
+#include "rig.h"
 
 static int scheduled[ASSETCACHE_MAX_LANES];
 

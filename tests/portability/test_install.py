@@ -134,7 +134,7 @@ def an_install_serves_find_package_and_pkg_config_wherever_it_is_moved(folder):
         prefix = (place / "first").rename(place / "moved")
         shutil.rmtree(source)
         assert (prefix / "share/doc/lifetimes/LICENSE").exists()
-        cmake_builds_and_runs(place, instead_of_fetching("find_package(lifetimes 1.0 REQUIRED)"),
+        cmake_builds_and_runs(place, instead_of_fetching("find_package(lifetimes 1.1 REQUIRED)"),
                               f"-DCMAKE_PREFIX_PATH={prefix}")
 
         env = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "share" / "pkgconfig")}

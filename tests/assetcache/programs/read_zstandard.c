@@ -1,5 +1,5 @@
 /* The manual's decode, with the real libzstd. */
-#include "../bundle_fixture.h"
+#include "../bundle_rig.h"
 
 #include <zstd.h>
 

@@ -1,7 +1,7 @@
 /* What the bundle tests share: a cache with one type, whose asset is a copy of its file. A file
    that starts with the line "needs PATH" depends on that, and one that starts "broken" fails. */
-#ifndef BUNDLE_FIXTURE_H
-#define BUNDLE_FIXTURE_H
+#ifndef BUNDLE_RIG_H
+#define BUNDLE_RIG_H
 
 #include "assetcache.h"
 #include "check.h"

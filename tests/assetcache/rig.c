@@ -1,4 +1,4 @@
-#include "world.h"
+#include "rig.h"
 
 World world;
 

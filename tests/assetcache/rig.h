@@ -10,8 +10,8 @@
        tick                   each call of finish takes a second of the world's clock
 
    Every node checks, as it is finished and unloaded, that what it points to is still there. */
-#ifndef WORLD_H
-#define WORLD_H
+#ifndef RIG_H
+#define RIG_H
 
 #include "assetcache.h"
 #include "check.h"
