@@ -9,7 +9,9 @@ USE
 
     You write a loader for each type of asset. The cache finds the files, runs the loaders on worker
     threads, shares the results and unloads what nobody needs. One thread, called the owner, makes
-    the cache's calls: usually the one that runs your frame.
+    the cache's calls: usually the one that runs your frame. Each frame it calls assetcache_update,
+    which takes in what the workers have loaded. assetcache_wait does so until one asset is done.
+    Files come from mounts, such as a folder or a ZIP file; desc.root is the first.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -89,19 +91,24 @@ IDS AND REFS
     Two acquires give the same asset if they have the same type, variant and path. A variant is any
     number, such as a level of detail; the loader sees it. A path may be spelled in many ways: \ or
     /, . and .., doubled separators, any ASCII letter case (unless case_sensitive is set), a leading
-    /, or an absolute path under a mounted folder. No path may leave the mounts. That is judged on
-    its text, and links are followed. A bad path gives a ref to a FAILED asset that says why.
+    /, or an absolute path under a mounted folder. A bad path, such as one whose .. climbs out of
+    the mounts, gives a ref to a FAILED asset that says why. But a symbolic link in a mounted folder
+    is followed wherever it leads, so a folder is no sandbox.
 
-    The cache's time is the sum of the dt that you give to update, so tests and replays are exact.
+    Delays and timeouts count the dt that you give to update, so tests and replays are exact.
+    finish_time is real time, and watch_interval passes by whichever of the two is faster.
 
 LOADERS
 
     A type has up to four functions:
 
-        load      on a worker    Parses load->bytes. Sets load->data, and load->cost to its bytes.
+        load      on a worker    Parses load->bytes, and sets load->data to the result.
         finish    on the owner   Optional. Links to dependencies, or uploads to the GPU.
         unload    on the owner   Frees data that was finished.
         discard   on the owner   Frees data that was loaded but not finished. Default: unload.
+
+    load->bytes is the file's load->size bytes, and then a 0. They last until finish returns, so
+    copy what you keep. Set load->cost to the memory that your data takes, for the budget.
 
     To fail, `return assetload_fail(load, "line %d: no such colour", line)`. A load that fails frees
     what it made itself. After a finish that fails, the cache calls discard. While an asset is
@@ -116,7 +123,7 @@ DEPENDENCIES
 
     A loader names what it needs with assetload_depend, and links to it in finish. An asset is READY
     when its load, its dependencies and its finish are done. It keeps its dependencies loaded, and
-    unloads before they do.
+    unloads before they do. A loader's paths start in its asset's folder, or with a / at the root.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -162,8 +169,9 @@ DEPENDENCIES
     ```
 
     A dependency that fails makes the asset fail too. The error gives the chain of paths to the
-    first fault, and the log names up to eight more. With ASSET_OPTIONAL the asset loads anyway:
-    finish gets the placeholder, and the dependency's own error is logged.
+    first fault, and the log names up to eight more. To load the asset anyway, name the dependency
+    with assetload_depend_with(load, type, path, 0, ASSET_OPTIONAL). finish then gets the
+    placeholder, and the dependency's own error is logged.
 
     In a cycle, all loads come before any finish, so a finish may get a member that is not finished
     yet. The members become READY together, fail together, and unload together once nothing outside
@@ -260,8 +268,9 @@ PARTS AND EMBEDDED ASSETS
     }
     ```
 
-    Set release_whole if a part copies what it needs, as here. It then reloads when a file that the
-    whole read changes, but no longer with the whole's dependencies.
+    With release_whole, a finished part stops holding the whole, which can then unload. Set it if a
+    part copies what it needs, as here. The part still reloads when one of the whole's files
+    changes, but not when one of the whole's dependencies does.
 
     A file may also contain another asset's bytes, as a model contains its images. Its loader hands
     them to assetload_depend_bytes, and they load on a worker like a file of their type. Equal bytes
@@ -317,10 +326,11 @@ RELOADING
 
     The asset's dependents load again too, so that none keeps a pointer into freed data. They are
     one transaction: all swap in the same update, or none does. A dependent that keeps only the id
-    can say so with ASSET_BY_ID, and is then left alone.
+    can pass ASSET_BY_ID to assetload_depend_with, and is then left alone.
 
-    After a failed reload the asset is still READY, with its old data and an error, which is logged
-    once. If it is a dependent that fails, the change is held back until that is repaired or gone.
+    After a failed reload they all stay READY, with their old data. The asset whose loader failed
+    has an error, which is logged once; its dependents have none. If that asset is a dependent, the
+    one that you edited has the error "held back" until the dependent is repaired or unloaded.
 
     A saved file reloads once it has stayed the same for watch_interval, so a save in progress is
     left alone. That covers overwriting, delete-and-create, rename-over, older timestamps, and two
@@ -343,8 +353,8 @@ BUDGETS
 
     Workers can read faster than updates can finish. So no load starts while max_loading_bytes is
     taken up by loads that wait for their finish: their files, their scratch, and the cost that
-    load has set. Each worker may go over by the load that it has begun. So may the dependencies of
-    the loads that wait, by about an eighth, and a file that is larger than the limit still loads.
+    load has set. The limit is soft in three ways. A load that has begun is completed. Loads that
+    others wait for may exceed the limit by about an eighth of it. And a larger file still loads.
 
         AssetCacheDesc desc = {
             .memory_budget = 512 << 20,    // all in all, about 512 + 32 MiB
@@ -396,8 +406,8 @@ MOUNTS
     ```
 
     Mounting the same source again reads it afresh and moves it to the top. With another inner or
-    prefix it is a further mount, and an unmount that gives neither removes them all. A folder or
-    bundle that lacks its inner is refused.
+    prefix it is a further mount. An unmount with no inner or prefix removes every mount of that
+    source. A folder or bundle that lacks its inner is refused.
 
     A change of mounts that touches no loaded asset takes effect at once. Otherwise it reloads what
     it hides or uncovers in one transaction, during which other loads wait. If that fails, the old
@@ -475,7 +485,7 @@ ASSETS INSIDE THE EXECUTABLE
 OPEN FILES
 
     Music and video are read a piece at a time, and need not be assets. assetcache_open finds a file
-    through the mounts, and any thread can then read it at any offset.
+    through the mounts. Any thread can then read it at any offset, but only one thread at a time.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -512,8 +522,8 @@ OPEN FILES
     Reading a deflated entry in order costs what reading it whole does. A seek forward inflates what
     it skips, the first time. After that, any seek inflates at most about 1 MiB, because the file
     keeps a checkpoint of 32 KiB for each MiB (but at most 1,024, further apart). A loader's
-    assetload_read_part has no checkpoints. It goes on from where an earlier part of that entry
-    ended, for the 16 entries that were read last, within 3 seconds, and otherwise from the start.
+    assetload_read_part has no checkpoints. It resumes where an earlier read ended, if that was
+    within 3 seconds and the entry is one of the last 16 read. Otherwise it inflates from the start.
 
 YOUR OWN SOURCE
 
@@ -557,7 +567,9 @@ LATE SOURCES
 
     A server cannot answer at once. Give its mount a fetch, which only starts a download, and call
     assetcache_deliver when the bytes have come, in any order and from any thread. Until then the
-    asset is LOADING. No threads are needed, so this works in a browser.
+    asset is LOADING. No threads are needed, so this works in a browser. Answer each fetch in one of
+    three ways: with bytes, which are copied; with an error; or with both NULL, which means that you
+    have no such file, so that the next mount is asked.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
@@ -594,10 +606,15 @@ LATE SOURCES
     Loaders need not change. If one reads a further file that has not come, the read fails, and
     whatever the loader makes is discarded; it runs again when the file is there. Each load fetches
     for itself, and a reload fetches again. Fetches start by priority, within max_fetches and
-    max_loading_bytes. Mounting a late source reloads every asset that it might have.
+    max_loading_bytes.
 
-    In a cache with no workers and no schedule, a wait returns LOADING when only fetches are left.
-    In any other it blocks until they are answered, so another thread must deliver them.
+    A late source is asked for every path before the mounts below it, so their files wait for its
+    answer too, and mounting it reloads their assets. To avoid that, mount it first, or give it a
+    prefix.
+
+    Take care with assetcache_wait. With workers or desc.schedule, it blocks until the fetches are
+    answered: for ever, if the thread that waits is the one that delivers. Then call update in a
+    loop instead. With neither, as above, a wait returns LOADING when only fetches are left.
 
 THREADS
 
@@ -606,22 +623,23 @@ THREADS
     releases. Any thread may also call assetcache_work, assetcache_deliver, assetcache_open and the
     assetfile_ calls. Every other assetcache_ call is the owner's.
 
-        load                    on workers, several at once; may use only the assetload_ calls
-        finish, unload,         on the owner; may acquire and release, but not update, wait, purge
-        discard, done, changed  or destroy
-        log, schedule, fetch,   on the owner; schedule may call assetcache_work, and fetch and
-        cancel                  cancel may call assetcache_deliver
-        find, read, read_zip,   on any thread, several at once: the owner calls find during a change
-        decode, span, clock     of mounts
-        alloc, trace            on any thread, one at a time; an allocator that other code shares
-                                must have its own lock
+    The functions that you give the cache run as follows. None may call it but as is said here.
 
-    No hook may call the cache but as it says here.
+    - load runs on workers, several at once. It may use only the assetload_ calls.
+    - finish, unload, discard, done and changed run on the owner. They may acquire and release, but
+      not update, wait, purge or destroy.
+    - log, schedule, fetch and cancel run on the owner. schedule may call assetcache_work, and fetch
+      and cancel may call assetcache_deliver.
+    - find, read, read_zip, decode, span and clock run on any thread, several at once. (The owner
+      calls find during a change of mounts.)
+    - alloc and trace run on any thread, one at a time. An allocator that other code shares must
+      have its own lock.
 
-    Each lane has its own queue and workers, so slow loads in one do not hold up another. The owner
-    never runs a load while there are workers, not even in a wait. So a lane with one worker suits
-    a library that is not thread-safe. With `workers` negative, loads run inside update and wait.
-    Under Emscripten that is the default, because a thread starts there only once main has yielded.
+    A lane is a queue of loads with workers of its own, and a type's `lane` picks one. So slow loads
+    in one lane do not hold up another. The owner never runs a load while there are workers, not
+    even in a wait, so a lane with one worker suits a library that is not thread-safe. With
+    `workers` negative, loads run inside update and wait. Under Emscripten that is the default,
+    because a thread starts there only once main has yielded.
 
     To use your own job system, set schedule, and have each task call assetcache_work once. The
     owner then runs loads too, inside a wait. It is also the owner that schedules a dependency, so
@@ -670,8 +688,8 @@ LIMITS
 
 MESSAGES
 
-    A failure or a misuse is logged as one line, with ? for each line end; assetcache_error keeps
-    them. Running out of memory in a call is silent.
+    A failure or a misuse is logged as one line, in which any line end becomes a ?.
+    assetcache_error gives a failure with its line ends. Running out of memory in a call is silent.
 
     "a.obj" failed: needs "a.mtl", which needs "b.png": no such file
         No mount has b.png. Paths start inside a mount: under the root "data", ask for "a.obj", not
@@ -1059,7 +1077,8 @@ ASSETCACHE_API void *assetload_scratch(AssetLoad *load, size_t size, size_t alig
 ASSETCACHE_API bool assetload_cancelled(AssetLoad *load);
 
 /* Inside finish. A dependency's data, the new one during a reload; or the placeholder of an
-   optional one that failed. A null id gives NULL. Any other id fails the load. */
+   optional one that failed. A null id gives NULL. An id that is not one of this load's
+   dependencies fails the load. */
 ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id);
 
 /* `return assetload_again(load);` has finish called again in the next update. */
@@ -1114,8 +1133,8 @@ ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane);
 
 /* Mounts a folder or ZIP file on top; one that is mounted already is read afresh and moved there.
    False, with a log line and a mount error, if it cannot be opened, or for unmount is not mounted.
-   True means accepted: assetcache_mount_state tells how it ends. It costs what the mount holds;
-   but an unmount, or a source of your own, means a look at each file that is loaded. */
+   True means accepted: assetcache_mount_state tells how it ends. O(files in the mount); but an
+   unmount, or a mount of your own source, looks at each file that is loaded. */
 ASSETCACHE_API bool assetcache_mount(AssetCache *cache, const char *path);
 ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path);
 
@@ -1139,17 +1158,17 @@ ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, Asset
 
 /* Answers a fetch, from any thread or inside fetch. Copies bytes and error; lack of memory fails
    the load. With both NULL there is no such file, and the next mount is asked; an empty file has
-   bytes that are not NULL. False, harmlessly, for a ticket that is no longer wanted. It is safe
-   until the source's close has returned, which destroy waits for: stop your threads there. */
+   bytes that are not NULL. False, harmlessly, for a ticket that is no longer wanted. It may be
+   called until the mount's close has returned, so join your download threads inside close. */
 ASSETCACHE_API bool assetcache_deliver(AssetCache *cache, uint64_t ticket, const void *bytes,
                                        size_t size, const char *error);
 
 /* ---- Calls for open files -------------------------------------------------------------------- */
 
-/* Opens a file through the mounts, from any thread; each AssetFile belongs to one at a time. It
-   goes on reading the version that it opened, or fails and says that the file changed. It delays
-   its mount's close. Late sources are passed over. NULL only if memory runs out: ask
-   assetfile_error. Close each before destroy, which reports and frees the rest. */
+/* Opens a file through the mounts, from any thread. Only one thread at a time may use it. It goes
+   on reading the version that it opened, or fails and says that the file changed. It delays its
+   mount's close. Late sources are passed over. NULL only if memory runs out; for any other failure,
+   ask assetfile_error. Close each before destroy, which reports and frees the rest. */
 ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path);
 
 /* Why the file could not be opened or read, or NULL. */
@@ -1293,8 +1312,9 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
 #if defined(ASSETCACHE_IMPLEMENTATION) && !defined(ASSETCACHE__IMPLEMENTED)
 #define ASSETCACHE__IMPLEMENTED
 
-/* Read the core first: it follows one asset from acquire to install. Each later section has one
-   job, and can be read alone.
+/* Read the core first. Look at the diagram and the table of phases in "Records and jobs", and then
+   go on to "From acquire to install", which follows one asset; the structs between are there to be
+   looked up. Each later section has one job, and can be read alone.
 
        the core   Records and jobs, From acquire to install
        assets     Keys, Errors, Files read, Loaders, Workers, Priorities, Cycles, Watching, Late
@@ -1440,10 +1460,10 @@ typedef enum Asset__EdgeKind {
 typedef struct Asset__Edge {
     Asset__Link link; /* among the target's dependents */
     struct Asset__Edge *next;
-    Asset__Record *owner, *target;
+    Asset__Record *dependent, *target;
     Asset__EdgeKind kind;
     bool optional, by_id;
-    bool lacking; /* the target had failed when the owner was finished */
+    bool lacking; /* the target had failed when the dependent was finished */
     bool started; /* the worker that made the edge also started the target's load */
 } Asset__Edge;
 
@@ -1468,7 +1488,7 @@ struct Asset__Record {
     union {
         char text[48]; /* a short one is here, so that finding it costs no further cache miss */
         const char *pointer;
-    } path; /* the key, in these five: fixed */
+    } path; /* fixed, like all from here to origin: together they are the key */
     uint64_t variant;
     uint16_t path_size;
     uint8_t type, origin;
@@ -1499,12 +1519,12 @@ struct Asset__Record {
     unsigned held_back : 1; /* it is dirty, but a dependent cannot load with the change */
     unsigned changed : 1;   /* desc.changed is due */
     unsigned logged : 1;    /* its error has been logged */
-    unsigned recheck : 1;   /* something was kept only for the sake of its pins */
+    unsigned recheck : 1;   /* a pin on it saved an asset from eviction: look again when it goes */
 
     uint64_t visit; /* the rest is for walks of the graph */
     Asset__Record *next;
-    Asset__Edge *via;
-    AssetId keeper;
+    Asset__Edge *via; /* the edge that the walk came by */
+    AssetId keeper;   /* a dependent, direct or not, that was found to keep it loaded */
 };
 
 /* phase       the job is                          and goes on to
@@ -1514,9 +1534,11 @@ struct Asset__Record {
    LINKING     first in the inbox                  WAITING; FETCHING, if it lacked a late file
    FETCHING    waiting for late sources            NEW, and is sent again
    WAITING     waiting for its dependencies        FINISHING
-   FINISHING   in the finish queue, or resting     DONE
-   DONE        being installed, or parked until its transaction ends
+   FINISHING   in the finish queue, or resting     DONE; WAITING, if its cycle is broken up
+   DONE        being installed, or parked
 
+   A job rests until the next update if its finish asked to be called again. One that is part of a
+   reload is parked, with its new data, until all of that reload can swap together.
    From any phase a job can go back to NEW, to start again or to end. */
 typedef enum Asset__Phase {
     ASSETCACHE__NEW_JOB,
@@ -1560,7 +1582,7 @@ typedef struct Asset__Wait {
     Asset__Link members; /* those with an unmet edge come first */
     size_t size;
     Asset__Job *awaits, *turn; /* what it waits for; the member to finish next */
-    AssetId shortcut;
+    AssetId shortcut;          /* a job further along the chain of waits, to save walking it */
     uint64_t shortcut_serial;
 } Asset__Wait;
 
@@ -1576,7 +1598,8 @@ struct Asset__Job {
     Asset__Type *type;
     Asset__Record *asset; /* a job that is no longer its record's has been abandoned */
 
-    Asset__Node node;    /* these six are locked while it is SENT. In a lane, or the finish queue */
+    /* This block is locked while the job is SENT. */
+    Asset__Node node;    /* in a lane, or the finish queue */
     Asset__Link link;    /* in the list of its phase */
     int priority, depth; /* depth: how many loading dependents are above it */
     uint64_t serial;     /* of its sending */
@@ -1587,9 +1610,9 @@ struct Asset__Job {
     size_t charge;      /* its share of the bytes that are loading */
     Asset__Edge *edges, **last_edge;
     Asset__Wait wait;
-    Asset__Edge *next_get; /* see assetload_get */
-    uint64_t marks;
-    Asset__Node *ranks; /* see "Priorities" */
+    Asset__Edge *next_get; /* for assetload_get: the edge to try first, */
+    uint64_t marks;        /* and the walk that last visited its targets */
+    Asset__Node *ranks;    /* see "Priorities" */
     uint32_t ranked;
     int inherited;
     size_t unanswered;  /* fetches */
@@ -1599,18 +1622,19 @@ struct Asset__Job {
     Asset__Link member;          /* the rest is for "Transactions" */
     uint64_t enlisted, built_on; /* the numbers of transactions */
     Asset__Result *spare;        /* for the old data. A job that has one is called essential. */
-    Asset__Record *culprit;
-    bool root;      /* its asset was dirty */
-    bool doomed;    /* it is about to be rolled back */
-    bool blameless; /* it failed only because another essential job did */
-    bool orphaned;  /* it failed because an unmount took a file away, which stops nothing */
-    bool swapped;   /* its data is the record's already */
+    Asset__Record *culprit;      /* the asset whose failure rolls it back */
+    bool root;                   /* its asset was dirty */
+    bool doomed;                 /* it is about to be rolled back */
+    bool blameless;              /* it failed only because another essential job did */
+    bool orphaned; /* it failed because an unmount took a file away, which stops nothing */
+    bool swapped;  /* its data is the record's already */
 };
 
 typedef struct Asset__Lane {
     Asset__Node *queue; /* these four are locked */
-    size_t length, burst;
-    bool held; /* its first job was refused for lack of room */
+    size_t length;
+    size_t burst; /* how many tasks desc.schedule may be asked for next */
+    bool held;    /* its first job was refused for lack of room */
     Asset__Signal has_work;
     struct Asset__Worker *workers;
     int count, started;
@@ -1619,7 +1643,7 @@ typedef struct Asset__Lane {
 /* What the owner has yet to finish, in bytes. */
 typedef struct Asset__Backlog {
     size_t bytes, blocked; /* in all; and of jobs that need another load first */
-    bool busy;             /* some of it will go without another load */
+    bool busy;             /* the owner can finish some of it without waiting for a load */
 } Asset__Backlog;
 
 typedef struct Asset__Index {
@@ -1672,8 +1696,8 @@ struct AssetCache {
     Asset__Link idle;     /* assets with no ref, soonest to expire first */
     Asset__Link unwanted; /* loading assets that may have lost their last holder */
     Asset__Node *graveyard;
-    double batch;
-    uint64_t first_visit;
+    double batch;         /* counts rounds of burials; the graveyard empties in this order */
+    uint64_t first_visit; /* a record's keeper counts only if a later walk found it */
 
     Asset__Link dirty;
     struct Asset__Transaction *transaction;
@@ -3899,9 +3923,9 @@ static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *group)
     for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
         for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
             const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-            if (edge->kind == ASSETCACHE__PENDING && edge->owner->job->wait.leader == group &&
-                assetcache__walk_add(&walk, edge->owner))
-                assetcache__fail_for(cache, edge->owner->job, asset);
+            if (edge->kind == ASSETCACHE__PENDING && edge->dependent->job->wait.leader == group &&
+                assetcache__walk_add(&walk, edge->dependent))
+                assetcache__fail_for(cache, edge->dependent->job, asset);
         }
     }
     return walk.first != NULL;
@@ -4545,7 +4569,7 @@ static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool 
         assetcache__unlink(&edge->link);
         if (assetcache__points(edge) && edge->target->held_back)
             assetcache__retry(cache, edge->target);
-        assetcache__let_go(cache, edge->target, edge->owner->evicted ? edge->owner : NULL);
+        assetcache__let_go(cache, edge->target, edge->dependent->evicted ? edge->dependent : NULL);
         assetcache__free(cache->memory, edge, sizeof *edge);
     }
 }
@@ -4659,7 +4683,7 @@ static void assetcache__link_edge(AssetCache *cache, Asset__Job *job)
         keep = false;
     }
     if (keep) {
-        edge->owner = job->asset;
+        edge->dependent = job->asset;
         edge->next = NULL;
         *job->last_edge = edge;
         job->last_edge = &edge->next;
@@ -4937,9 +4961,9 @@ static void assetcache__announce(AssetCache *cache, Asset__Record *asset)
     if (!assetcache__has_data(asset)) return;
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
         const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-        if (edge->kind == ASSETCACHE__SPARE ? edge->owner->error != NULL
+        if (edge->kind == ASSETCACHE__SPARE ? edge->dependent->error != NULL
                                             : edge->lacking && assetcache__points(edge))
-            assetcache__retry(cache, edge->owner);
+            assetcache__retry(cache, edge->dependent);
     }
 }
 
@@ -4982,9 +5006,9 @@ static bool assetcache__is_garbage(AssetCache *cache, Asset__Record *asset, Asse
         }
         Asset__Edge *edge = ASSETCACHE__EDGE(link);
         link = link->next;
-        keeper = assetcache__known_keeper(cache, edge->owner);
-        if (keeper || !assetcache__walk_add(walk, edge->owner)) continue;
-        asset = edge->owner;
+        keeper = assetcache__known_keeper(cache, edge->dependent);
+        if (keeper || !assetcache__walk_add(walk, edge->dependent)) continue;
+        asset = edge->dependent;
         asset->via = edge;
         link = asset->dependents.next;
     }
@@ -5614,10 +5638,10 @@ static bool assetcache__is_midway(const AssetCache *cache)
    in a cycle, the target may be unable to load against the owner's old data. */
 static bool assetcache__binds(const Asset__Edge *edge)
 {
-    const Asset__Record *owner = edge->owner;
-    bool for_retry = edge->kind == ASSETCACHE__SPARE && owner->error && !owner->held_back &&
+    const Asset__Record *dependent = edge->dependent;
+    bool for_retry = edge->kind == ASSETCACHE__SPARE && dependent->error && !dependent->held_back &&
                      !assetcache__has_data(edge->target);
-    return !assetcache__has_data(owner) || assetcache__points(edge) || for_retry;
+    return !assetcache__has_data(dependent) || assetcache__points(edge) || for_retry;
 }
 
 static bool assetcache__can_reload(const Asset__Record *asset)
@@ -5779,7 +5803,8 @@ static void assetcache__gather(AssetCache *cache)
         if (link == dependents) {
             assetcache__unlink(&job->member);
             assetcache__link(&transaction->launching, &job->member);
-        } else if (assetcache__binds(ASSETCACHE__EDGE(link))) next = ASSETCACHE__EDGE(link)->owner;
+        } else if (assetcache__binds(ASSETCACHE__EDGE(link)))
+            next = ASSETCACHE__EDGE(link)->dependent;
     }
     if (next && !assetcache__enlist(cache, next)) assetcache__abort(cache, next);
 }
@@ -5854,7 +5879,7 @@ static void assetcache__spread_doom(Asset__Doomed *doomed, bool up)
                 assetcache__doom(doomed, edge->target->job, job->culprit);
         for (ASSETCACHE__EACH_LINK(&job->asset->dependents))
             if (up && ASSETCACHE__EDGE(link)->kind == ASSETCACHE__PENDING)
-                assetcache__doom(doomed, ASSETCACHE__EDGE(link)->owner->job, NULL);
+                assetcache__doom(doomed, ASSETCACHE__EDGE(link)->dependent->job, NULL);
     }
 }
 
@@ -6567,9 +6592,9 @@ ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHol
         if (count++ < capacity) out[count - 1] = assetcache__holder(cache, ASSETCACHE__REF(link));
     Asset__Walk seen = assetcache__walk(cache);
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
-        Asset__Record *owner = ASSETCACHE__EDGE(link)->owner;
-        AssetHolderInfo holder = {assetcache__id(owner), assetcache__path(owner), NULL, 0};
-        if (assetcache__walk_add(&seen, owner) && count++ < capacity) out[count - 1] = holder;
+        Asset__Record *dependent = ASSETCACHE__EDGE(link)->dependent;
+        AssetHolderInfo holder = {assetcache__id(dependent), assetcache__path(dependent), NULL, 0};
+        if (assetcache__walk_add(&seen, dependent) && count++ < capacity) out[count - 1] = holder;
     }
     return count;
 }
@@ -6582,7 +6607,7 @@ static Asset__Record *assetcache__nearest_ref(AssetCache *cache, Asset__Record *
     for (asset->via = NULL; asset && asset->refs == 0; asset = asset->next) {
         for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
             Asset__Edge *edge = ASSETCACHE__EDGE(link);
-            if (assetcache__walk_add(&walk, edge->owner)) edge->owner->via = edge;
+            if (assetcache__walk_add(&walk, edge->dependent)) edge->dependent->via = edge;
         }
     }
     return asset;
@@ -6686,8 +6711,8 @@ static void assetcache__audit_edges(Asset__Audit *audit, const Asset__Record *as
 {
     for (; edge; edge = edge->next, audit->edges++) {
         const Asset__Record *target = edge->target;
-        ASSETCACHE__RULE(edge->owner == asset && edge->link.next,
-                         "an edge knows its owner, and is among its target's dependents");
+        ASSETCACHE__RULE(edge->dependent == asset && edge->link.next,
+                         "an edge knows its dependent, and is among its target's dependents");
         ASSETCACHE__RULE((edge->kind == ASSETCACHE__PENDING) == pending,
                          "only a job's edges are pending");
         ASSETCACHE__RULE(!assetcache__is_stopped(target),

@@ -590,7 +590,7 @@ typedef struct HandleId {
     uint64_t bits; /* 0 is null; two ids are the same if their bits are */
 } HandleId;
 
-/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+/* If ptr is NULL it allocates. If new_size is 0 it frees. If both hold, it does nothing.
    Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
    An align of 0 suits any standard type. */
 typedef void *HandleAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);

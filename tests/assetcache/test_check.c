@@ -105,7 +105,7 @@ TEST(check_names_each_broken_rule_of_an_edge)
 {
     set_the_scene();
     Asset__Edge *live = records[PARENT]->edges, *pending = records[WAITING]->job->edges;
-    SPOIL(live->owner, records[CHILD], "an edge knows its owner");
+    SPOIL(live->dependent, records[CHILD], "an edge knows its dependent");
     SPOIL(live->link.next, NULL, "is among its target's dependents");
     SPOIL(live->kind, ASSETCACHE__PENDING, "only a job's edges are pending");
     SPOIL(pending->kind, ASSETCACHE__LIVE, "only an asset with data has live edges");
