@@ -295,8 +295,7 @@ DEBUGGING
     If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
     with or without desc.debug: a bad access stops the program at once, with the sanitizer's report
     in place of the arena's. Destroy a fixed arena before its buffer is reused or goes out of scope,
-    to lift the poison. LeakSanitizer follows the pointers that you store in any kind of arena. For
-    a virtual one, GCC needs -fsanitize=address, since a header cannot detect its -fsanitize=leak.
+    to lift the poison. LeakSanitizer follows the pointers that you store in any kind of arena.
 
 THE RECORDER
 
@@ -500,7 +499,7 @@ extern "C" {
 
 /* ---- Hooks ----------------------------------------------------------------------------------- */
 
-/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+/* If ptr is NULL it allocates. If new_size is 0 it frees. If both hold, it does nothing.
    Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
    An align of 0 suits any standard type. */
 typedef void *ArenaAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);
@@ -3046,12 +3045,18 @@ static size_t arena__distance(const void *from, const void *to)
 #define ARENA__IF_ASAN(call) ((void)at, (void)size)
 #endif
 
-/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. */
-#if defined(ARENA__POSIX) && (ARENA__ASAN || ARENA__HAS(leak_sanitizer))
+/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. GCC
+   does not say whether it is in use, so its calls are weak symbols, which are NULL without it. */
+#if defined(ARENA__POSIX) && defined(__GNUC__) && defined(__ELF__) && !defined(__TINYC__)
+#define ARENA__WEAK(symbol) __asm__(symbol) __attribute__((weak))
+void arena__lsan_register(const void *, size_t) ARENA__WEAK("__lsan_register_root_region");
+void arena__lsan_unregister(const void *, size_t) ARENA__WEAK("__lsan_unregister_root_region");
+#define ARENA__LSAN(verb, at, size) (arena__lsan_##verb ? arena__lsan_##verb(at, size) : (void)0)
+#elif defined(ARENA__POSIX) && ARENA__ASAN
 #include <sanitizer/lsan_interface.h>
-#define ARENA__IF_LSAN(call) call
+#define ARENA__LSAN(verb, at, size) __lsan_##verb##_root_region(at, size)
 #else
-#define ARENA__IF_LSAN(call) ((void)0)
+#define ARENA__LSAN(verb, at, size) ((void)0)
 #endif
 
 static bool arena__sanitized(void)
@@ -3174,14 +3179,14 @@ static void *arena__pages(Arena__PageAction action, void *at, size_t size)
 {
     if (action == ARENA__COMMIT) return mprotect(at, size, PROT_READ | PROT_WRITE) ? NULL : at;
     if (action == ARENA__UNRESERVE) {
-        ARENA__IF_LSAN(__lsan_unregister_root_region(at, size));
+        ARENA__LSAN(unregister, at, size);
         return munmap(at, size) ? NULL : at;
     }
     /* Mapping fresh pages over old ones is the one way to decommit that every Unix honours. */
     int flags = MAP_PRIVATE | ARENA__ANONYMOUS | (action == ARENA__DECOMMIT ? MAP_FIXED : 0);
     at = mmap(at, size, PROT_NONE, flags, -1, 0);
     if (at == MAP_FAILED) return NULL;
-    if (action == ARENA__RESERVE) ARENA__IF_LSAN(__lsan_register_root_region(at, size));
+    if (action == ARENA__RESERVE) ARENA__LSAN(register, at, size);
     return at;
 }
 #else

@@ -47,37 +47,41 @@ WHICH ONE TO USE
     PoolHeap     Blocks of any size, in place of malloc.
     PoolRanges   Offsets into memory that the processor does not touch, such as a GPU's.
 
-    You set each up from a desc, in which zero means the default. A pool or heap lives in a buffer
-    of yours, or else grows by calling desc.alloc, which by default is malloc. These rules hold for
-    both:
+    You set each up from a desc, in which zero means the default. The functions in a desc are called
+    hooks. A pool or heap lives in a buffer of yours, or else grows by calling the hook desc.alloc.
+    Without that, memory comes from malloc or the system. These rules hold for pools and heaps:
 
     - An alignment is a power of two, or 0 for 16, which suits any standard type.
     - Nothing moves, except a block that you resize. No destructor runs.
     - A call that fails returns NULL or false, in every build, and leaves the object usable. Running
-      out of memory is silent. Misuse also goes to desc.log, as one line.
+      out of memory is silent. Misuse also goes to desc.log (by default, stderr) as one line.
     - A dead, interior or foreign pointer is refused in every build, and is never read through. But
       once its memory has been handed out again, a second free looks like a first. Where references
       can outlive their object, use the ids of handle.h.
     - Memory is kept for reuse until you trim, so a steady state never calls desc.alloc.
-    - Allocating and freeing are O(1), except for growth. That takes one piece from desc.alloc, of
-      64 KiB up to a sixteenth of what is held, or one large block. Now and then it also rebuilds a
-      table with an entry for each 64 KiB held. Where no pause is allowed, give a buffer, or give a
-      pool a capacity.
-    - Do not copy one. You may move one, unless it has a trace hook, a checkpoint or a walk.
+    - Allocating and freeing are O(1), except for growth. That asks for up to a sixteenth of what is
+      held already, but at least 64 KiB, or for one large block. Now and then it also rebuilds a
+      table with an entry for each 64 KiB held. To rule out such a pause, give a buffer, or set a
+      pool's capacity and max_capacity to the same number.
+    - A hook must not call the object that called it. Only item_init, which prepares each new item
+      of a pool, may.
+    - You may copy the struct to a new address, if you never use the old one again. Do not do that
+      while it has a trace hook, or while a PoolCheckpoint or PoolIter for it is in use.
 
 THE POOL
 
-    A pool is a set of chunks. A bit for each slot says whether it is live, so an item costs half a
-    byte beyond its size rounded up to item_align. (Set that for small items: by default it is 16.)
-    Nothing is kept inside a free slot, so a write after free cannot damage the pool.
+    A pool is a set of chunks. A bit for each slot says whether it is live. With the rest of the
+    bookkeeping, an item costs half a byte beyond its size rounded up to item_align. (Set that for
+    small items: by default it is 16.) Nothing is kept inside a free slot, so a write after free
+    cannot damage the pool.
 
         chunk  [ head | bits ][ item ][      ][ item ][ item ][      ] ...
 
     The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
     choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that.
 
-    A pool in a buffer holds as many items as fit. To hold fewer, set max_capacity. If that is 0,
-    capacity is the limit. This one also starts each item as a copy of a template:
+    A pool in a buffer holds as many items as fit. To hold fewer, set max_capacity. If that is 0 and
+    capacity is not, capacity is the limit. This one also starts each item as a copy of a template:
 
     ```c
     #define POOL_IMPLEMENTATION
@@ -171,27 +175,34 @@ HOW THE HEAP WORKS
 
     A heap's memory is a set of areas, each divided into pages of 256 bytes. A run is some pages in
     a row. A large block is a run of its own, which joins its free neighbours when it is freed.
-    Blocks of up to 1024 bytes share a slab: a run that is cut into slots of one size. No block has
-    a header. Instead a tag for each page says what the page is part of.
+    Small blocks, of up to about 1 KiB, share a slab: a run that is cut into slots of one size. No
+    block has a header. Instead a tag for each page says what the page is part of.
 
-        area   [ head | marks | tags ][ slab: | | | | ][ block    ][ free run ][ block ] ...
+        area   [ head | tags ][ slab: | | | | ][ block    ][ free run ][ block ] ...
 
-    A growing heap adds caches. It rounds each size up to 32 KiB to a size class, and keeps a stack
-    of up to 64 free blocks for each class. Allocating pops a block, and freeing pushes it. A byte
-    beside the tags, the block's mark, says whether the block is live and gives its class. So the
-    free that finds the right stack has also checked the pointer. Only when a stack is empty or
-    full do blocks move to or from the slabs and runs. Each stack takes up to 1 KiB from desc.alloc
-    when its class is first used.
+    A growing heap adds caches. Each size of 32 KiB or less belongs to a size class, which has a
+    stack of up to 64 free blocks. Allocating pops a block, and freeing pushes it. A byte away from
+    the block, its mark, says whether it is live and gives its class. So the free that finds the
+    right stack has also checked the pointer. Only when a stack is empty or full do blocks move to
+    or from the slabs and runs. Each stack takes up to 1 KiB when its class is first used.
 
-    A heap with a buffer, desc.debug or desc.trace has no caches. It is slower, and packs tighter:
+    A heap is fastest with no alloc hook, on a 64-bit system. It then reserves 272 MiB of addresses
+    for its small blocks, so that a subtraction leads from a pointer to its mark. Only what it uses
+    of those takes memory. For any other block, a free looks the area up in a hash table.
 
-                            with caches                         without
-    sizes are rounded up    to 16; above 256, by up to 1/8;     to 16; above 1024 (in a small
-                            and above 1024, to 256 as well      heap, 512), to 256
-    bookkeeping             8% of small blocks, 2% of others    1.6%, and 64 bytes for each slab
-    grows in place          a block above 32 KiB                a block that is a run
+    A heap with a buffer, desc.debug or desc.trace has no caches, and is slower. Without desc.debug
+    it also packs tighter:
 
-    With desc.trace, a block takes a word more, so that its free can repeat the size asked for. The
+                               with caches                    without
+    a size of up to 256 bytes  becomes a multiple of 16       becomes a multiple of 16
+    up to 1 KiB                grows by up to an eighth       becomes a multiple of 16
+    up to 32 KiB               that, and a multiple of 256    becomes a multiple of 256
+    any larger                 becomes a multiple of 256      becomes a multiple of 256
+    bookkeeping                8% of small blocks, else 2%    1.6%, and 64 bytes for each slab
+    can grow in place          a block above 32 KiB           a block that is a run
+
+    Without caches, a heap of under 1 MiB may round any size above 512 to a multiple of 256. With
+    desc.trace, a block takes a word more, so that its free can repeat the size asked for. The
     search for a run is bounded, so it can miss one that is under a sixteenth larger than needed.
 
 HEAPS AND THREADS
@@ -229,38 +240,41 @@ HEAPS AND THREADS
 
     - Stats, trim, valid and usable_size may be called at any time. The figures may lag, and the
       peak includes cached blocks. For a walk, check, report or reset, as for init, configure and
-      destroy, the other threads must be out of the heap.
+      destroy, no other thread may be in a call on the heap.
     - Bad frees are still refused, with two gaps. Two frees of one block that overlap in time can
       both pass. And a bad free can go wrong if, at that very moment, another thread adds or gives
       up the area that it points into or beside. desc.debug closes both, as does desc.lock.
     - About a hundred threads get caches. Any more are slower, as they take the lock for each call.
       So does every thread if the heap has no caches, as in a buffer.
-    - A thread that ends leaves its caches to a later thread with the same identity, which the
+    - A thread that ends leaves its caches to a later thread with the same thread id, which the
       system soon gives out again. They hold 10 MiB at the very most. A trim empties the caller's.
     - A child of fork may use the heap only if no other thread was inside it at the fork.
 
     With desc.lock, the heap takes your lock for each call instead. Then any thread may make any
-    call but init, configure and destroy, and the figures are exact. Hooks run on the calling
-    thread, with the lock held. They must not use the object that called them; item_init may.
+    call but init, configure and destroy, and the figures are exact. In both kinds of heap, hooks
+    run on the calling thread, with the lock held.
 
 GIVING MEMORY BACK
 
     Call pool_trim or pool_heap_trim after a peak, such as at the end of a level. Each chunk or area
     that is empty goes back to desc.alloc. With no alloc hook, the system is also told that it may
-    take the free pages between the blocks that remain.
+    take the free pages between the blocks that remain. The second argument is how much room to
+    keep: 0 gives back all that it can, and SIZE_MAX only empties a heap's caches.
 
-    A growing heap keeps small, medium and large blocks in separate areas, so that a small block
-    which lasts does not pin a large one's memory. When much of the heap is free, it fills the holes
-    between old blocks with blocks of any size before it grows.
+    A growing heap keeps small blocks, medium ones (up to 32 KiB) and large ones in separate areas,
+    so that a small block which lasts does not pin a large one's memory. When much of the heap is
+    free, it fills the holes between old blocks with blocks of any size before it grows.
 
 RANGES
 
     A PoolRanges hands out parts of something that it never touches: a vertex buffer, a descriptor
     table, a file. You choose the unit. A range is an offset, a size, and a ticket that proves it.
-    A ticket is never given out twice, so a second free is refused however late it comes.
+    A ticket is never given out twice, so a second free is refused however late it comes. You ask
+    for a size, and for a number that the offset must be a multiple of: any number, with 0 for 1.
 
-    A GPU may still be reading a range when you have finished with it. Free it after a fence, which
-    is any number that rises, such as the frame's. Retire each fence once the GPU has passed it.
+    pool_ranges_free frees a range at once. But a GPU may still be reading it when you have finished
+    with it. Then free it after a fence, which is any number that rises, such as the frame's. Retire
+    each fence once the GPU has passed it.
 
     ```c
     #define POOL_IMPLEMENTATION
@@ -298,7 +312,8 @@ DEBUGGING
     pool_heap_check check both. A block with a damaged guard is refused, and stays live. A reset or
     destroy reports what it finds, and still frees.
 
-    To find leaks, take a checkpoint, and later ask what has been allocated since and is still live:
+    To find leaks, take a checkpoint, and later ask what has been allocated or resized since and is
+    still live. (Without desc.debug, a report says that it needs it, and counts all that is live.)
 
     ```c
     #define POOL_DEBUG
@@ -381,8 +396,8 @@ SWITCHES
     POOL_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
     POOL_NO_HEAP         Compiles PoolHeap out.
     POOL_NO_RANGES       Compiles PoolRanges out.
-    POOL_NO_OS           Uses only the C library. desc.shared is then refused, and a trim gives back
-                         only whole chunks and areas.
+    POOL_NO_OS           Uses only the C library. desc.shared is then refused, a heap reserves no
+                         addresses, and a trim gives back only whole chunks and areas.
 
     None changes a struct's layout, so files built with different switches can share an object.
 
@@ -464,7 +479,7 @@ extern "C" {
 
 /* ---- Hooks ----------------------------------------------------------------------------------- */
 
-/* With ptr NULL it allocates, with new_size 0 it frees, and with both it does nothing.
+/* If ptr is NULL it allocates. If new_size is 0 it frees. If both hold, it does nothing.
    Otherwise it resizes: a shrink never fails, and a failed resize returns NULL and keeps the block.
    An align of 0 suits any standard type. */
 typedef void *PoolAllocFn(void *user, void *ptr, size_t old_size, size_t new_size, size_t align);
@@ -496,7 +511,7 @@ typedef struct PoolDesc {
     size_t item_size;
     size_t item_align;   /* 0: 16, which suits any standard type */
     size_t capacity;     /* items ready at init */
-    size_t max_capacity; /* 0: grows without limit */
+    size_t max_capacity; /* 0: no limit; but in a buffer, a capacity other than 0 is the limit */
     void *buffer;        /* the caller's memory, at any address; such a pool never grows */
     size_t buffer_size;
     bool debug;
@@ -590,7 +605,7 @@ typedef struct PoolHeapDesc {
     void *buffer; /* the caller's memory, at any address; without it the heap grows through alloc */
     size_t buffer_size;
     bool debug;
-    PoolAllocFn *alloc; /* default: malloc */
+    PoolAllocFn *alloc; /* default: malloc, and the system's pages for small blocks */
     void *alloc_user;
     PoolLogFn *log; /* default: stderr */
     void *log_user;
@@ -629,8 +644,8 @@ POOL__INLINE void *pool_heap_alloc(PoolHeap *heap, size_t size, size_t align);
 POOL_API void *pool_heap_calloc(PoolHeap *heap, size_t count, size_t size, size_t align);
 
 /* Resizes a block, in place where it can; ptr NULL allocates. A size of 0 does not free, and align
-   must be given again. NULL, with the block as it was, where alloc or free would fail; but a shrink
-   always has room. O(1), plus the copy if the block moves. */
+   must be given again. NULL, with the block as it was, if memory runs out, align is bad, or a free
+   would refuse ptr. A shrink never runs out of memory. O(1), plus the copy if the block moves. */
 POOL_API void *pool_heap_realloc(PoolHeap *heap, void *ptr, size_t size, size_t align);
 
 /* Frees a block; NULL does nothing, and is true. A dead, interior or foreign pointer, or a block
@@ -658,8 +673,8 @@ POOL_API size_t pool_heap_usable_size(const PoolHeap *heap, const void *ptr);
 POOL_API bool pool_heap_configure(PoolHeap *heap, const PoolHeapDesc *desc);
 
 /* Gives back areas that hold no block, as long as a capacity of `keep` bytes remains. With no alloc
-   hook, the system also gets the idle pages of the other areas. A heap in a buffer keeps it.
-   O(capacity / 256). */
+   hook, the system also gets the idle pages of the other areas. A heap in a buffer gives nothing
+   back. O(capacity / 256). */
 POOL_API void pool_heap_trim(PoolHeap *heap, size_t keep);
 
 /* O(1). */
@@ -765,7 +780,8 @@ POOL_API PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name);
 
 /* Logs what was allocated or resized since a checkpoint and is still live, and returns how many
    there are. A zeroed checkpoint is the start. Without desc.debug, or with another object's
-   checkpoint, it logs that, and counts all that is live. O(live), for each 64 call sites. */
+   checkpoint, it logs that, and counts all that is live. It takes one pass over the live ones for
+   every 64 different call sites. */
 POOL_API size_t pool_report_leaks(Pool *pool, PoolCheckpoint since);
 
 /* Runs POOL_BREAK() inside the allocation with this serial number, the #80 of a report; 0 cancels.
@@ -834,7 +850,7 @@ typedef struct Pool__Core {
     Pool__Files files;
 } Pool__Core;
 
-/* A slot size, as odd << shift, with the inverse of odd modulo the word size. */
+/* A slot size, as odd << shift, with the inverse of odd modulo 2^N, for N-bit pointers. */
 typedef struct Pool__Divisor {
     uintptr_t inverse;
     unsigned shift;
@@ -888,9 +904,11 @@ typedef struct Pool__Group {
     char *items;
 } Pool__Group;
 
-/* Frees are noted on the ready stack, and an allocation undoes the newest. A full stack is spilled:
-   its groups go on the open list. An empty one is refilled from that list. So each vacant slot is
-   on the stack, or in an open group. */
+/* A free pushes the slot on the ready stack, with its group's bits as they were. An allocation pops
+   it and puts those bits back, which is right because pops undo pushes in reverse order. When the
+   stack is full it is emptied, and its groups go on the open list: the groups with vacant slots,
+   from which an empty stack is refilled. So each vacant slot is on the stack or in an open
+   group. */
 typedef struct Pool__Ready {
     char *item[POOL__READY];
     Pool__Group *group[POOL__READY];
@@ -928,6 +946,7 @@ enum {
     POOL__SLAB_HEAD = 64,       /* the bytes before a slab's slots */
     POOL__MAX_CACHED = 1 << 15, /* the size of the last size class */
     POOL__MARKS_AT = 64,        /* the bytes before an area's marks */
+    POOL__REGION = 1 << 28,     /* the bytes of a region, before its marks */
     POOL__SEATS = 128 + 7       /* for the threads of a shared heap: a hash of 7 bits, and probes */
 };
 
@@ -947,26 +966,39 @@ typedef struct Pool__Area {
     Pool__Span span;
     struct Pool__Area *next, *previous;
     uint32_t touched; /* debug: no page from here on was ever handed out */
-    uint16_t marks;   /* in sixteens */
+    uint16_t marks;   /* how many it has of its own, over 16 */
     uint8_t shift;    /* there is a mark for each 1 << shift bytes */
     uint8_t zone;
 } Pool__Area;
 
-/* A mark is a byte for each address at which a block could start. It is the size class of a live
-   block that came from a cache, or one of the values below those. So one load proves a pointer
-   good and gives its size. No two blocks share a mark, so threads can set them by plain stores. */
+/* Each address at which a block could start has one byte, its mark. For a live block that came from
+   a cache, that holds its size class; otherwise it holds one of the first three values here. So one
+   load proves a pointer good and gives its size. No two blocks share a mark, so threads can set
+   them by plain stores. */
 enum {
     POOL__UNMARKED, /* the tags know what is here */
     POOL__CACHED,   /* a free block, which waits in a cache */
-    POOL__INSIDE,   /* the rest of a block, in a mixed slab */
+    POOL__INSIDE,   /* the rest of a block, in a mixed slab (see below) */
     POOL__FIRST_CLASS,
     POOL__CLASSES = POOL__FIRST_CLASS + 72
 };
 
+/* | area | area | not yet used                      | a mark for each 16 bytes of all that |
+
+   Where it can, a heap cuts its areas for small blocks from one range of reserved addresses, its
+   region. Those areas have no marks of their own, since the region has one array for them all. So a
+   subtraction and a shift lead from a pointer to its mark. For any other area it takes the map. */
+typedef struct Pool__Region {
+    uintptr_t start;  /* 0: there is none */
+    size_t marks;     /* one for each 16 bytes that have been cut into areas */
+    Pool__Area *idle; /* the chain of those that were trimmed away */
+} Pool__Region;
+
 /* | Pool__Slab, in 64 bytes | up to 64 slots of one size |
 
-   A slab is on one cache's list of open slabs exactly while it has a vacant slot. A mixed slab has
-   no slots, and `all` counts its blocks: see "The heap: holes". */
+   A slab is on one cache's list of open slabs exactly while it has a vacant slot. A mixed slab is
+   one whose holes have been filled with blocks of other sizes. It has no slots, and `all` counts
+   its blocks: see "The heap: holes". */
 typedef struct Pool__Slab {
     uint64_t vacant, all;               /* as in a Pool__Group */
     struct Pool__Slab *next, *previous; /* previous means nothing in a list's first slab */
@@ -992,7 +1024,8 @@ typedef struct Pool__Entry {
 } Pool__Entry;
 
 /* The free blocks of one size class that are at hand. A zeroed stack is both empty and full, which
-   sends every call to the slow path; those of the marks that are no class stay that way. */
+   sends every call to the slow path. The stacks of the three marks that are no class stay zeroed,
+   so a bad free needs no test of its own. */
 typedef struct Pool__Stack {
     Pool__Entry *top, *bottom, *limit;
     size_t size; /* of each block */
@@ -1004,6 +1037,7 @@ typedef struct Pool__Cache {
     size_t seat;
 } Pool__Cache;
 
+/* A thread's entry in a shared heap's table of caches. */
 typedef struct Pool__Seat {
     uintptr_t thread; /* 0: nobody's */
     Pool__Cache *cache;
@@ -1011,15 +1045,17 @@ typedef struct Pool__Seat {
 
 struct PoolHeap {
     size_t headroom; /* with caches on one thread: the peak, less the bytes that are live */
+    size_t inline_size, inline_marks; /* the inline paths' limits; 0 if they must stand aside */
+    Pool__Region region;
     Pool__Map map;
-    bool detour; /* it is watched or in a buffer, so the inline paths stand aside */
     bool shared, passthrough;
     bool uncached;      /* its areas have no marks, and its stacks go unused */
     bool thread_caches; /* it is shared, and not uncached */
+    bool plain_buffer;  /* it is in a buffer, and not watched */
     Pool__Core core;
     Pool__Seat seats[POOL__SEATS];
     Pool__Cache cache;                   /* for any thread that has no seat */
-    size_t count, used, peak, capacity;  /* here a cached block counts as used */
+    size_t count, capacity, used, peak;  /* here a cached block counts as used */
     long locked;                         /* a shared heap's own lock */
     Pool__Slab *spare[POOL__SLOT_SIZES]; /* the only slab of its size that may be empty */
     size_t slot_count[POOL__SLOT_SIZES]; /* in all slabs of the size */
@@ -1258,15 +1294,6 @@ static inline bool pool__plain(size_t align)
     return align <= POOL__ALIGN && !(align & (align - 1));
 }
 
-/* The mark of any address, or NULL if this area has none for it. */
-static inline uint8_t *pool__mark(const Pool__Span *span, uintptr_t address)
-{
-    const Pool__Area *area = (const Pool__Area *)span;
-    size_t index = pool__rotate(address - (uintptr_t)span->start, area->shift);
-    if (POOL__RARELY(index / 16 >= area->marks)) return NULL;
-    return (uint8_t *)(uintptr_t)area + POOL__MARKS_AT + index;
-}
-
 /* The one figure that the inline paths keep. The other statistics follow from the stacks. */
 static inline void pool__use_headroom(PoolHeap *heap, size_t bytes)
 {
@@ -1279,7 +1306,7 @@ static inline void pool__use_headroom(PoolHeap *heap, size_t bytes)
 POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
                                       int line)
 {
-    if (POOL__RARELY(size - 1 >= POOL__MAX_CACHED || !pool__plain(align) || heap->detour))
+    if (POOL__RARELY(size - 1 >= heap->inline_size || !pool__plain(align)))
         return pool__heap_alloc(heap, size, align, file, line);
     size_t size_class = pool__class(size);
     Pool__Stack *stack = &heap->cache.stacks[size_class];
@@ -1291,13 +1318,13 @@ POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
     return entry.block;
 }
 
-/* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. */
+/* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. A block
+   outside the region takes the same steps out of line. */
 POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
 {
-    if (POOL__RARELY(heap->detour)) return pool__heap_free(heap, ptr, file, line);
-    const Pool__Span *area = pool__likely_span(&heap->map, (uintptr_t)ptr);
-    uint8_t *mark = POOL__RARELY(!area) ? NULL : pool__mark(area, (uintptr_t)ptr);
-    if (POOL__RARELY(!mark)) return pool__heap_free(heap, ptr, file, line);
+    size_t index = pool__rotate((uintptr_t)ptr - heap->region.start, 4);
+    if (POOL__RARELY(index >= heap->inline_marks)) return pool__heap_free(heap, ptr, file, line);
+    uint8_t *mark = (uint8_t *)(heap->region.start + POOL__REGION + index);
     Pool__Stack *stack = &heap->cache.stacks[*mark];
     if (POOL__RARELY(stack->top == stack->limit)) return pool__heap_free(heap, ptr, file, line);
     Pool__Entry *entry = stack->top++;
@@ -1343,8 +1370,8 @@ POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
    The pool's core    Items, the ready stack, and growth.
    The pool           Indices and walks; set-up, reset, trim and checks.
    The heap's core    Caches; allocating and freeing.
-   The heap           Runs; slabs; threads; short cuts; areas; holes; resizing; passthrough; walks,
-                      checks and statistics; call stacks; set-up, reset and trim.
+   The heap           Runs; slabs; threads; short cuts; areas; the region; holes; resizing;
+                      passthrough; walks, checks and statistics; call stacks; set-up, reset, trim.
    Ranges             Whole in one section.
    The debug layer    Records and guards; file names; leak reports.
    Plumbing           The address map; memory; messages; what differs between systems. */
@@ -1473,8 +1500,9 @@ static size_t pool__bin_start(size_t bin);
 
 /* ---- The pool's core ------------------------------------------------------------------------- */
 
-/* Chunk 0 holds the indices below first_slots. The rest are counted in units of 64 KiB, and each
-   later chunk holds one bin of units: so a large pool grows by a sixteenth, and has few chunks. */
+/* Chunk 0 holds the indices below first_slots. The rest are counted in units of 64 KiB, and the
+   later chunks start at the numbers where pool__bin steps: 0 to 32, and then 16 for each doubling.
+   So a large pool grows by a sixteenth, and has few chunks. */
 static size_t pool__chunk_base(const Pool *pool, size_t number)
 {
     return number ? pool->first_slots + pool__bin_start(number - 1) * pool->unit_slots : 0;
@@ -1552,8 +1580,8 @@ static bool pool__grow(Pool *pool)
     return span != NULL;
 }
 
-/* Follows each change of `drawn`. The floor stops the inline path where it would set a new peak,
-   so that path need not count. */
+/* Follows each change of `drawn`. An allocation at the floor would set a new peak, so it takes the
+   slow path, which records that. The inline path need not count. */
 static void pool__set_bounds(Pool *pool)
 {
     pool->peak = pool__max(pool->peak, pool_count(pool));
@@ -2036,7 +2064,8 @@ POOL_API void pool_destroy(Pool *pool)
        runs      whole pages of an area, kept in bins by length and joined when freed, as in TLSF
 
    The caches are only a short cut: a block can always come from a slab or run, and go back to it.
-   Everything here runs with the heap's lock held, if it has one. */
+   Everything here runs with the heap's lock held, if it has one. But a thread of a shared heap also
+   pops and pushes its own cache without it: see "The heap: threads" and "short cuts". */
 
 enum { POOL__NONE, POOL__FREE, POOL__BLOCK, POOL__SLAB, POOL__KINDS }; /* of a tag */
 
@@ -2087,7 +2116,7 @@ static void pool__inspect_claim(const Pool__Core *core, Pool__Run run, bool more
 static void pool__find_item_and_size(const PoolHeap *heap, Pool__Block *block);
 static inline size_t pool__next_bit(const uint64_t *words, size_t at, size_t end);
 static inline size_t pool__last_bit(const uint64_t *words, size_t end);
-static inline void pool__peek(void *to, const void *from, size_t bytes);
+static inline void pool__copy_poisoned(void *to, const void *from, size_t bytes);
 
 /* Reads and writes of what other threads may look at with no lock. */
 static inline uintptr_t pool__load(const void *word);
@@ -2138,6 +2167,28 @@ static void pool__set_tag(Pool__Area *area, size_t page, uint32_t kind, size_t n
     pool__tags(area)[page] = (uint32_t)number * POOL__KINDS + kind;
 }
 
+/* The mark of any address, or NULL if the region has none for it. This needs no lock: start is set
+   before the first mark is counted, and in a shared heap the count never falls. */
+static inline uint8_t *pool__region_mark(const PoolHeap *heap, const void *ptr)
+{
+    size_t marks = pool__load(&heap->region.marks);
+    uintptr_t start = pool__load(&heap->region.start);
+    size_t index = pool__rotate((uintptr_t)ptr - start, 4);
+    return index < marks ? (uint8_t *)(start + POOL__REGION + index) : NULL;
+}
+
+/* The same for an area's own marks. */
+static inline uint8_t *pool__area_mark(const Pool__Area *area, const void *ptr)
+{
+    size_t index = pool__rotate((uintptr_t)ptr - (uintptr_t)area->span.start, area->shift);
+    return index / 16 < area->marks ? (uint8_t *)(uintptr_t)area + POOL__MARKS_AT + index : NULL;
+}
+
+static inline uint8_t *pool__mark(const PoolHeap *heap, const Pool__Area *area, const void *ptr)
+{
+    return area->marks ? pool__area_mark(area, ptr) : pool__region_mark(heap, ptr);
+}
+
 /* Counts blocks that leave the slabs and runs. */
 static void pool__count_out(PoolHeap *heap, size_t count, size_t bytes)
 {
@@ -2148,7 +2199,7 @@ static void pool__count_out(PoolHeap *heap, size_t count, size_t bytes)
 
 /* ---- The heap's core: caches ----------------------------------------------------------------- */
 
-/* From 1024 bytes on a block is a run, so its size is whole pages. */
+/* A cached block of 1024 bytes or more is a run, so its size is whole pages. */
 static size_t pool__class_size(size_t size_class)
 {
     size_t step = size_class - POOL__FIRST_CLASS;
@@ -2183,7 +2234,7 @@ static void pool__refill(PoolHeap *heap, Pool__Stack *stack, Pool__Slab **open)
         Pool__Area *area = (Pool__Area *)pool__map_find(&heap->map, slab);
         if (area->zone != POOL__SMALL) break; /* it has too few marks for slots */
         char *first = (char *)slab + POOL__SLAB_HEAD;
-        uint8_t *marks = pool__mark(&area->span, (uintptr_t)first);
+        uint8_t *marks = pool__mark(heap, area, first);
         uint64_t vacant = slab->vacant;
         for (size_t size = slab->size; vacant && entry > stack->bottom; vacant &= vacant - 1) {
             size_t offset = POOL__LOWEST_BIT(vacant) * size;
@@ -2215,7 +2266,7 @@ static void pool__refill_runs(PoolHeap *heap, Pool__Stack *stack)
         Pool__Entry *entry = &stack->bottom[count - 1 - i];
         pool__set_tag(run.area, run.first + i * pages, POOL__BLOCK, pages);
         entry->block = pool__page_start(run.area, run.first + i * pages);
-        entry->mark = pool__mark(&run.area->span, (uintptr_t)entry->block);
+        entry->mark = pool__mark(heap, run.area, entry->block);
         pool__set_mark(entry->mark, POOL__CACHED);
     }
     pool__store(&stack->top, (uintptr_t)(stack->bottom + count));
@@ -2226,11 +2277,19 @@ static void pool__refill_runs(PoolHeap *heap, Pool__Stack *stack)
    neighbours, and then go back together. */
 static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count, size_t size)
 {
-    Pool__Area *area = NULL;
-    for (const Pool__Entry *end = entry + count; entry < end;) {
-        if (!area || pool__page_of(area, entry->block) >= area->span.count)
-            area = (Pool__Area *)pool__map_find(&heap->map, entry->block);
+    /* Find every slab first, so that the waits for their tags and heads overlap. */
+    const Pool__Entry *const start = entry, *const end = entry + count;
+    Pool__Area *area = NULL, *areas[POOL__DEPTH];
+    POOL_ASSERT(count <= POOL__DEPTH);
+    for (size_t i = 0; i < count; i++) {
+        if (!area || pool__page_of(area, entry[i].block) >= area->span.count)
+            area = (Pool__Area *)pool__map_find(&heap->map, entry[i].block);
         POOL_ASSERT(area);
+        POOL__PREFETCH(pool__slab_at(areas[i] = area, pool__page_of(area, entry[i].block)));
+    }
+
+    while (entry < end) {
+        area = areas[entry - start];
         size_t page = pool__page_of(area, entry->block);
         Pool__Slab *slab = pool__slab_at(area, page);
         if (!slab) {
@@ -2244,7 +2303,7 @@ static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count,
             }
             pool__free_run(heap, run);
         } else if (slab->slot_count) {
-            const Pool__Slab copy = *slab; /* which the stores below cannot be thought to change */
+            const Pool__Slab copy = *slab; /* so that it need not be read again after each store */
             uintptr_t first = (uintptr_t)slab + POOL__SLAB_HEAD;
             uint64_t bits = 0;
             for (; entry < end; entry++) {
@@ -2262,7 +2321,7 @@ static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count,
     heap->used -= count * size;
 }
 
-/* Returns a stack's `count` oldest blocks. */
+/* Gives a stack's `count` oldest blocks back to their slabs or runs. */
 static void pool__spill(PoolHeap *heap, Pool__Stack *stack, size_t count)
 {
     size_t left = (size_t)(stack->top - stack->bottom) - count;
@@ -2272,10 +2331,14 @@ static void pool__spill(PoolHeap *heap, Pool__Stack *stack, size_t count)
 }
 
 /* The inline paths' pop and push, in a form that other threads may watch. */
+static inline bool pool__empty(const Pool__Stack *stack)
+{
+    return pool__load(&stack->top) == (uintptr_t)stack->bottom;
+}
+
 static inline char *pool__pop(Pool__Stack *stack, size_t size_class)
 {
     Pool__Entry *top = (Pool__Entry *)pool__load(&stack->top);
-    if (top == stack->bottom) return NULL;
     Pool__Entry entry = top[-1];
     pool__store(&stack->top, (uintptr_t)(top - 1));
     pool__set_mark(entry.mark, size_class);
@@ -2315,7 +2378,7 @@ static void pool__set_size(const PoolHeap *heap, Pool__Block *block, size_t size
     block->size = heap->passthrough && !pool__rear(heap) ? block->bytes : size;
     POOL_ASSERT(block->start);
     if (pool__rear(heap) == sizeof size)
-        pool__peek(block->start + block->bytes - sizeof size, &size, sizeof size);
+        pool__copy_poisoned(block->start + block->bytes - sizeof size, &size, sizeof size);
 }
 
 /* Finds `bytes` in the first tier that has them, and sets block->start and block->bytes. `slack` is
@@ -2336,7 +2399,8 @@ static bool pool__find_room(PoolHeap *heap, Pool__Cache *cache, size_t bytes, si
     size_t size_class = cached ? pool__class(bytes) : 0;
     Pool__Stack *stack = cached ? pool__stack(heap, cache, size_class) : NULL;
     if (stack) bytes = stack->size;
-    size_t index = slotted && bytes < 1024u + heap->uncached ? bytes / POOL__ALIGN - 1 : SIZE_MAX;
+    size_t largest_slot = heap->uncached ? 1024 : 1024 - POOL__ALIGN;
+    size_t index = slotted && bytes <= largest_slot ? bytes / POOL__ALIGN - 1 : SIZE_MAX;
     Pool__Slab **open = index < POOL__SLOT_SIZES ? &cache->open[index] : NULL;
     if (stack && stack->top == stack->bottom && !(open && *open))
         pool__refill_from_holes(heap, stack);
@@ -2346,7 +2410,10 @@ static bool pool__find_room(PoolHeap *heap, Pool__Cache *cache, size_t bytes, si
         else if (stack) pool__refill_runs(heap, stack);
     }
     block->bytes = bytes;
-    if (stack && (block->start = pool__pop(stack, size_class)) != NULL) return true;
+    if (stack && !pool__empty(stack)) {
+        block->start = pool__pop(stack, size_class);
+        return true;
+    }
 
     /* From a run, unless a slab has room. The run gets a mark if its size is that of a class. */
     if (!open || !*open) {
@@ -2360,7 +2427,7 @@ static bool pool__find_room(PoolHeap *heap, Pool__Cache *cache, size_t bytes, si
             pool__set_tag(run.area, run.first, POOL__BLOCK, pages);
             block->start = pool__page_start(run.area, run.first);
             block->bytes = pages * POOL__PAGE;
-            uint8_t *mark = pool__mark(&run.area->span, (uintptr_t)block->start);
+            uint8_t *mark = pool__mark(heap, run.area, block->start);
             if (mark && stack && block->bytes == bytes) pool__set_mark(mark, size_class);
             pool__count_out(heap, 1, block->bytes);
             return true;
@@ -2403,7 +2470,7 @@ static Pool__Verdict pool__find_block(const PoolHeap *heap, const void *ptr, Poo
     } else {
         Pool__Area *area = place->run.area = (Pool__Area *)pool__map_find(&heap->map, ptr);
         if (!area) return POOL__FOREIGN;
-        uint8_t *mark = pool__mark(&area->span, (uintptr_t)ptr);
+        uint8_t *mark = pool__mark(heap, area, ptr);
         size_t size_class = mark ? pool__get_mark(mark) : (size_t)POOL__UNMARKED;
         size_t page = pool__page_of(area, (const char *)ptr - POOL__DEBUGGING(heap->core.debug));
         if (size_class == POOL__CACHED) return POOL__DEAD;
@@ -2753,13 +2820,22 @@ static inline Pool__Seat *pool__find_seat(PoolHeap *heap, uintptr_t thread, uint
     return seat;
 }
 
+/* The calling thread's cache, or NULL if it has no seat. */
+static inline Pool__Cache *pool__own_cache(PoolHeap *heap)
+{
+    uintptr_t thread = pool__thread();
+    const Pool__Seat *seat = pool__find_seat(heap, thread, thread);
+    return seat ? seat->cache : NULL;
+}
+
 /* Takes the lock, and returns the calling thread's cache. A zeroed heap is set up here, by the
    first call that could need it. */
 static Pool__Cache *pool__enter(PoolHeap *heap)
 {
     if (!heap->core.reporter.kind[0]) {
         pool__set_reporter(&heap->core.reporter, "heap", NULL, NULL, NULL);
-        heap->detour = heap->core.watched = POOL__ASAN;
+        heap->core.watched = POOL__ASAN;
+        heap->inline_size = POOL__ASAN ? 0 : (size_t)POOL__MAX_CACHED;
     }
     pool__lock(heap, true);
     if (!heap->thread_caches) return &heap->cache;
@@ -2800,69 +2876,61 @@ static bool pool__steal_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
     return false;
 }
 
-/* The mark of a pointer, or NULL, while other threads may be changing the map. This is the reader
-   of a sequence lock: what it read counts only if the version was even, and still is the same. A
-   larger table is stored before its size, so the size read first never exceeds the table read. */
-static inline uint8_t *pool__shared_mark(const Pool__Map *map, uintptr_t address)
+/* The cell with a key, or else any cell. The probes are bounded, as the table may be changing. */
+static const Pool__Cell *pool__probe(const Pool__Cell *cells, size_t size, uintptr_t key)
 {
-    uintptr_t version = pool__load(&map->version), key = address / POOL__GRANULE + 1, span;
-    size_t size = pool__load(&map->size), at = pool__home(key, size);
-    if (size) {
-        const Pool__Cell *cells = (const Pool__Cell *)pool__load(&map->cells);
-        for (int tries = 0; POOL__RARELY(pool__load(&cells[at].key) != key);
-             at = (at + 1) & (size - 1))
-            if (++tries == POOL__TRIES) return NULL;
-        span = pool__load(&cells[at].is.words[address >= pool__load(&cells[at].is.words[1])]);
-    } else {
+    size_t at = pool__home(key, size);
+    for (int tries = 0; tries < POOL__TRIES && pool__load(&cells[at].key) != key; tries++)
+        at = (at + 1) & (size - 1);
+    return &cells[at];
+}
+
+/* The mark of a pointer that is not in the region, or NULL, while other threads may be changing the
+   map. This is the reader of a sequence lock: what it read counts only if the version was even, and
+   still is the same. A larger table is stored before its size, so the size read first never exceeds
+   the table read. */
+static inline uint8_t *pool__mapped_mark(const Pool__Map *map, const void *ptr)
+{
+    uintptr_t version = pool__load(&map->version), address = (uintptr_t)ptr, span;
+    size_t key = address / POOL__GRANULE + 1, size = pool__load(&map->size);
+    if (POOL__RARELY(!size)) {
         span = pool__load(&map->lone);
+    } else {
+        const Pool__Cell *cells = (const Pool__Cell *)pool__load(&map->cells);
+        const Pool__Cell *cell = &cells[pool__home(key, size)];
+        if (POOL__RARELY(pool__load(&cell->key) != key)) cell = pool__probe(cells, size, key);
+        span = pool__load(&cell->is.words[address >= pool__load(&cell->is.words[1])]);
     }
     if (POOL__RARELY(!span || (version & ~(uintptr_t)1) != pool__load(&map->version))) return NULL;
-    return pool__mark((const Pool__Span *)span, address);
+    return pool__area_mark((const Pool__Area *)span, ptr);
 }
 
 /* ---- The heap: short cuts -------------------------------------------------------------------- */
 
-/* Two kinds of heap have a common case that the inline paths leave out. A shared heap asks which
-   thread this is, and a compiler that inlined the question could keep the answer while a fiber
-   moves to another thread. A heap in a buffer has no room for caches, and goes to its slabs. */
+/* Three common cases are left out of the inline paths, and still need not take the whole slow path.
+   A shared heap asks which thread this is, and a compiler that inlined the question could keep the
+   answer while a fiber moves to another thread. A block outside the region needs the map. A heap in
+   a buffer has no room for caches, and goes to its slabs. */
 
-POOL__NEVER_INLINE static void *pool__alloc_shared(PoolHeap *heap, size_t size, size_t align,
+POOL__NEVER_INLINE POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align,
                                                    const char *file, int line)
 {
-    uintptr_t thread = pool__thread();
-    Pool__Seat *seat = pool__find_seat(heap, thread, thread);
-    size_t size_class = pool__class(size);
-    char *block = seat ? pool__pop(&seat->cache->stacks[size_class], size_class) : NULL;
-    if (POOL__RARELY(!block)) return pool__alloc_any(heap, size, align, file, line);
-    POOL__UNPOISON(block, size);
-    return block;
-}
-
-POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
-                                int line)
-{
     size_t index = (size - 1) / POOL__ALIGN;
-    if (POOL__RARELY(!pool__plain(align))) return pool__alloc_any(heap, size, align, file, line);
-    if (heap->thread_caches && size - 1 < POOL__MAX_CACHED)
-        return pool__alloc_shared(heap, size, align, file, line);
-    if (!heap->buffer || heap->core.watched || index >= POOL__SLOT_SIZES ||
-        !heap->cache.open[index])
+    if (POOL__RARELY(size - 1 >= POOL__MAX_CACHED || (align && !pool__plain(align))))
         return pool__alloc_any(heap, size, align, file, line);
+    if (heap->thread_caches) {
+        Pool__Cache *cache = pool__own_cache(heap);
+        size_t size_class = pool__class(size);
+        if (POOL__RARELY(!cache || pool__empty(&cache->stacks[size_class])))
+            return pool__alloc_any(heap, size, 0, file, line);
+        char *block = pool__pop(&cache->stacks[size_class], size_class);
+        POOL__UNPOISON(block, size);
+        return block;
+    }
+    if (POOL__RARELY(!heap->plain_buffer || index >= POOL__SLOT_SIZES || !heap->cache.open[index]))
+        return pool__alloc_any(heap, size, 0, file, line);
     pool__count_out(heap, 1, (index + 1) * POOL__ALIGN);
     return pool__take_slot(&heap->cache.open[index]);
-}
-
-POOL__NEVER_INLINE static bool pool__free_shared(PoolHeap *heap, void *ptr, const char *file,
-                                                 int line)
-{
-    uintptr_t thread = pool__thread();
-    Pool__Seat *seat = pool__find_seat(heap, thread, thread);
-    uint8_t *mark = seat ? pool__shared_mark(&heap->map, (uintptr_t)ptr) : NULL;
-    if (POOL__RARELY(!mark)) return pool__free_any(heap, ptr, file, line);
-    Pool__Stack *stack = &seat->cache->stacks[pool__get_mark(mark)];
-    if (POOL__RARELY(!pool__push(stack, ptr, mark))) return pool__free_any(heap, ptr, file, line);
-    POOL__POISON(ptr, stack->size);
-    return true;
 }
 
 /* The slab in which a pointer is a live slot, in a heap whose one area is a buffer; or NULL. */
@@ -2886,40 +2954,59 @@ POOL__NEVER_INLINE static bool pool__free_in_buffer(PoolHeap *heap, void *ptr, c
     return true;
 }
 
-/* The inline path does not probe, so it may have missed the area. */
-POOL__NEVER_INLINE static bool pool__free_probing(PoolHeap *heap, void *ptr, const char *file,
-                                                  int line)
+/* Pushes a block if it has a mark that says it is live, and its stack has room. Returns that stack,
+   or NULL. */
+static inline Pool__Stack *pool__push_marked(Pool__Cache *cache, void *ptr, uint8_t *mark)
 {
-    const Pool__Span *area = pool__map_find(&heap->map, ptr);
-    uint8_t *mark = area ? pool__mark(area, (uintptr_t)ptr) : NULL;
-    Pool__Stack *stack = mark ? &heap->cache.stacks[*mark] : NULL;
-    if (!stack || !pool__push(stack, ptr, mark)) return pool__free_any(heap, ptr, file, line);
-    heap->headroom += stack->size;
+    if (POOL__RARELY(!cache || !mark)) return NULL;
+    Pool__Stack *stack = &cache->stacks[pool__get_mark(mark)];
+    if (POOL__RARELY(!pool__push(stack, ptr, mark))) return NULL;
+    POOL__POISON(ptr, stack->size);
+    return stack;
+}
+
+/* For when the first look, which does not probe the map, has failed. */
+POOL__NEVER_INLINE static bool pool__free_mapped(PoolHeap *heap, void *ptr, const char *file,
+                                                 int line)
+{
+    Pool__Cache *cache = heap->thread_caches ? pool__own_cache(heap) : &heap->cache;
+    const Pool__Stack *stack = pool__push_marked(cache, ptr, pool__mapped_mark(&heap->map, ptr));
+    if (!stack) return pool__free_any(heap, ptr, file, line);
+    if (!heap->thread_caches) heap->headroom += stack->size;
     return true;
 }
 
-POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line)
+POOL__NEVER_INLINE POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file,
+                                                 int line)
 {
-    if (heap->thread_caches) return pool__free_shared(heap, ptr, file, line);
-    if (heap->core.watched) return pool__free_any(heap, ptr, file, line);
-    return heap->buffer ? pool__free_in_buffer(heap, ptr, file, line)
-                        : pool__free_probing(heap, ptr, file, line);
+    if (heap->thread_caches) {
+        uint8_t *mark = pool__region_mark(heap, ptr);
+        if (POOL__RARELY(!pool__push_marked(pool__own_cache(heap), ptr, mark)))
+            return pool__free_mapped(heap, ptr, file, line);
+        return true;
+    }
+    if (heap->plain_buffer) return pool__free_in_buffer(heap, ptr, file, line);
+    if (!heap->inline_size) return pool__free_any(heap, ptr, file, line);
+
+    const Pool__Area *area = (const Pool__Area *)pool__likely_span(&heap->map, (uintptr_t)ptr);
+    uint8_t *mark = POOL__RARELY(!area) ? NULL : pool__area_mark(area, ptr);
+    const Pool__Stack *stack = pool__push_marked(&heap->cache, ptr, mark);
+    if (POOL__RARELY(!stack)) return pool__free_mapped(heap, ptr, file, line);
+    heap->headroom += stack->size;
+    return true;
 }
 
 /* The size of a live slot or block from a cache, if that can be told at a glance; or else 0. */
 static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
 {
-    const uint8_t *mark = NULL;
-    if (!heap->detour) {
-        const Pool__Span *area = pool__map_find(&heap->map, ptr);
-        mark = area ? pool__mark(area, (uintptr_t)ptr) : NULL;
-    } else if (heap->thread_caches && !POOL__ASAN) {
-        mark = pool__shared_mark(&heap->map, (uintptr_t)ptr);
-    } else if (!heap->core.watched) {
+    if (heap->plain_buffer) {
         size_t slot;
         const Pool__Slab *slab = pool__slab_in_buffer(heap, ptr, &slot);
         return slab ? slab->size : 0u;
     }
+    if (POOL__ASAN || !(heap->inline_size || heap->thread_caches)) return 0;
+    const uint8_t *mark = pool__region_mark(heap, ptr);
+    if (!mark) mark = pool__mapped_mark(&heap->map, ptr);
     size_t size_class = mark ? pool__get_mark(mark) : 0;
     return size_class >= POOL__FIRST_CLASS ? pool__class_size(size_class) : 0;
 }
@@ -2930,12 +3017,17 @@ enum { POOL__MIN_AREA = POOL__GRANULE / POOL__PAGE, POOL__MAX_STEP = 16384 }; /*
 
 static size_t pool__span_align(const Pool__Map *map);
 static bool pool__inspect_run(const Pool__Core *core, Pool__Run run);
-static void pool__discard_holes(const Pool__Core *core, const Pool__Area *area,
+static void pool__discard_holes(const PoolHeap *heap, const Pool__Area *area,
                                 const Pool__Slab *slab);
 
-/* Slots may start at any multiple of 16 bytes, and runs at any page. */
-static size_t pool__marks_per_page(const PoolHeap *heap, size_t zone)
+static Pool__Area *pool__take_from_region(PoolHeap *heap, size_t pages);
+static bool pool__give_to_region(PoolHeap *heap, Pool__Area *area);
+
+/* How many marks an area needs of its own; NULL stands for a new one outside the region. Slots may
+   start at any multiple of 16 bytes, and runs at any page. */
+static size_t pool__marks_per_page(const PoolHeap *heap, const Pool__Area *area, size_t zone)
 {
+    if (pool__region_mark(heap, area)) return 0;
     return heap->uncached || zone == POOL__LARGE ? 0 : zone == POOL__SMALL ? 16 : 1;
 }
 
@@ -2957,7 +3049,7 @@ static size_t pool__area_pages(size_t bytes, size_t marks_per_page)
 /* Lays out an area whose span.bytes is set, as one free run of a zone. */
 static void pool__format_area(PoolHeap *heap, Pool__Area *area, size_t zone)
 {
-    size_t marks = pool__marks_per_page(heap, zone);
+    size_t marks = pool__marks_per_page(heap, area, zone);
     size_t pages = pool__area_pages(area->span.bytes, marks);
     POOL_ASSERT(pages * marks / 16 < UINT16_MAX);
     area->zone = (uint8_t)zone;
@@ -2986,8 +3078,9 @@ static bool pool__vacate_area(PoolHeap *heap, Pool__Area *area)
 
 static bool pool__add_area(PoolHeap *heap, size_t zone, size_t pages)
 {
-    size_t bytes = pool__area_bytes(pages, pool__marks_per_page(heap, zone));
-    Pool__Area *area = (Pool__Area *)pool__new_span(&heap->core, &heap->map, bytes);
+    size_t bytes = pool__area_bytes(pages, pool__marks_per_page(heap, NULL, zone));
+    Pool__Area *area = zone == POOL__SMALL ? pool__take_from_region(heap, pages) : NULL;
+    if (!area) area = (Pool__Area *)pool__new_span(&heap->core, &heap->map, bytes);
     if (!area) return false;
     area->touched = 0;
     area->previous = NULL;
@@ -3007,6 +3100,7 @@ static bool pool__drop_if_empty(PoolHeap *heap, Pool__Area *area)
     if (area->next) area->next->previous = area->previous;
     *(area->previous ? &area->previous->next : &heap->areas) = area->next;
     pool__map_remove(&heap->core, &heap->map, &area->span);
+    if (pool__give_to_region(heap, area)) return true;
     pool__discard(&heap->core, area, bytes);
     pool__release(&heap->core, area, bytes, pool__span_align(&heap->map));
     return true;
@@ -3028,12 +3122,12 @@ static Pool__Run pool__run_at(Pool__Area *area, size_t first)
 static void pool__discard_free_runs(const PoolHeap *heap, Pool__Area *area, size_t *keep)
 {
     const Pool__Core *core = &heap->core;
-    size_t marks = pool__marks_per_page(heap, area->zone);
+    size_t marks = area->marks ? (size_t)POOL__PAGE >> area->shift : POOL__PAGE / POOL__ALIGN;
     for (size_t page = 0, end; page < area->span.count && !core->debug && !core->alloc;
          page = end) {
         end = page + pool__max(pool__run_at(area, page).pages, 1);
         const Pool__Slab *slab = pool__slab_at(area, page);
-        if (slab && !slab->slot_count && !*keep) pool__discard_holes(core, area, slab);
+        if (slab && !slab->slot_count && !*keep) pool__discard_holes(heap, area, slab);
         if (pool__kind(area, page) != POOL__FREE) continue;
         size_t kept = pool__min(*keep, (end - page) * POOL__PAGE);
         size_t first = page + kept / POOL__PAGE, pages = end - first;
@@ -3041,7 +3135,8 @@ static void pool__discard_free_runs(const PoolHeap *heap, Pool__Area *area, size
         if (pages < 16) continue;
         pool__discard(core, pool__page_start(area, first), pages * POOL__PAGE - sizeof(Pool__Link));
         pool__discard(core, pool__tags(area) + first + 1, (pages - 2) * sizeof(uint32_t));
-        pool__discard(core, (char *)area + POOL__MARKS_AT + first * marks, pages * marks);
+        uint8_t *mark = pool__mark(heap, area, pool__page_start(area, first));
+        if (mark) pool__discard(core, mark, pages * marks);
     }
 }
 
@@ -3100,7 +3195,7 @@ static Pool__Run pool__obtain_run(PoolHeap *heap, Pool__Cache *cache, size_t zon
     for (size_t other = 0; other < POOL__ZONES; other++) {
         Pool__Area *area = pool__longest_run(&heap->zones[other]).area;
         if (area && other != zone && area->span.count <= 2 * POOL__MAX_STEP &&
-            pool__area_pages(area->span.bytes, pool__marks_per_page(heap, zone)) >= pages &&
+            pool__area_pages(area->span.bytes, pool__marks_per_page(heap, area, zone)) >= pages &&
             pool__vacate_area(heap, area)) {
             pool__format_area(heap, area, zone);
             return pool__find_run(wanted, pages);
@@ -3137,6 +3232,71 @@ static Pool__Run pool__obtain_run(PoolHeap *heap, Pool__Cache *cache, size_t zon
     return dropped && pool__add_area(heap, zone, least) ? pool__find_run(wanted, pages) : run;
 }
 
+/* ---- The heap: the region -------------------------------------------------------------------- */
+
+/* The region is reserved with the first area for small blocks, and committed as areas are cut from
+   it. If that fails, or the region is used up, areas come from malloc as in any other zone. */
+
+typedef enum Pool__PageAction { POOL__RESERVE, POOL__COMMIT, POOL__UNRESERVE } Pool__PageAction;
+static uintptr_t pool__pages(Pool__PageAction action, uintptr_t at, size_t size);
+static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *span);
+
+enum { POOL__RESERVED = POOL__REGION + POOL__REGION / POOL__ALIGN };
+
+/* An area that is entered in the map, or NULL. It has about `pages`, or else is one that was
+   trimmed away: any is long enough for a slab. */
+static Pool__Area *pool__take_from_region(PoolHeap *heap, size_t pages)
+{
+    Pool__Region *region = &heap->region;
+    if (heap->uncached || heap->core.alloc) return NULL;
+    if (!region->start) pool__store(&region->start, pool__pages(POOL__RESERVE, 0, POOL__RESERVED));
+
+    /* Commit whole granules of memory and of marks, which suits any size of page. */
+    size_t cut = region->marks * POOL__ALIGN, bytes = pages / POOL__MIN_AREA * POOL__GRANULE;
+    if (!region->idle) {
+        size_t marks = (cut + bytes) / POOL__ALIGN,
+               had = pool__round_up(region->marks, POOL__GRANULE);
+        size_t more = pool__round_up(marks, POOL__GRANULE) - had;
+        if (!region->start || cut + bytes > POOL__REGION ||
+            (more && !pool__pages(POOL__COMMIT, region->start + POOL__REGION + had, more)) ||
+            !pool__pages(POOL__COMMIT, region->start + cut, bytes))
+            return NULL;
+        region->idle = (Pool__Area *)(region->start + cut);
+        region->idle->span.bytes = bytes;
+        region->idle->marks = 0;
+        region->idle->next = NULL;
+        pool__store(&region->marks, marks);
+        if (heap->inline_size) heap->inline_marks = marks;
+    }
+
+    Pool__Area *area = region->idle;
+    if (!pool__map_add(&heap->core, &heap->map, &area->span)) return NULL;
+    region->idle = area->next;
+    return area;
+}
+
+/* Takes back an area that has left the map, and lets the system have all but its head. Its marks
+   are 0 and stay readable, so a late free is still refused. False if it is not the region's. */
+static bool pool__give_to_region(PoolHeap *heap, Pool__Area *area)
+{
+    uint8_t *marks = pool__region_mark(heap, area);
+    if (!marks) return false;
+    pool__discard(&heap->core, area + 1, area->span.bytes - sizeof *area);
+    pool__discard(&heap->core, marks, area->span.bytes / POOL__ALIGN);
+    area->next = heap->region.idle;
+    heap->region.idle = area;
+    return true;
+}
+
+static void pool__release_region(PoolHeap *heap)
+{
+    if (!heap->region.start) return;
+    POOL__UNPOISON((void *)heap->region.start, heap->region.marks * POOL__ALIGN);
+    pool__pages(POOL__UNRESERVE, heap->region.start, POOL__RESERVED);
+    memset(&heap->region, 0, sizeof heap->region);
+    heap->inline_marks = 0;
+}
+
 /* ---- The heap: holes ------------------------------------------------------------------------- */
 
 /* When a program moves on to other sizes and leaves a few blocks behind, those pin slabs that are
@@ -3160,7 +3320,7 @@ static Pool__Slab *pool__mix_slab(PoolHeap *heap, const Pool__Area *area, size_t
     Pool__Slab *slab = pool__slab_at(area, page);
     if (!slab || pool__number(area, page) != 0) return NULL;
     if (!slab->slot_count) return slab;
-    uint8_t *marks = pool__mark(&area->span, (uintptr_t)slab + POOL__SLAB_HEAD);
+    uint8_t *marks = pool__mark(heap, area, (char *)slab + POOL__SLAB_HEAD);
     uint64_t live = slab->all & ~slab->vacant;
     size_t step = slab->size / POOL__ALIGN;
     if (slab->size == size || !live || 2 * pool__count_bits(live) > slab->slot_count) return NULL;
@@ -3218,7 +3378,7 @@ static void pool__refill_from_holes(PoolHeap *heap, Pool__Stack *stack)
         if (!slab) continue;
         pool__join_slabs(heap, area, slab, size);
         char *first = (char *)slab + POOL__SLAB_HEAD;
-        uint8_t *marks = pool__mark(&area->span, (uintptr_t)first);
+        uint8_t *marks = pool__mark(heap, area, first);
 
         /* Cut a block wherever the marks from `from` to `at` are clear, and enough. */
         size_t length = ((size_t)slab->pages * POOL__PAGE - POOL__SLAB_HEAD) / POOL__ALIGN;
@@ -3250,16 +3410,17 @@ static void pool__free_mixed(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab,
     if (--slab->all == 0) pool__free_slab(heap, area, slab);
 }
 
-static void pool__discard_holes(const Pool__Core *core, const Pool__Area *area,
+static void pool__discard_holes(const PoolHeap *heap, const Pool__Area *area,
                                 const Pool__Slab *slab)
 {
     uintptr_t first = (uintptr_t)slab + POOL__SLAB_HEAD;
-    const uint8_t *marks = pool__mark(&area->span, first);
+    const uint8_t *marks = pool__mark(heap, area, (const void *)first);
     size_t length = ((size_t)slab->pages * POOL__PAGE - POOL__SLAB_HEAD) / POOL__ALIGN;
     for (size_t from = 0, at = 0; at <= length; at++) {
         if (at < length && pool__get_mark(marks + at) == POOL__UNMARKED) continue;
         if (at - from >= 4096 / POOL__ALIGN)
-            pool__discard(core, (void *)(first + from * POOL__ALIGN), (at - from) * POOL__ALIGN);
+            pool__discard(&heap->core, (void *)(first + from * POOL__ALIGN),
+                          (at - from) * POOL__ALIGN);
         from = at + 1;
     }
 }
@@ -3496,7 +3657,7 @@ POOL__SEES_POISON static bool pool__link_sound(const PoolHeap *heap, Pool__Run r
 static void pool__walk_block(Pool__Walk *walk, const Pool__Area *area, char *start, size_t bytes)
 {
     Pool__Block block = {start, NULL, bytes, 0};
-    const uint8_t *mark = area ? pool__mark(&area->span, (uintptr_t)start) : NULL;
+    const uint8_t *mark = area ? pool__mark(walk->heap, area, start) : NULL;
     size_t value = mark ? pool__get_mark(mark) : (size_t)POOL__UNMARKED;
     walk->bytes += bytes;
     walk->marked += value == POOL__CACHED || (value >= POOL__FIRST_CLASS && value < POOL__CLASSES &&
@@ -3508,7 +3669,7 @@ static void pool__walk_block(Pool__Walk *walk, const Pool__Area *area, char *sta
 static bool pool__walk_mixed(Pool__Walk *walk, Pool__Run run, uint64_t count)
 {
     char *start = pool__page_start(run.area, run.first);
-    const uint8_t *marks = pool__mark(&run.area->span, (uintptr_t)start);
+    const uint8_t *marks = pool__mark(walk->heap, run.area, start);
     size_t length =
         run.area->zone == POOL__SMALL && marks ? run.pages * POOL__PAGE / POOL__ALIGN : 0;
     for (size_t at = 0, end; at < length; at = end) {
@@ -3588,6 +3749,8 @@ static bool pool__check_heap(const PoolHeap *heap)
     for (const Pool__Area *area = heap->areas; area; area = area->next)
         for (size_t i = 0; i < (size_t)area->marks * 16; i++)
             marked += ((const uint8_t *)area)[POOL__MARKS_AT + i] != POOL__UNMARKED;
+    for (size_t i = 0; i < heap->region.marks; i++)
+        marked += *(const uint8_t *)(heap->region.start + POOL__REGION + i) != POOL__UNMARKED;
     return marked == walk.marked || pool__log(&heap->core.reporter, pool__nowhere,
                                               "damaged bookkeeping: %llu blocks marked, not %llu",
                                               POOL__NUMBER(marked), POOL__NUMBER(walk.marked));
@@ -3868,7 +4031,9 @@ static void pool__label_heap(PoolHeap *heap, const PoolHeapDesc *desc)
     heap->stack = desc->stack, heap->stack_user = desc->stack_user;
     core->watched =
         POOL__ASAN || core->debug || core->trace || heap->lock || heap->shared || heap->passthrough;
-    heap->detour = core->watched || heap->buffer;
+    heap->inline_size = core->watched || heap->buffer ? 0 : (size_t)POOL__MAX_CACHED;
+    heap->inline_marks = heap->inline_size ? heap->region.marks : 0;
+    heap->plain_buffer = heap->buffer && !core->watched;
 }
 
 POOL_API bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc)
@@ -3971,8 +4136,11 @@ POOL_API void pool_heap_reset_at(PoolHeap *heap, const char *file, int line)
     memset(heap->zones, 0, sizeof heap->zones);
     heap->headroom += heap->used;
     heap->count = heap->used = heap->capacity = 0;
-    for (Pool__Area *area = heap->areas; area; area = area->next)
+    for (Pool__Area *area = heap->areas; area; area = area->next) {
+        uint8_t *marks = pool__region_mark(heap, area);
+        if (marks) memset(marks, 0, area->span.bytes / POOL__ALIGN);
         pool__format_area(heap, area, area->zone);
+    }
     pool__pass_free_all(heap);
     pool__trace(&heap->core, 'r', NULL, 0, 0, site);
     pool__leave(heap);
@@ -4014,6 +4182,7 @@ POOL_API void pool_heap_trim(PoolHeap *heap, size_t keep)
     for (Pool__Area *area = heap->areas; area && !heap->buffer; area = area->next)
         pool__discard_free_runs(heap, area, &idle);
     if (!heap->areas) pool__release_stacks(heap, cache);
+    if (!heap->areas && !heap->shared) pool__release_region(heap);
     if (!heap->map.shared && !heap->map.count) pool__map_release(&heap->core, &heap->map);
     pool__leave(heap);
 }
@@ -4031,8 +4200,10 @@ POOL_API void pool_heap_destroy(PoolHeap *heap)
     for (Pool__Area *area = heap->areas, *next; area; area = next) {
         next = area->next;
         if (heap->buffer) POOL__UNPOISON(area, area->span.bytes);
-        else pool__release(core, area, area->span.bytes, pool__span_align(&heap->map));
+        else if (!pool__region_mark(heap, area))
+            pool__release(core, area, area->span.bytes, pool__span_align(&heap->map));
     }
+    pool__release_region(heap);
     for (size_t seat = 0; seat <= POOL__SEATS; seat++) {
         Pool__Cache *cache = pool__cache_at(heap, seat);
         if (cache) pool__release_stacks(heap, cache);
@@ -4404,7 +4575,7 @@ static const char *pool__site_text(char *to, const char *lead, Pool__Site site);
 static void pool__copy_text(char *to, size_t size, const char *text);
 
 /* memcpy, where either side may be poisoned. */
-POOL__SEES_POISON static inline void pool__peek(void *to, const void *from, size_t bytes)
+POOL__SEES_POISON static inline void pool__copy_poisoned(void *to, const void *from, size_t bytes)
 {
 #if POOL__ASAN
     for (size_t i = 0; i < bytes; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
@@ -4437,7 +4608,7 @@ static uintptr_t pool__seal(const Pool__Record *record)
 static void pool__write_record(char *start, Pool__Record *record)
 {
     record->seal = pool__seal(record);
-    pool__peek(start, record, sizeof *record);
+    pool__copy_poisoned(start, record, sizeof *record);
 }
 
 /* False, with *record as it was, if no intact record is there. */
@@ -4445,7 +4616,7 @@ static bool pool__read_record(const char *start, Pool__Record *record)
 {
     Pool__Record found;
     POOL_ASSERT(start);
-    pool__peek(&found, start, sizeof found);
+    pool__copy_poisoned(&found, start, sizeof found);
     if (found.seal != pool__seal(&found)) return false;
     *record = found;
     return true;
@@ -4471,12 +4642,12 @@ static const char *pool__first_change(const char *at, const char *end, uint64_t 
 {
     uint64_t seen;
     for (; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-        pool__peek(&seen, at, sizeof word);
+        pool__copy_poisoned(&seen, at, sizeof word);
         if (seen != word) break;
     }
     for (size_t i = 0; at + i < end; i++) {
         char one;
-        pool__peek(&one, at + i, 1);
+        pool__copy_poisoned(&one, at + i, 1);
         if (one != ((const char *)&word)[i % sizeof word]) return at + i;
     }
     return NULL;
@@ -4623,7 +4794,8 @@ static void pool__find_item_and_size(const PoolHeap *heap, Pool__Block *block)
     } else {
         record.item = block->start;
         record.size = room;
-        if (room < block->bytes) pool__peek(&record.size, block->start + room, sizeof record.size);
+        if (room < block->bytes)
+            pool__copy_poisoned(&record.size, block->start + room, sizeof record.size);
     }
     block->item = record.item;
     block->size = pool__min(record.size, room);
@@ -4778,7 +4950,7 @@ static void pool__log_leak(const Pool__Reporter *reporter, Pool__Leak leak, cons
     char hex[3 * POOL__DUMPED + 1] = "", text[POOL__DUMPED + 1] = "";
     for (size_t i = 0; i < pool__min(leak.size, POOL__DUMPED); i++) {
         unsigned char value;
-        pool__peek(&value, leak.data + i, 1);
+        pool__copy_poisoned(&value, leak.data + i, 1);
         snprintf(hex + 3 * i, 4, "%02x ", value);
         text[i] = (char)(value >= 0x20 && value < 0x7F ? value : '.');
     }
@@ -4941,32 +5113,38 @@ static size_t pool__span_align(const Pool__Map *map)
     return map->shared ? 64 : POOL__WORD;
 }
 
+/* Enters a span whose `bytes` is set. False if memory runs out. */
+static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *span)
+{
+    if (span->bytes < POOL__GRANULE || (!map->lone && !map->cells)) {
+        POOL_ASSERT(!map->lone);
+        pool__store(&map->lone, (uintptr_t)span);
+        return true;
+    }
+
+    /* A lone span that is long enough joins the table too. */
+    Pool__Span *joins = map->lone && map->lone->bytes >= POOL__GRANULE ? map->lone : NULL;
+    size_t keys = pool__key_count(span) + (joins ? pool__key_count(joins) : 0);
+    pool__store(&map->version, map->version + 1);
+    bool room = pool__map_reserve(core, map, keys);
+    if (room) pool__map_enter(map, span);
+    if (room && joins) {
+        pool__map_enter(map, joins);
+        pool__store(&map->lone, 0);
+    }
+    pool__store(&map->version, map->version + 1);
+    return room;
+}
+
 /* Memory for a chunk or an area, entered in the map; or NULL. */
 static Pool__Span *pool__new_span(const Pool__Core *core, Pool__Map *map, size_t bytes)
 {
     Pool__Span *span = (Pool__Span *)pool__acquire(core, bytes, pool__span_align(map));
     if (!span) return NULL;
     span->bytes = bytes;
-    if (bytes < POOL__GRANULE || (!map->lone && !map->cells)) {
-        POOL_ASSERT(!map->lone);
-        pool__store(&map->lone, (uintptr_t)span);
-        return span;
-    }
-
-    /* A lone span that is long enough joins the table too. */
-    Pool__Span *joins = map->lone && map->lone->bytes >= POOL__GRANULE ? map->lone : NULL;
-    pool__store(&map->version, map->version + 1);
-    if (pool__map_reserve(core, map,
-                          pool__key_count(span) + (joins ? pool__key_count(joins) : 0))) {
-        pool__map_enter(map, span);
-        if (joins) pool__map_enter(map, joins);
-        if (joins) pool__store(&map->lone, 0);
-    } else {
-        pool__release(core, span, bytes, pool__span_align(map));
-        span = NULL;
-    }
-    pool__store(&map->version, map->version + 1);
-    return span;
+    if (pool__map_add(core, map, span)) return span;
+    pool__release(core, span, bytes, pool__span_align(map));
+    return NULL;
 }
 
 static void pool__map_remove(const Pool__Core *core, Pool__Map *map, const Pool__Span *span)
@@ -5213,6 +5391,7 @@ typedef unsigned long Pool__WinSize;
 #endif
 __declspec(dllimport) void *__stdcall VirtualAlloc(void *, Pool__WinSize, unsigned long,
                                                    unsigned long);
+__declspec(dllimport) int __stdcall VirtualFree(void *, Pool__WinSize, unsigned long);
 __declspec(dllimport) int __stdcall VirtualUnlock(void *, Pool__WinSize);
 __declspec(dllimport) void __stdcall Sleep(unsigned long);
 #ifdef __cplusplus
@@ -5317,6 +5496,58 @@ static inline void pool__store(void *word, uintptr_t value)
 }
 
 #ifndef POOL_NO_HEAP
+
+/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
+#if !defined(POOL__POSIX) || defined(__EMSCRIPTEN__)
+#elif defined(MAP_ANONYMOUS)
+#define POOL__ANONYMOUS MAP_ANONYMOUS
+#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
+#define POOL__ANONYMOUS 0x800
+#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
+#define POOL__ANONYMOUS 0x20
+#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
+#define POOL__ANONYMOUS 0x1000
+#endif
+
+/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. GCC
+   does not say whether it is in use, so its calls are weak symbols, which are NULL without it. */
+#if defined(POOL__POSIX) && defined(__GNUC__) && defined(__ELF__) && !defined(__TINYC__)
+#define POOL__WEAK(symbol) __asm__(symbol) __attribute__((weak))
+void pool__lsan_register(const void *, size_t) POOL__WEAK("__lsan_register_root_region");
+void pool__lsan_unregister(const void *, size_t) POOL__WEAK("__lsan_unregister_root_region");
+#define POOL__LSAN(verb, at, size) (pool__lsan_##verb ? pool__lsan_##verb(at, size) : (void)0)
+#elif defined(POOL__POSIX) && POOL__ASAN
+#include <sanitizer/lsan_interface.h>
+#define POOL__LSAN(verb, at, size) __lsan_##verb##_root_region(at, size)
+#else
+#define POOL__LSAN(verb, at, size) ((void)0)
+#endif
+
+/* Acts on whole pages, and returns their address, or 0 if it failed. A 32-bit program has too few
+   addresses to spare, and reserves none. */
+static uintptr_t pool__pages(Pool__PageAction action, uintptr_t at, size_t size)
+{
+    void *start = (void *)at;
+#if defined(POOL__WINDOWS) && defined(_WIN64)
+    if (action == POOL__UNRESERVE) return VirtualFree(start, 0, 0x8000) ? at : 0; /* MEM_RELEASE */
+    return (uintptr_t)(action == POOL__COMMIT
+                           ? VirtualAlloc(start, size, 0x1000, 4)   /* MEM_COMMIT, read and write */
+                           : VirtualAlloc(start, size, 0x2000, 1)); /* MEM_RESERVE, no access */
+#elif defined(POOL__ANONYMOUS) && defined(POOL__ADVICE) && UINTPTR_MAX > UINT32_MAX
+    if (action == POOL__COMMIT) return mprotect(start, size, PROT_READ | PROT_WRITE) ? 0 : at;
+    if (action == POOL__UNRESERVE) {
+        POOL__LSAN(unregister, start, size);
+        return munmap(start, size) ? 0 : at;
+    }
+    start = mmap(start, size, PROT_NONE, MAP_PRIVATE | POOL__ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return 0;
+    POOL__LSAN(register, start, size);
+    return (uintptr_t)start;
+#else
+    (void)action, (void)start, (void)size;
+    return 0;
+#endif
+}
 
 static inline uintptr_t pool__load(const void *word)
 {

@@ -32,7 +32,7 @@ inline lock() {
 
 inline set_cell(at, value) { key[at] = value; span[at] = value }
 
-/* pool__shared_mark. found is EMPTY if the caller has to take the lock. */
+/* pool__mapped_mark. found is EMPTY if the caller has to take the lock. */
 inline find_area() {
     seen = version;
     if
@@ -119,7 +119,7 @@ again:  skip
     od
 }
 
-/* pool__map_remove, which moves our cell back, and then pool__new_span. */
+/* pool__map_remove, which moves our cell back, and then pool__map_add. */
 proctype trimmer() {
     lock(); version++;
     set_cell(0, OURS); set_cell(1, EMPTY);

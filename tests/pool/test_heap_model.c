@@ -116,7 +116,7 @@ static void compare_with_the_model(PoolHeapDesc desc)
         if (blocks[i].ptr) release(&heap, &blocks[i]);
     if (desc.buffer) CHECK(pool_heap_stats(&heap).fragmentation == 0);
     pool_heap_trim(&heap, 0);
-    if (desc.shared) CHECK_EQ(pool_heap_stats(&heap).capacity, 0);
+    if (desc.shared || !desc.alloc) CHECK_EQ(pool_heap_stats(&heap).capacity, 0);
     else CHECK_EQ(backing.bytes, 0);
     finish_heap(&heap);
 }
@@ -131,6 +131,16 @@ TEST(a_shared_heap_agrees_with_a_model)
     PoolHeapDesc desc = heap_desc(false);
     desc.shared = true;
     compare_with_the_model(desc);
+}
+
+TEST(a_heap_with_no_alloc_hook_agrees_with_a_model)
+{
+    for (int shared = 0; shared < 2; shared++) {
+        PoolHeapDesc desc = heap_desc(false);
+        desc.alloc = NULL;
+        desc.shared = shared;
+        compare_with_the_model(desc);
+    }
 }
 
 TEST(a_heap_that_keeps_filling_its_buffer_agrees_with_a_model)
@@ -173,6 +183,7 @@ int main(int argc, char **argv)
     check_begin(argc, argv);
     RUN(a_growing_heap_agrees_with_a_model);
     RUN(a_shared_heap_agrees_with_a_model);
+    RUN(a_heap_with_no_alloc_hook_agrees_with_a_model);
     RUN(a_heap_that_keeps_filling_its_buffer_agrees_with_a_model);
     RUN(a_passthrough_heap_agrees_with_a_model);
     RUN(each_traced_free_repeats_the_address_and_size_of_its_allocation);

@@ -78,9 +78,9 @@ TEST(later_phases_fill_the_holes_between_the_survivors_of_earlier_ones)
     }
 }
 
-TEST(bad_frees_are_refused_among_the_holes_too)
+static void free_badly_among_holes(bool hooked)
 {
-    start(true);
+    start(hooked);
     run_phase(64, 5 * MIB, 20);
     run_phase(200, 2 * MIB, 2);
     for (size_t i = 0; i < count; i += 5) {
@@ -95,6 +95,11 @@ TEST(bad_frees_are_refused_among_the_holes_too)
         CHECK_LOG_HAS("double free");
     }
     finish_heap(&heap);
+}
+
+TEST(bad_frees_are_refused_among_the_holes_too)
+{
+    for (int hooked = 0; hooked < 2; hooked++) free_badly_among_holes(hooked);
 }
 
 TEST(phases_that_repeat_stop_asking_for_memory)

@@ -19,12 +19,12 @@ def build(folder, name, text, *flags):
     return folder / name
 
 
-def build_with_asan(folder, text, *flags):
+def build_with_sanitizer(folder, text, sanitizer):
     try:
-        build(folder, "empty", "int main(void) { return 0; }", "-fsanitize=address")
+        build(folder, "empty", "int main(void) { return 0; }", f"-fsanitize={sanitizer}")
     except AssertionError:
-        raise Skip("needs AddressSanitizer") from None
-    return build(folder, "main", text, "-fsanitize=address", *flags)
+        raise Skip(f"needs -fsanitize={sanitizer}") from None
+    return build(folder, "main", text, f"-fsanitize={sanitizer}")
 
 
 def resident(folder):
@@ -104,7 +104,7 @@ int main(void) {
 
 @test
 def growing_a_block_in_small_steps_poisons_a_bounded_amount_each_time(folder):
-    program = build_with_asan(folder, """
+    program = build_with_sanitizer(folder, """
 #include <sanitizer/asan_interface.h>
 static unsigned long long total;
 #define __asan_poison_memory_region(at, n) (total += (n), __asan_poison_memory_region(at, n))
@@ -122,22 +122,29 @@ int main(void) {
         pool_heap_free(&heap, block), pool_heap_destroy(&heap);
     }
     printf("%llu", total / 100000);
-}""")
+}""", "address")
     assert int(run(program).stdout) < 2000
 
 
 @test
-def leak_sanitizer_follows_pointers_that_only_a_pool_or_heap_holds(folder):
-    run(build_with_asan(folder, IMPLEMENTATION + """
+def leak_sanitizer_follows_pointers_that_only_a_pool_heap_or_arena_holds(folder):
+    source = IMPLEMENTATION + """
+#define ARENA_IMPLEMENTATION
+#include "arena.h"
 static Pool pool;
 static PoolHeap heap;
+static Arena arena;
 int main(void) {
     pool_init(&pool, &(PoolDesc){.item_size = 8});
+    arena_init(&arena, &(ArenaDesc){.reserve = 1 << 20});
     for (size_t size = 8; size < 9000000; size *= 10) {
         *(void **)pool_heap_alloc(&heap, size, 0) = malloc(1);
         *(void **)pool_alloc(&pool) = malloc(1);
+        *(void **)arena_alloc(&arena, 8, 0) = malloc(1);
     }
-}"""))
+}"""
+    for sanitizer in "address", "leak":
+        run(build_with_sanitizer(folder, source, sanitizer))
 
 
 main()
