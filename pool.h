@@ -3013,7 +3013,7 @@ static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
 
 /* ---- The heap: areas ------------------------------------------------------------------------- */
 
-enum { POOL__MIN_AREA = POOL__GRANULE / POOL__PAGE, POOL__MAX_STEP = 16384 }; /* in pages */
+enum { POOL__MIN_AREA = (int)POOL__GRANULE / POOL__PAGE, POOL__MAX_STEP = 16384 }; /* in pages */
 
 static size_t pool__span_align(const Pool__Map *map);
 static bool pool__inspect_run(const Pool__Core *core, Pool__Run run);
@@ -3122,7 +3122,7 @@ static Pool__Run pool__run_at(Pool__Area *area, size_t first)
 static void pool__discard_free_runs(const PoolHeap *heap, Pool__Area *area, size_t *keep)
 {
     const Pool__Core *core = &heap->core;
-    size_t marks = area->marks ? (size_t)POOL__PAGE >> area->shift : POOL__PAGE / POOL__ALIGN;
+    size_t marks = (size_t)POOL__PAGE >> (area->marks ? area->shift : 4); /* for each page */
     for (size_t page = 0, end; page < area->span.count && !core->debug && !core->alloc;
          page = end) {
         end = page + pool__max(pool__run_at(area, page).pages, 1);
@@ -3241,7 +3241,7 @@ typedef enum Pool__PageAction { POOL__RESERVE, POOL__COMMIT, POOL__UNRESERVE } P
 static uintptr_t pool__pages(Pool__PageAction action, uintptr_t at, size_t size);
 static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *span);
 
-enum { POOL__RESERVED = POOL__REGION + POOL__REGION / POOL__ALIGN };
+enum { POOL__RESERVED = POOL__REGION + POOL__REGION / (int)POOL__ALIGN };
 
 /* An area that is entered in the map, or NULL. It has about `pages`, or else is one that was
    trimmed away: any is long enough for a slab. */
@@ -3365,7 +3365,7 @@ static void pool__refill_from_holes(PoolHeap *heap, Pool__Stack *stack)
         return;
 
     /* A block is aligned as a slot of its size would be. */
-    size_t align = pool__min(need & (0 - need), POOL__SLAB_HEAD / POOL__ALIGN);
+    size_t align = pool__min(need & (0 - need), (size_t)POOL__SLAB_HEAD / POOL__ALIGN);
     Pool__Entry *top = stack->bottom, *end = top + (stack->limit - top) / 2;
     for (; top < end && heap->credit > 0; heap->credit--, heap->holes_page++) {
         Pool__Area *area = heap->holes;

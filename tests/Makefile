@@ -17,8 +17,13 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(THREADS) $(LDFLAGS)
 
 find = $(sort $(foreach only,$(ONLY),$(wildcard $(only)/test_*.$1 $(only).$1)))
 PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
-# A sanitizer does not reach the browser, or what the portability tests build for themselves.
-SCRIPTS ?= $(filter-out $(if $(SANITIZE),examples/test_web.py portability/%),$(call find,py))
+# A sanitizer does not reach the browser, or what these scripts build for themselves. And the thread
+# sanitizer has nothing to see in examples that start no thread.
+UNREACHED = examples/test_web.py portability/% pool/%
+THREADLESS = $(patsubst %,examples/test_%.py,bugs config_sheet crash_dump entities leak_hunt \
+    lua_bridge rollback save_scene sqlite_heap update_client update_faults update_manifest)
+LEFT_OUT = $(if $(SANITIZE),$(UNREACHED)) $(if $(filter thread,$(SANITIZE)),$(THREADLESS))
+SCRIPTS ?= $(filter-out $(LEFT_OUT),$(call find,py))
 SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 
 .PHONY: test programs bench fuzz platforms coverage dist clean

@@ -173,7 +173,10 @@ TEST(dependents_may_go_and_mounts_may_change_while_a_large_reload_is_paced)
             assetcache_purge(world.cache);
             CHECK(assetcache_check(world.cache));
         }
-        UPDATE_UNTIL(strcmp(world_text("png"), "patched") == 0);
+        for (int frame = 0; strcmp(world_text("png"), "patched") != 0; frame++) {
+            CHECK(frame < 30000);
+            world_update(1);
+        }
         CHECK(assetcache_check(world.cache) && assetcache_unmount(world.cache, "patch"));
         for (size_t i = gone; i < COUNT_OF(refs); i++) {
             CHECK(((Node *)assetcache_get(world.cache, refs[i].id))->links[0] == world_node("png"));

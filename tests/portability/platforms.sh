@@ -48,8 +48,8 @@ compiles() {
 run_platform() {
     case $platform in
     clang | tcc) have "$platform" && tests CC="$platform" ;;
-    g++ | clang++) have "$platform" && tests CC="$platform" STANDARD="-x c++ -std=c++11" ;;
-    musl) have musl-gcc && tests CC=musl-gcc ;;
+    g++ | clang++) have "$platform" && tests CC="$platform" STANDARD="-x c++ -std=c++11" CFLAGS=-O0 ;;
+    musl) have musl-gcc && tests CC=musl-gcc CFLAGS=-O0 ;;
     x86-32) cross i686 i386 ;;
     arm64) cross aarch64 aarch64 ;;
     big-endian) cross s390x s390x ;;
