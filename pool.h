@@ -884,6 +884,7 @@ typedef struct Pool__Map {
     Pool__Span *lone;
     size_t size, count; /* cells in all, a power of two, and cells in use */
     size_t version;     /* odd while a span is added or removed */
+    unsigned shift;     /* leaves the top bits of a hash that pick a cell */
     bool shared;        /* it is read with no lock, so outgrown tables are kept */
 } Pool__Map;
 
@@ -1173,16 +1174,16 @@ static inline size_t pool__divide(uintptr_t offset, Pool__Divisor by)
 }
 
 /* Multiplying by 2^32 / the golden ratio spreads consecutive keys evenly. */
-static inline size_t pool__home(uintptr_t key, size_t cells)
+static inline uint32_t pool__hash(uintptr_t key)
 {
-    return (size_t)((uint64_t)(uint32_t)((key - 1) * 0x9E3779B9u) * cells >> 32);
+    return (uint32_t)(key - 1) * 0x9E3779B9u;
 }
 
 /* The span that an address is most likely in, or NULL. It does not probe, so it can be wrong. */
 static inline const Pool__Span *pool__likely_span(const Pool__Map *map, uintptr_t address)
 {
     if (!map->cells) return map->lone;
-    const Pool__Cell *cell = &map->cells[pool__home(address / POOL__GRANULE + 1, map->size)];
+    const Pool__Cell *cell = &map->cells[pool__hash(address / POOL__GRANULE + 1) >> map->shift];
     return cell->is.spans[address >= (uintptr_t)cell->is.spans[1]];
 }
 
@@ -2795,6 +2796,7 @@ static inline void pool__free_slots(PoolHeap *heap, Pool__Slab *slab, uint64_t b
 
 enum { POOL__SEAT_TRIES = 8 }; /* a thread sits in one of this many seats, or in none */
 
+static inline size_t pool__home(uintptr_t key, size_t cells);
 static inline uintptr_t pool__thread(void);
 static bool pool__can_share(void);
 static void pool__spin_lock(long *locked, bool take);
@@ -5016,6 +5018,12 @@ static PoolCheckpoint pool__checkpoint(const void *object, uint64_t serial, cons
 
 static inline void pool__store(void *word, uintptr_t value);
 
+/* The cell at which the search for a key starts: the top bits of its hash. */
+static inline size_t pool__home(uintptr_t key, size_t cells)
+{
+    return (size_t)((uint64_t)pool__hash(key) * cells >> 32);
+}
+
 /* The cell with this key, or the empty one where it would go. */
 static Pool__Cell *pool__cell(const Pool__Map *map, uintptr_t key)
 {
@@ -5071,6 +5079,7 @@ static bool pool__map_reserve(const Pool__Core *core, Pool__Map *map, size_t mor
         if (map->cells[i].key) *pool__cell(&grown, map->cells[i].key) = map->cells[i];
     if (map->shared) pool__set_cell(&grown.cells[grown.size], 0, (uintptr_t)map->cells, map->size);
     else pool__map_release(core, map);
+    map->shift = 32 - POOL__LOWEST_BIT((uint64_t)grown.size);
     pool__store(&map->cells, (uintptr_t)grown.cells);
     pool__store(&map->size, grown.size);
     return true;
