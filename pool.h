@@ -2106,6 +2106,7 @@ static Pool__Cache *pool__enter(PoolHeap *heap);
 static void pool__leave(const PoolHeap *heap);
 static Pool__Cache *pool__cache_at(const PoolHeap *heap, size_t seat);
 static bool pool__steal_slab(PoolHeap *heap, Pool__Cache *cache, size_t index);
+static bool pool__wasteful(const PoolHeap *heap);
 static void pool__refill_from_holes(PoolHeap *heap, Pool__Stack *stack);
 static void pool__free_mixed(PoolHeap *heap, Pool__Area *area, Pool__Slab *slab, uint8_t *mark,
                              size_t size);
@@ -2711,11 +2712,12 @@ static void pool__add_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
     size_t pages = pool__pages_for(POOL__SLAB_HEAD + count * size);
     pages = pool__min(pool__round_up(pages, heap->uncached ? 1 : 4), 64 * size / POOL__PAGE);
 
-    /* A somewhat shorter slab, or another thread's, is better than growing. */
+    /* A somewhat shorter slab is better than growing. So is another thread's, if much is idle. */
     Pool__Run run = pool__find_run(&heap->zones[POOL__SMALL], pages);
     if (!run.area) run = pool__longest_run(&heap->zones[POOL__SMALL]);
     if (run.pages < pool__max(pool__pages_for(POOL__SLAB_HEAD + 2 * size), pages / 4)) {
-        if (heap->thread_caches && pool__steal_slab(heap, cache, index)) return;
+        if (heap->thread_caches && pool__wasteful(heap) && pool__steal_slab(heap, cache, index))
+            return;
         run = pool__obtain_run(heap, cache, POOL__SMALL, pages, 0);
         if (!run.area) return;
     }
@@ -2864,7 +2866,7 @@ static void pool__leave(const PoolHeap *heap)
 }
 
 /* A slab stays with one cache, so that threads do not write to the same cache lines. But its thread
-   may have ended, so it moves rather than let the heap grow. */
+   may have ended, so it moves rather than let a wasteful heap grow. */
 static bool pool__steal_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
 {
     for (size_t seat = 0; seat <= POOL__SEATS; seat++) {
@@ -3062,6 +3064,12 @@ static void pool__format_area(PoolHeap *heap, Pool__Area *area, size_t zone)
     memset(body, 0, (size_t)(end - body));
     POOL__POISON(end, (size_t)((char *)area + area->span.bytes - end));
     area->span.start = pool__align_up(end, POOL__PAGE);
+
+    /* In the region, start on a KiB, as a cache line of its marks does: see pool__add_slab. */
+    if (pool__region_mark(heap, area)) {
+        pages -= pages % 4;
+        area->span.start = (char *)area + area->span.bytes - pages * POOL__PAGE;
+    }
     area->span.count = pages;
     heap->capacity += pages * POOL__PAGE;
     pool__bin_add(heap, pool__run(area, 0, pages));

@@ -80,6 +80,7 @@ static int fake_munmap(void *at, size_t size)
 #define POOL_STATIC
 #define POOL_IMPLEMENTATION
 #include "rig.h"
+#include "system.h"
 
 enum { MIB = 1 << 20 };
 
@@ -235,6 +236,31 @@ TEST(a_lock_that_is_given_later_is_taken_for_each_free)
     finish();
 }
 
+static size_t made;
+
+/* One cache line of marks covers a KiB of blocks. Notes whose each KiB is. */
+static void claim_kibibytes(void *user)
+{
+    static void *owners[1 << 13];
+    for (size_t end = made + 1000; made < end; made++) {
+        CHECK((blocks[made] = (char *)pool_heap_alloc(&heap, 1 + made * 37 % 200, 0)) != NULL);
+        size_t index = (size_t)(blocks[made] - os.start) / 1024;
+        CHECK(index < COUNT_OF(owners) && (!owners[index] || owners[index] == user));
+        owners[index] = user;
+    }
+}
+
+TEST(threads_that_keep_to_themselves_share_no_cache_line_of_marks)
+{
+    start(true, 0);
+    for (int turn = 0; turn < 10; turn++) {
+        claim_kibibytes(&heap);
+        test_thread_join(test_thread_start(claim_kibibytes, &made));
+    }
+    empty(0, made);
+    finish();
+}
+
 TEST(a_check_notices_a_wild_write_to_the_regions_marks)
 {
     start(false, 0);
@@ -259,6 +285,7 @@ int main(int argc, char **argv)
     RUN(trimmed_areas_are_used_again_and_an_empty_heap_gives_up_its_addresses);
     RUN(a_reset_kills_the_blocks_of_the_region);
     RUN(a_lock_that_is_given_later_is_taken_for_each_free);
+    RUN(threads_that_keep_to_themselves_share_no_cache_line_of_marks);
     RUN(a_check_notices_a_wild_write_to_the_regions_marks);
 #endif
     return check_end();

@@ -216,6 +216,26 @@ TEST(a_thread_that_trims_before_it_ends_leaves_nothing_behind)
     finish_heap(&heap);
 }
 
+static void *spread[60000];
+
+static void leave_every_other(void *user)
+{
+    (void)user;
+    for (size_t i = 0; i < COUNT_OF(spread); i++) spread[i] = pool_heap_alloc(&heap, 200, 0);
+    for (size_t i = 0; i < COUNT_OF(spread); i += 2) CHECK(pool_heap_free(&heap, spread[i]));
+}
+
+TEST(the_half_empty_slabs_of_a_thread_that_ended_serve_another)
+{
+    start(UNHOOKED);
+    run_threads(1, leave_every_other);
+    size_t capacity = pool_heap_stats(&heap).capacity;
+    for (size_t i = 0; i < COUNT_OF(spread) / 3; i += 2) spread[i] = pool_heap_alloc(&heap, 200, 0);
+    CHECK_EQ(pool_heap_stats(&heap).capacity, capacity);
+    pool_heap_reset(&heap);
+    finish_heap(&heap);
+}
+
 TEST(a_thread_works_with_no_memory_for_its_cache)
 {
     for (size_t call = 1; call < 8; call++) {
@@ -263,6 +283,7 @@ int main(int argc, char **argv)
     RUN(a_block_that_another_thread_freed_cannot_be_freed_again);
     RUN(with_debug_only_one_of_several_frees_at_once_passes);
     RUN(a_thread_that_trims_before_it_ends_leaves_nothing_behind);
+    RUN(the_half_empty_slabs_of_a_thread_that_ended_serve_another);
     RUN(a_thread_works_with_no_memory_for_its_cache);
 #if UINTPTR_MAX > UINT32_MAX /* so many stacks do not fit 32 bits */
     RUN(more_threads_than_seats_work_and_those_that_end_leak_nothing_more);
