@@ -1360,35 +1360,9 @@ typedef unsigned long Asset__ThreadId;
 extern "C" {
 #endif
 
-/* macOS and FreeBSD hide these if the program asks for a POSIX that is older than C99. */
-#if (defined(__APPLE__) || defined(__FreeBSD__)) && defined(_POSIX_C_SOURCE) && \
-    !defined(__cplusplus)
-extern int(snprintf)(char *, size_t, const char *, ...);
-extern int(vsnprintf)(char *, size_t, const char *, va_list);
-#endif
-
-typedef struct Asset__Thread {
-    void (*run)(struct Asset__Thread *thread);
-    Asset__ThreadHandle handle;
-} Asset__Thread;
-
-/* A mutex, a condition variable and a thread. In a build without threads, they do nothing. */
-static inline void assetcache__mutex_init(Asset__Mutex *mutex);
-static inline void assetcache__mutex_destroy(Asset__Mutex *mutex);
+/* In a build without threads, these do nothing. */
 static inline void assetcache__lock(Asset__Mutex *mutex);
 static inline void assetcache__unlock(Asset__Mutex *mutex);
-static inline void assetcache__signal_init(Asset__Signal *signal);
-static inline void assetcache__signal_destroy(Asset__Signal *signal);
-static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex);
-static inline void assetcache__wake_one(Asset__Signal *signal);
-static inline void assetcache__wake_all(Asset__Signal *signal);
-static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack); /* 0: default */
-static inline void assetcache__thread_join(Asset__Thread *thread);
-static inline Asset__ThreadId assetcache__thread_id(void);
-static inline bool assetcache__is_this_thread(Asset__ThreadId id);
-static inline int assetcache__default_workers(void); /* 2 to 4; or -1, where none should start */
-static inline long assetcache__process_id(void);     /* differs after a fork; a system call */
-static inline double assetcache__seconds(void);
 
 /* ---- The core: records and jobs -------------------------------------------------------------- */
 
@@ -1944,6 +1918,36 @@ static void assetcache__settle(AssetCache *cache, double deadline)
             return;
     }
 }
+
+/* ---- What the layers need: the system -------------------------------------------------------- */
+
+/* macOS and FreeBSD hide these if the program asks for a POSIX that is older than C99. */
+#if (defined(__APPLE__) || defined(__FreeBSD__)) && defined(_POSIX_C_SOURCE) && \
+    !defined(__cplusplus)
+extern int(snprintf)(char *, size_t, const char *, ...);
+extern int(vsnprintf)(char *, size_t, const char *, va_list);
+#endif
+
+typedef struct Asset__Thread {
+    void (*run)(struct Asset__Thread *thread);
+    Asset__ThreadHandle handle;
+} Asset__Thread;
+
+/* A mutex, a condition variable and a thread. In a build without threads, they do nothing. */
+static inline void assetcache__mutex_init(Asset__Mutex *mutex);
+static inline void assetcache__mutex_destroy(Asset__Mutex *mutex);
+static inline void assetcache__signal_init(Asset__Signal *signal);
+static inline void assetcache__signal_destroy(Asset__Signal *signal);
+static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex);
+static inline void assetcache__wake_one(Asset__Signal *signal);
+static inline void assetcache__wake_all(Asset__Signal *signal);
+static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack); /* 0: default */
+static inline void assetcache__thread_join(Asset__Thread *thread);
+static inline Asset__ThreadId assetcache__thread_id(void);
+static inline bool assetcache__is_this_thread(Asset__ThreadId id);
+static inline int assetcache__default_workers(void); /* 2 to 4; or -1, where none should start */
+static inline long assetcache__process_id(void);     /* differs after a fork; a system call */
+static inline double assetcache__seconds(void);
 
 /* ---- What the layers need: paths ------------------------------------------------------------- */
 

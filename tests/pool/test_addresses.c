@@ -5,8 +5,10 @@
 
 enum { KIB_64 = 65536, PIECES = 12, ROOM = (2 * PIECES + 3) * KIB_64 };
 
-/* Puts large pieces back to back, going up or down, or else each at a multiple of 64 KiB. */
-typedef enum Layout { UP, DOWN, ALIGNED } Layout;
+/* Puts large pieces back to back, going up or down, or each at a multiple of 64 KiB; or else
+   a Fibonacci number of those apart, where the address map's hash gives them the same cells. */
+typedef enum Layout { UP, DOWN, ALIGNED, COLLIDING } Layout;
+enum { APART = 89 * KIB_64 };
 static Layout layout;
 static char *cursor;
 
@@ -17,6 +19,7 @@ static void *place(void *user, void *ptr, size_t old_size, size_t new_size, size
         return test_alloc(user, ptr, old_size, new_size, align);
     if (ptr) return NULL;
     if (layout == DOWN) return cursor -= bytes;
+    if (layout == COLLIDING) return (cursor += APART) - APART;
     if (layout == ALIGNED) cursor += (0 - (uintptr_t)cursor) % KIB_64;
     cursor += bytes;
     return cursor - bytes;
@@ -60,12 +63,15 @@ TEST(items_are_found_in_chunks_at_any_addresses)
     try_layouts(use_pool);
 }
 
+static bool shared;
+
 static void use_heap(void)
 {
     PoolHeap heap;
     PoolHeapDesc desc = heap_desc(false);
     void *blocks[32 * PIECES];
     desc.alloc = place;
+    desc.shared = shared;
     CHECK(pool_heap_init(&heap, &desc));
     for (size_t i = 0; i < COUNT_OF(blocks); i++) blocks[i] = pool_heap_alloc(&heap, 2048, 0);
     for (size_t step = 0; step < COUNT_OF(blocks); step++) {
@@ -81,10 +87,24 @@ TEST(blocks_are_found_in_areas_at_any_addresses)
     try_layouts(use_heap);
 }
 
+TEST(items_and_blocks_are_found_where_their_addresses_collide)
+{
+    char *room = (char *)malloc((PIECES + 3) * APART);
+    CHECK(room);
+    layout = COLLIDING;
+    for (int kind = 0; kind < 3; kind++) {
+        cursor = room + (0 - (uintptr_t)room) % 64;
+        shared = kind == 2;
+        (kind ? use_heap : use_pool)();
+    }
+    free(room);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(items_are_found_in_chunks_at_any_addresses);
     RUN(blocks_are_found_in_areas_at_any_addresses);
+    RUN(items_and_blocks_are_found_where_their_addresses_collide);
     return check_end();
 }
