@@ -352,6 +352,7 @@ THE RECORDER
            "address":"0x6230fb0","size":100,"align":16,"total":100,"file":"enemy.c","line":78,
            "thread":1404,"frame":1,"ns":5120,"stack":["0x401a2c"]}]}
 
+    sequence    Rises with each record. It can skip, since a span takes a number but is left out.
     event       "alloc", "free" or "reset". A rewind is a "reset" too.
     id          Tells apart owners that share a name.
     total       The owner's bytes after the event. An alloc or free changes it by its size. A reset

@@ -359,6 +359,7 @@ SAVES
     pending when saved is pending again. An id that is live both before and after gets the saved
     item with no call to on_remove, and keeps its components. But if on_remove removes such an id
     during the load, as a parent does its child, that id loses its components before it comes back.
+    A remove_later from on_remove is dropped: the save alone says which ids are pending.
 
     Load into a new table, and later adds give the ids that they would have given in the saved one.
     A table that was in use before the load still never issues an id that it has issued before.
@@ -826,27 +827,29 @@ typedef uint64_t HandleId__Bits;
    lack the size or alignment of Item, or if its ids do not fit Id. For speed, prefix_get does not
    check the size again. The call site that HANDLE_DEBUG gives them is this macro's; use the table's
    calls where you need your own. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                \
-    HANDLE__ITEM_TYPE(prefix, Item)                                                         \
-    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *table, const Item *item)      \
-    {                                                                                       \
-        HandleId added = handle__add_typed(table, item, sizeof(Item), prefix##__align,      \
-                                           sizeof(Id##__Bits), HANDLE__HERE);               \
-        Id id = {(Id##__Bits)added.bits};                                                   \
-        return id;                                                                          \
-    }                                                                                       \
-    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *table, Id id)        \
-    {                                                                                       \
-        return (Item *)handle__get_typed(table, handle_id(id.bits), prefix##__align);       \
-    }                                                                                       \
-    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *table, Id id)            \
-    {                                                                                       \
-        return handle__remove_sized(table, handle_id(id.bits), sizeof(Item), HANDLE__HERE); \
-    }                                                                                       \
-    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *table, Id id)      \
-    {                                                                                       \
-        return handle_table_remove_later(table, handle_id(id.bits));                        \
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. The variables have a prefix, so
+   that they cannot hide a type of yours called item or id. */
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                       \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                                \
+    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *handle__t, const Item *handle__v)    \
+    {                                                                                              \
+        HandleId handle__a = handle__add_typed(handle__t, handle__v, sizeof(Item),                 \
+                                               prefix##__align, sizeof(Id##__Bits), HANDLE__HERE); \
+        Id handle__i = {(Id##__Bits)handle__a.bits};                                               \
+        return handle__i;                                                                          \
+    }                                                                                              \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *handle__t, Id handle__i)    \
+    {                                                                                              \
+        return (Item *)handle__get_typed(handle__t, handle_id(handle__i.bits), prefix##__align);   \
+    }                                                                                              \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *handle__t, Id handle__i)        \
+    {                                                                                              \
+        return handle__remove_sized(handle__t, handle_id(handle__i.bits), sizeof(Item),            \
+                                    HANDLE__HERE);                                                 \
+    }                                                                                              \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *handle__t, Id handle__i)  \
+    {                                                                                              \
+        return handle_table_remove_later(handle__t, handle_id(handle__i.bits));                    \
     }
 
 /* The same for a map, under a prefix of the component's own. Id may also be HandleId.
@@ -856,22 +859,23 @@ typedef uint64_t HandleId__Bits;
 
    prefix_set is handle_map_add. Each logs and fails rather than touch an item that lacks the size
    or alignment of Item. */
-#define HANDLE_TYPED_MAP(prefix, Id, Item)                                                   \
-    HANDLE__ITEM_TYPE(prefix, Item)                                                          \
-    static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *map, Id id, Item const *item) \
-    {                                                                                        \
-        if (!handle__map_holds(map, sizeof(Item), prefix##__align)) return NULL;             \
-        return (Item *)handle_map_add(map, handle_id(id.bits), item);                        \
-    }                                                                                        \
-    static inline HANDLE__UNUSED Item *prefix##_get(const HandleMap *map, Id id)             \
-    {                                                                                        \
-        if (!handle__map_holds(map, sizeof(Item), prefix##__align)) return NULL;             \
-        return (Item *)handle_map_get(map, handle_id(id.bits));                              \
-    }                                                                                        \
-    static inline HANDLE__UNUSED bool prefix##_remove(HandleMap *map, Id id)                 \
-    {                                                                                        \
-        return handle__map_holds(map, sizeof(Item), prefix##__align) &&                      \
-               handle_map_remove(map, handle_id(id.bits));                                   \
+#define HANDLE_TYPED_MAP(prefix, Id, Item)                                                    \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                           \
+    static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *handle__m, Id handle__i,       \
+                                                    Item const *handle__v)                    \
+    {                                                                                         \
+        if (!handle__map_holds(handle__m, sizeof(Item), prefix##__align)) return NULL;        \
+        return (Item *)handle_map_add(handle__m, handle_id(handle__i.bits), handle__v);       \
+    }                                                                                         \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleMap *handle__m, Id handle__i) \
+    {                                                                                         \
+        if (!handle__map_holds(handle__m, sizeof(Item), prefix##__align)) return NULL;        \
+        return (Item *)handle_map_get(handle__m, handle_id(handle__i.bits));                  \
+    }                                                                                         \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleMap *handle__m, Id handle__i)     \
+    {                                                                                         \
+        return handle__map_holds(handle__m, sizeof(Item), prefix##__align) &&                 \
+               handle_map_remove(handle__m, handle_id(handle__i.bits));                       \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

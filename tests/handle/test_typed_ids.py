@@ -42,6 +42,17 @@ def the_typed_macros_take_plain_ids_and_a_map_of_pointers(folder):
     """, "-std=c99", "-Werror", "-c")
 
 
+@test
+def the_typed_macros_take_types_named_like_their_own_variables(folder):
+    for name in "item", "id", "map", "table", "added":
+        build(folder, f"""
+            #include "handle.h"
+            typedef struct {name} {{ char bytes[40]; }} {name};
+            HANDLE_TYPED_CALLS(thing, HandleId, {name})
+            HANDLE_TYPED_MAP(part, HandleId, {name})
+        """, "-std=c99", "-Wshadow", "-Werror", "-c")
+
+
 ALIGNED = """
 #define HANDLE_IMPLEMENTATION
 #include "handle.h"
