@@ -269,8 +269,9 @@ PARTS AND EMBEDDED ASSETS
     ```
 
     With release_whole, a finished part stops holding the whole, which can then unload. Set it if a
-    part copies what it needs, as here. The part still reloads when one of the whole's files
-    changes, but not when one of the whole's dependencies does.
+    part copies what it needs, as here. Hot reload and mounts still reload the part when one of the
+    whole's files changes. It no longer follows the whole's dependencies, or assetcache_reload of
+    the whole: to reload it by a call, reload the whole if that is still loaded, and the part too.
 
     A file may also contain another asset's bytes, as a model contains its images. Its loader hands
     them to assetload_depend_bytes, and they load on a worker like a file of their type. Equal bytes
@@ -340,7 +341,9 @@ RELOADING
     about two intervals however many files there are. That works for up to 16 mounted folders, but
     not for network folders, symbolic links or your own sources. All other files are polled, 256 in
     each update: at 60 updates a second, an edit among 15,000 of them takes up to a second longer.
-    The workers do the polling, if there are any.
+    The workers do the polling, if there are any. The system does not tell of a save through a hard
+    link elsewhere, or of a swap of a folder or link above the mount. Such a change is found by a
+    slower pass, of about 100 files in each interval.
 
     On Windows a watched folder is held open, so its parents cannot be renamed. A poll has a file
     open for a moment, in which the system may refuse to replace it: a tool must then try again.
@@ -367,8 +370,8 @@ BUDGETS
     finish_time bounds an update's calls of finish and the cache's own work. It can be overrun by
     one step: one finish, one load if there are no workers, or the swap at the end of a reload.
     Callbacks and unloads come on top; max_unloads and max_unload_bytes bound the unloads. An update
-    always does one step of each kind, and a cycle unloads in one step. keep_updates postpones
-    unload, for a render thread or a GPU that still reads the data.
+    always does one step of each kind, and a whole cycle becomes READY, or unloads, in one step.
+    keep_updates postpones unload, for a render thread or a GPU that still reads the data.
 
 MOUNTS
 
@@ -516,8 +519,9 @@ OPEN FILES
 
     After its first read, a file allocates nothing and takes no lock, so an audio thread can read
     it. It keeps the version that it opened, even if that is replaced or unmounted. If it is
-    overwritten in place, the next read fails and says so. A read that fails can be tried again.
-    The calls accept NULL, as a file whose error is "out of memory".
+    overwritten in place, the next read fails and says so. (That goes by its size and time, so a
+    copy that keeps both is not seen.) A read that fails can be tried again. The calls accept NULL,
+    as a file whose error is "out of memory".
 
     Reading a deflated entry in order costs what reading it whole does. A seek forward inflates what
     it skips, the first time. After that, any seek inflates at most about 1 MiB, because the file
@@ -610,7 +614,8 @@ LATE SOURCES
 
     A late source is asked for every path before the mounts below it, so their files wait for its
     answer too, and mounting it reloads their assets. To avoid that, mount it first, or give it a
-    prefix.
+    prefix. Reloads and changes of mounts run one at a time, so one that waits for a fetch holds up
+    the rest. Answer every fetch in the end, if only with an error after a timeout of your own.
 
     Take care with assetcache_wait. With workers or desc.schedule, it blocks until the fetches are
     answered: for ever, if the thread that waits is the one that delivers. Then call update in a
@@ -803,7 +808,7 @@ typedef struct AssetLoad {
     void *user;         /* the type's */
     void *data;         /* set by load or finish: the asset */
     size_t cost;        /* set by load or finish: its bytes, which are all that the budget sees */
-    uint64_t file_size; /* of a streamed file too, and of a sub-asset's */
+    uint64_t file_size; /* of a streamed file too, and of a sub-asset's unless it is late */
     uint64_t variant;
     AssetType type;
     const char *label; /* of a sub-asset; otherwise NULL */
@@ -871,7 +876,8 @@ typedef struct AssetCacheDesc {
        load that was held back. */
     size_t max_loading_bytes;
     size_t worker_stack; /* bytes; default: the system's, but at least 1 MiB */
-    /* From update, once for each asset whose data was replaced. It may call what done may. */
+    /* From update, once for each asset whose data was replaced: also when an unmount takes it away,
+       and when it comes back, but not for its first data. It may call what done may. */
     void (*changed)(void *user, AssetId id);
     void *changed_user;
     /* For ZIP methods other than 0 and 8, such as 93, Zstandard. Decodes a whole entry, on any
@@ -1134,7 +1140,7 @@ ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane);
 /* Mounts a folder or ZIP file on top; one that is mounted already is read afresh and moved there.
    False, with a log line and a mount error, if it cannot be opened, or for unmount is not mounted.
    True means accepted: assetcache_mount_state tells how it ends. O(files in the mount); but an
-   unmount, or a mount of your own source, looks at each file that is loaded. */
+   unmount, a second mount of a source, or a mount of your own, looks at each loaded file. */
 ASSETCACHE_API bool assetcache_mount(AssetCache *cache, const char *path);
 ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path);
 
@@ -1446,7 +1452,7 @@ typedef struct Asset__File {
     struct Asset__File *next, *prev; /* in its bucket */
     uint64_t stamp;
     uint32_t hash, mount, digest;
-    unsigned poll : 25, is_own : 1, late : 1, notified : 1;
+    unsigned poll : 25, is_own : 1, late : 1, notified : 1, unreadable : 1;
 } Asset__File;
 
 typedef struct Asset__Files {
@@ -1600,8 +1606,9 @@ struct Asset__Job {
     bool root;                   /* its asset was dirty */
     bool doomed;                 /* it is about to be rolled back */
     bool blameless;              /* it failed only because another essential job did */
-    bool orphaned; /* it failed because an unmount took a file away, which stops nothing */
-    bool swapped;  /* its data is the record's already */
+    bool orphaned;  /* it failed because an unmount took a file away, which stops nothing */
+    bool returning; /* its asset has had data, and lost it */
+    bool swapped;   /* its data is the record's already */
 };
 
 typedef struct Asset__Lane {
@@ -2188,6 +2195,7 @@ typedef struct Asset__Transaction {
 
     AssetId *changed; /* for desc.changed */
     size_t changed_count, changed_capacity;
+    size_t returning; /* jobs whose assets have had data, and lost it */
 } Asset__Transaction;
 
 /* Memory that lives as long as a load. */
@@ -3121,6 +3129,7 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 
     Asset__File *file = assetcache__note_file(job, &reader);
     if (!file) assetcache__fail(job, assetcache__no_memory);
+    else if (error && reader.mount) file->unreadable = true;
     if (!file || error) return assetcache__explain(job, path, error);
     if (file->stamp != assetcache__stamp(&reader))
         return assetcache__explain(job, path, "it changed between two reads");
@@ -4773,6 +4782,7 @@ static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
     const AssetProgress *progress = &cache->meter.progress;
     assetcache__measure(&cache->meter, progress->done + 1, progress->total);
     if (job->spare && job->phase != ASSETCACHE__DONE) transaction->unfinished--;
+    transaction->returning -= job->returning;
     assetcache__pool_give(cache->memory, job->spare);
     job->spare = NULL;
     if (transaction->gathering.next == &job->member) transaction->cursor = NULL;
@@ -4914,6 +4924,7 @@ static void assetcache__swap(AssetCache *cache, Asset__Job *job)
     Asset__Record *asset = job->asset;
     Asset__Attempt *attempt = &job->attempt;
     Asset__Transaction *transaction = cache->transaction;
+    bool replaced = job->spare || (job->returning && !attempt->failed);
     ASSETCACHE_ASSERT(assetcache__has_data(asset) == (job->spare != NULL));
     if (job->spare) {
         job->spare->version = asset->version;
@@ -4921,11 +4932,11 @@ static void assetcache__swap(AssetCache *cache, Asset__Job *job)
         job->spare->finished = true;
         assetcache__bury_result(cache, &job->spare);
         if (attempt->failed) assetcache__change_cost(cache, job->type, asset->version.cost, 0);
-        if (cache->desc.changed && !asset->changed) {
-            ASSETCACHE_ASSERT(transaction->changed_count < transaction->changed_capacity);
-            transaction->changed[transaction->changed_count++] = assetcache__id(asset);
-            asset->changed = true;
-        }
+    }
+    if (replaced && cache->desc.changed && !asset->changed) {
+        ASSETCACHE_ASSERT(transaction->changed_count < transaction->changed_capacity);
+        transaction->changed[transaction->changed_count++] = assetcache__id(asset);
+        asset->changed = true;
     }
     if (asset->offered) assetcache__mark_dirty(cache, asset); /* its turn may have been refused */
     asset->asked = asset->asked && asset->dirty.next;
@@ -5706,10 +5717,11 @@ static bool assetcache__job_for_reload(AssetCache *cache, Asset__Record *asset)
 {
     Asset__Transaction *transaction = cache->transaction;
     bool essential = assetcache__has_data(asset);
+    size_t notes =
+        transaction->changed_count + transaction->unfinished + transaction->returning + 1;
     if (cache->desc.changed &&
-        !assetcache__grow(
-            cache->memory, (void *)&transaction->changed, &transaction->changed_capacity,
-            transaction->changed_count + transaction->unfinished + 1, sizeof(AssetId)))
+        !assetcache__grow(cache->memory, (void *)&transaction->changed,
+                          &transaction->changed_capacity, notes, sizeof(AssetId)))
         return false;
     assetcache__lock(&cache->mutex);
     void *spare =
@@ -5723,7 +5735,9 @@ static bool assetcache__job_for_reload(AssetCache *cache, Asset__Record *asset)
     }
     assetcache__adopt(cache, job);
     job->spare = (Asset__Result *)spare;
+    job->returning = !essential && asset->view.version > 0;
     transaction->unfinished += essential;
+    transaction->returning += job->returning;
     if (asset->refs == 0) job->inherited = 0;
     job->priority = assetcache__wanted_priority(job);
     if (job->priority > transaction->priority) transaction->priority = job->priority;
@@ -5874,16 +5888,22 @@ static void assetcache__doom(Asset__Doomed *doomed, Asset__Job *job, Asset__Reco
 }
 
 /* Dooms what the old data of the doomed points into, for the same culprit; and, if `up`, what was
-   built on their jobs, for none. */
+   built on their jobs, for none. But a part that read its whole's file has the whole's culprit:
+   tried again alone, it would mix the new file with the old whole. */
 static void assetcache__spread_doom(Asset__Doomed *doomed, bool up)
 {
     for (Asset__Job *job = doomed->first; job; job = job->next) {
         for (const Asset__Edge *edge = job->asset->edges; edge; edge = edge->next)
             if (edge->target->job && assetcache__points(edge))
                 assetcache__doom(doomed, edge->target->job, job->culprit);
-        for (ASSETCACHE__EACH_LINK(&job->asset->dependents))
-            if (up && ASSETCACHE__EDGE(link)->kind == ASSETCACHE__PENDING)
-                assetcache__doom(doomed, ASSETCACHE__EDGE(link)->dependent->job, NULL);
+        for (ASSETCACHE__EACH_LINK(&job->asset->dependents)) {
+            const Asset__Edge *edge = ASSETCACHE__EDGE(link);
+            if (!up || edge->kind != ASSETCACHE__PENDING) continue;
+            Asset__Job *above = edge->dependent->job;
+            bool part = edge->dependent->origin == ASSETCACHE__PART && edge == above->edges;
+            bool mixes = part && above->root && job->root && above->attempt.files.others;
+            assetcache__doom(doomed, above, mixes ? job->culprit : NULL);
+        }
     }
 }
 
@@ -6012,6 +6032,11 @@ static bool assetcache__files_moved(AssetCache *cache, const Asset__Record *asse
         assetcache__mounts_open(set, lost ? 0 : top, &reader);
         assetcache__reader_close(&reader);
         if ((lost || reader.mount) && assetcache__stamp(&reader) != file->stamp) return true;
+
+        /* A bundle's entry has the same stamp as a damaged copy of it. But data that has outlived
+           a failed reload is not tried again, since to fail once more would refuse the change. */
+        if (file->unreadable && reader.mount && !(assetcache__has_data(asset) && asset->error))
+            return true;
     }
     return false;
 }
@@ -7672,13 +7697,21 @@ static void assetcache__mounts_publish(Asset__Storage *storage, Asset__Mounts *s
     assetcache__unlock(&storage->mutex);
 }
 
+static bool assetcache__same_folder(const char *a, const char *b, bool exact)
+{
+    const char *rest = assetcache__below(a, b, exact);
+    return rest && !*rest;
+}
+
 /* Whether a change replaces or removes a mount. One source can be mounted several times, with other
    inners or prefixes, and an unmount that gives neither removes them all. */
 static bool assetcache__replaces(const Asset__Source *change, const Asset__Source *old)
 {
     const AssetMountDesc *a = &change->mount.desc, *b = &old->mount.desc;
     bool all = a->unmount && !a->inner[0] && !a->prefix[0];
-    if (!all && (strcmp(a->inner, b->inner) != 0 || strcmp(a->prefix, b->prefix) != 0))
+    bool exact = old->storage->desc->case_sensitive;
+    if (!all && !(assetcache__same_folder(a->inner, b->inner, exact) &&
+                  assetcache__same_folder(a->prefix, b->prefix, exact)))
         return false;
     if (!change->disk || !old->disk || change->by_name) return strcmp(a->path, b->path) == 0;
     for (int i = 0; i < 4; i++) {

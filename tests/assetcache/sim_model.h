@@ -97,7 +97,7 @@ static void check_asset(AssetId id, Inside after, const Stack *mounts)
     if (node) EXPECT_OF(id, (node != last->node) == (version > last->version));
     if (node && node != last->node) check_origin(id, node, mounts);
     if (last->node && node != last->node) EXPECT_OF(id, after != NOTHING);
-    if (last->node && node && node != last->node) last->replaced = true;
+    if (last->version && node && node != last->node) last->replaced = true;
     if (!node || last->version_told == version) last->replaced = false;
     last->node = node;
     last->version = version;

@@ -134,6 +134,28 @@ TEST(a_patch_with_one_bad_entry_changes_nothing_and_says_why)
     }
 }
 
+TEST(a_sound_copy_of_a_bundle_repairs_what_failed_in_a_damaged_one)
+{
+    for (int same_name = 0; same_name < 2; same_name++) {
+        Garage g;
+        garage_open(&g);
+        Zip zip = zip_begin();
+        zip_add(&zip, zip_item("horn", "horn 1", 6, ZIP_STORED));
+        zip.file.data[zip.file.size - 1] ^= 1; /* so its size and CRC are still the sound one's */
+        CHECK(shelf_mount(&g.shelf, &zip, "extra.zip"));
+        AssetRef horn = shelf_hold(&g.shelf, "horn");
+        CHECK_HAS(assetcache_error(g.shelf.cache, horn.id), "wrong CRC");
+        assetcache_purge(g.shelf.cache);
+
+        MOUNT(&g.shelf, same_name ? "extra.zip" : "other.zip", "horn", "horn 1");
+        CHECK_EQ(assetcache_wait_mounts(g.shelf.cache), ASSET_READY);
+        CHECK_EQ(assetcache_wait(g.shelf.cache, horn.id), ASSET_READY);
+        CHECK_STR(shelf_text(&g.shelf, horn.id), "horn 1");
+        shelf_drop(&g.shelf, horn);
+        garage_close(&g);
+    }
+}
+
 TEST(several_bundles_change_in_one_step)
 {
     const char *second = "needs wheel 2|wheel 2|sign 2";
@@ -253,6 +275,7 @@ int main(int argc, char **argv)
         RUN(a_patch_swaps_into_old_and_new_refs_at_once_and_unmounting_rolls_back);
         RUN(a_patch_that_changes_nothing_loaded_reloads_nothing);
         RUN(a_patch_with_one_bad_entry_changes_nothing_and_says_why);
+        RUN(a_sound_copy_of_a_bundle_repairs_what_failed_in_a_damaged_one);
         RUN(several_bundles_change_in_one_step);
         RUN(one_bad_bundle_stops_the_whole_step);
         RUN(a_patch_can_bring_a_new_dependency_and_unmounting_lets_it_go);

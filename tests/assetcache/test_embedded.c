@@ -254,7 +254,13 @@ static AssetRef hold_part(const char *path)
     return ref;
 }
 
-static void start_with_parts(void)
+static bool read_the_file_too(AssetLoad *load)
+{
+    char first;
+    return assetload_read_part(load, NULL, 0, &first, 1);
+}
+
+static void start_with_parts_that(bool read, bool release)
 {
     AssetTypeDesc desc;
     memset(&desc, 0, sizeof desc);
@@ -263,10 +269,17 @@ static void start_with_parts(void)
     world_open();
     desc.finish = copy_from_the_whole;
     desc.unload = free_data;
-    desc.sub_assets = desc.release_whole = true;
+    desc.load = read ? read_the_file_too : NULL;
+    desc.sub_assets = true;
+    desc.release_whole = release;
     desc.whole_type = world.type;
     models = assetcache_register(world.cache, &desc);
     world_put("atlas", "old cost:1000");
+}
+
+static void start_with_parts(void)
+{
+    start_with_parts_that(false, true);
 }
 
 #define CHECK_PART(ref, text) CHECK_STR((const char *)assetcache_get(world.cache, (ref).id), text)
@@ -326,6 +339,26 @@ TEST(a_part_cut_from_a_whole_whose_reload_has_failed_follows_its_repair)
     world_end();
 }
 
+TEST(a_part_that_reads_its_file_stays_old_for_as_long_as_its_whole_does)
+{
+    for (int kind = 0; kind < 4; kind++) {
+        start_with_parts_that(true, kind % 2);
+        AssetRef whole = world_ready("atlas"), hero = hold_part("atlas#hero");
+        world_put("palette", "bad"), world_put("atlas", "new need:palette");
+        for (int i = 0; i < 20; i++) world_update(1);
+        CHECK(world_error("atlas") && assetcache_check(world.cache));
+        CHECK_EQ(assetcache_version(world.cache, hero.id), 1);
+
+        if (kind < 2) world_put("palette", "repaired");
+        else world_put("atlas", "new");
+        for (int i = 0; i < 20; i++) world_update(1);
+        CHECK_PART(hero, "hero of new");
+        CHECK(!assetcache_error(world.cache, hero.id));
+        world_release(whole), world_release(hero);
+        world_end();
+    }
+}
+
 TEST(release_whole_without_sub_assets_is_refused)
 {
     world_start(-1);
@@ -351,6 +384,7 @@ int main(int argc, char **argv)
     RUN(with_release_whole_the_whole_is_read_once_and_then_goes);
     RUN(a_part_that_has_let_go_of_its_whole_still_follows_its_file);
     RUN(a_part_cut_from_a_whole_whose_reload_has_failed_follows_its_repair);
+    RUN(a_part_that_reads_its_file_stays_old_for_as_long_as_its_whole_does);
     RUN(release_whole_without_sub_assets_is_refused);
     return check_end();
 }

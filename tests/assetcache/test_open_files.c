@@ -424,6 +424,23 @@ TEST(inner_and_prefix_move_the_files_of_every_kind_of_mount)
     }
 }
 
+TEST(an_inner_or_prefix_in_another_case_names_the_same_mount)
+{
+    begin();
+    test_write_text(shelf.folder, "mod/a", "a");
+    AssetMountDesc descs[] = {
+        desc_of(shelf.folder, "mod", "dlc"), desc_of(shelf.folder, "MOD", "Dlc"),
+        desc_of(shelf.folder, "mod", "dlc/two"), desc_of(shelf.folder, "Mod", "DLC")};
+    static const size_t counts[] = {1, 1, 2, 1};
+    descs[3].unmount = true;
+    for (size_t i = 0; i < COUNT_OF(descs); i++) {
+        CHECK(assetcache_change_mounts(shelf.cache, &descs[i], 1));
+        CHECK_EQ(assetcache_mounts(shelf.cache, NULL, 0), counts[i]);
+    }
+    CHECK_STR(shelf_list(&shelf, NULL), "dlc/two/a ");
+    shelf_close(&shelf);
+}
+
 TEST(a_mod_that_was_zipped_with_its_top_folder_overrides_the_base)
 {
     begin();
@@ -729,6 +746,7 @@ int main(int argc, char **argv)
     RUN(threads_open_and_read_while_the_owner_changes_the_mounts);
 #endif
     RUN(inner_and_prefix_move_the_files_of_every_kind_of_mount);
+    RUN(an_inner_or_prefix_in_another_case_names_the_same_mount);
     RUN(a_mod_that_was_zipped_with_its_top_folder_overrides_the_base);
     RUN(one_source_can_be_mounted_in_several_places_and_unmounted_from_one_or_all);
     RUN(a_mount_that_contradicts_itself_is_refused_by_the_name_of_the_field);

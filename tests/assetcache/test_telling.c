@@ -76,7 +76,7 @@ TEST(changes_inside_a_wait_are_told_once_by_the_next_update_if_the_asset_is_stil
     world_end();
 }
 
-TEST(changed_tells_of_a_mount_and_of_data_that_an_unmount_takes_away)
+TEST(changed_tells_of_a_mount_and_of_data_that_goes_and_comes_back)
 {
     static Disk patch;
     start();
@@ -91,6 +91,9 @@ TEST(changed_tells_of_a_mount_and_of_data_that_an_unmount_takes_away)
     CHECK(assetcache_unmount(world.cache, "patch"));
     world_settle();
     CHECK_TOLD("b=placeholder ");
+    CHECK(disk_mount(&patch, "patch"));
+    world_settle();
+    CHECK_TOLD("b=extra ");
     world_release(b);
     world_end();
 }
@@ -200,7 +203,7 @@ int main(int argc, char **argv)
     check_begin(argc, argv);
     RUN(changed_is_called_once_for_each_asset_whose_data_was_replaced);
     RUN(changes_inside_a_wait_are_told_once_by_the_next_update_if_the_asset_is_still_there);
-    RUN(changed_tells_of_a_mount_and_of_data_that_an_unmount_takes_away);
+    RUN(changed_tells_of_a_mount_and_of_data_that_goes_and_comes_back);
     RUN(changed_may_acquire_and_release_but_not_wait);
     RUN(spans_tell_each_step_of_an_assets_life_with_its_time_and_the_cost_of_its_type);
     RUN(the_log_names_each_dependency_that_failed);
