@@ -186,9 +186,10 @@ HOW THE HEAP WORKS
     right stack has also checked the pointer. Only when a stack is empty or full do blocks move to
     or from the slabs and runs. Each stack takes up to 1 KiB when its class is first used.
 
-    A heap is fastest with no alloc hook, on a 64-bit system. It then reserves 272 MiB of addresses
-    for its small blocks, so that a subtraction leads from a pointer to its mark. Only what it uses
-    of those takes memory. For any other block, a free looks the area up in a hash table.
+    A heap is fastest with no alloc hook, on a 64-bit system. Once its small blocks outgrow 64 KiB,
+    it then reserves 272 MiB of addresses for them, so that a subtraction leads from a pointer to
+    its mark. Only what it uses of those takes memory, and under RLIMIT_AS it reserves none. For
+    any other block, a free looks the area up in a hash table.
 
     A heap with a buffer, desc.debug or desc.trace has no caches, and is slower. Without desc.debug
     it also packs tighter:
@@ -295,6 +296,9 @@ RANGES
     }
     ```
 
+    A ticket of another PoolRanges is refused too, by 32 random bits that it carries. So is one from
+    before a destroy and a new init, unless clock() has not moved between the two inits.
+
     The bookkeeping takes 48 bytes for each range, free or taken. When it is full it doubles, which
     copies it; desc.capacity avoids that pause.
 
@@ -399,7 +403,8 @@ SWITCHES
     POOL_NO_OS           Uses only the C library. desc.shared is then refused, a heap reserves no
                          addresses, and a trim gives back only whole chunks and areas.
 
-    None changes a struct's layout, so files built with different switches can share an object.
+    None changes a struct's layout, so files built with different switches can share an object. But
+    an implementation with POOL_NO_OS cannot give back the addresses that another has reserved.
 
 THE FOUR HEADERS
 
@@ -420,6 +425,7 @@ LIMITS
     item_size, and any alignment            16 GiB     256 MiB
     ranges, free and taken                  2^29       2^23
     a heap's buffer                         about 600 bytes to twice the largest block
+    heaps that have reserved addresses      about 16,000 at once, on Linux; use a hook for more
     a call stack                            its innermost 32 addresses
     name of an object or checkpoint         63 bytes; the rest is cut
     path in a log line                      its last 255 bytes
@@ -435,7 +441,7 @@ MESSAGES
     free of interior pointer            The pointer was advanced, or is to a field or base class.
     free of foreign pointer             It is another object's, or malloc's, or was trimmed away.
     stale ticket                        The range was freed already, or waits for its fence.
-    foreign ticket                      The range is another PoolRanges'.
+    foreign ticket                      The range is another PoolRanges', or from before a destroy.
     overrun, underrun of #80            A write outside the block that was allocated at that line.
     write after free of #80             A pointer outlived the free named at the end.
     stray write                         A write that hit a record, or memory with no known owner.
@@ -870,7 +876,8 @@ typedef struct Pool__Span {
        spans          [ A        ][ B         ]        cell 8: A, B      cell 9: B, B
 
    A span in the table is at least a granule long, so no granule meets more than two. The one span
-   that may be shorter, or any span that is alone so far, is `lone` and needs no table. */
+   that may be shorter, or any span that is alone so far, is `lone` and needs no table. A shared
+   map has no lone span. */
 typedef struct Pool__Cell {
     uintptr_t key; /* 0: an empty cell */
     union {
@@ -986,14 +993,21 @@ enum {
 
 /* | area | area | not yet used                      | a mark for each 16 bytes of all that |
 
-   Where it can, a heap cuts its areas for small blocks from one range of reserved addresses, its
-   region. Those areas have no marks of their own, since the region has one array for them all. So a
-   subtraction and a shift lead from a pointer to its mark. For any other area it takes the map. */
+   Where it can, a heap cuts all but its first area for small blocks from one range of reserved
+   addresses, its region. Those areas have no marks of their own, since the region has one array for
+   them all. So a subtraction and a shift lead from a pointer to its mark. */
 typedef struct Pool__Region {
-    uintptr_t start;  /* 0: there is none */
-    size_t marks;     /* one for each 16 bytes that have been cut into areas */
-    Pool__Area *idle; /* the chain of those that were trimmed away */
+    uintptr_t start; /* 0: there is none */
+    size_t marks;    /* one for each 16 bytes, as far as any area has reached */
+    uint64_t vacant[POOL__REGION / (int)POOL__GRANULE / 64]; /* a bit for each 64 KiB */
 } Pool__Region;
+
+/* The addresses whose marks the inline free knows: the region, or else one area of small blocks. */
+typedef struct Pool__Window {
+    uintptr_t start;
+    size_t count; /* of marks; 0 if the inline free must stand aside */
+    uint8_t *marks;
+} Pool__Window;
 
 /* | Pool__Slab, in 64 bytes | up to 64 slots of one size |
 
@@ -1045,14 +1059,15 @@ typedef struct Pool__Seat {
 } Pool__Seat;
 
 struct PoolHeap {
-    size_t headroom; /* with caches on one thread: the peak, less the bytes that are live */
-    size_t inline_size, inline_marks; /* the inline paths' limits; 0 if they must stand aside */
-    Pool__Region region;
+    size_t headroom;    /* with caches on one thread: the peak, less the bytes that are live */
+    size_t inline_size; /* the most that the inline alloc takes; 0 if it must stand aside */
+    Pool__Window window;
     Pool__Map map;
     bool shared, passthrough;
     bool uncached;      /* its areas have no marks, and its stacks go unused */
     bool thread_caches; /* it is shared, and not uncached */
     bool plain_buffer;  /* it is in a buffer, and not watched */
+    Pool__Region region;
     Pool__Core core;
     Pool__Seat seats[POOL__SEATS];
     Pool__Cache cache;                   /* for any thread that has no seat */
@@ -1320,12 +1335,12 @@ POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
 }
 
 /* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. A block
-   outside the region takes the same steps out of line. */
+   outside the window takes the same steps out of line. */
 POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
 {
-    size_t index = pool__rotate((uintptr_t)ptr - heap->region.start, 4);
-    if (POOL__RARELY(index >= heap->inline_marks)) return pool__heap_free(heap, ptr, file, line);
-    uint8_t *mark = (uint8_t *)(heap->region.start + POOL__REGION + index);
+    size_t index = pool__rotate((uintptr_t)ptr - heap->window.start, 4);
+    if (POOL__RARELY(index >= heap->window.count)) return pool__heap_free(heap, ptr, file, line);
+    uint8_t *mark = heap->window.marks + index;
     Pool__Stack *stack = &heap->cache.stacks[*mark];
     if (POOL__RARELY(stack->top == stack->limit)) return pool__heap_free(heap, ptr, file, line);
     Pool__Entry *entry = stack->top++;
@@ -1382,6 +1397,7 @@ POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #ifndef POOL_ASSERT
 #include <assert.h>
@@ -2880,31 +2896,20 @@ static bool pool__steal_slab(PoolHeap *heap, Pool__Cache *cache, size_t index)
     return false;
 }
 
-/* The cell with a key, or else any cell. The probes are bounded, as the table may be changing. */
-static const Pool__Cell *pool__probe(const Pool__Cell *cells, size_t size, uintptr_t key)
-{
-    size_t at = pool__home(key, size);
-    for (int tries = 0; tries < POOL__TRIES && pool__load(&cells[at].key) != key; tries++)
-        at = (at + 1) & (size - 1);
-    return &cells[at];
-}
-
 /* The mark of a pointer that is not in the region, or NULL, while other threads may be changing the
    map. This is the reader of a sequence lock: what it read counts only if the version was even, and
    still is the same. A larger table is stored before its size, so the size read first never exceeds
-   the table read. */
+   the table read. It reads the head of no area but one that shares the pointer's granule. */
 static inline uint8_t *pool__mapped_mark(const Pool__Map *map, const void *ptr)
 {
-    uintptr_t version = pool__load(&map->version), address = (uintptr_t)ptr, span;
+    uintptr_t version = pool__load(&map->version), address = (uintptr_t)ptr;
     size_t key = address / POOL__GRANULE + 1, size = pool__load(&map->size);
-    if (POOL__RARELY(!size)) {
-        span = pool__load(&map->lone);
-    } else {
-        const Pool__Cell *cells = (const Pool__Cell *)pool__load(&map->cells);
-        const Pool__Cell *cell = &cells[pool__home(key, size)];
-        if (POOL__RARELY(pool__load(&cell->key) != key)) cell = pool__probe(cells, size, key);
-        span = pool__load(&cell->is.words[address >= pool__load(&cell->is.words[1])]);
-    }
+    const Pool__Cell *cells = (const Pool__Cell *)pool__load(&map->cells);
+    size_t at = pool__home(key, size);
+    if (!size) return NULL;
+    for (int tries = 0; POOL__RARELY(pool__load(&cells[at].key) != key); at = (at + 1) & (size - 1))
+        if (++tries == POOL__TRIES) return NULL;
+    uintptr_t span = pool__load(&cells[at].is.words[address >= pool__load(&cells[at].is.words[1])]);
     if (POOL__RARELY(!span || (version & ~(uintptr_t)1) != pool__load(&map->version))) return NULL;
     return pool__area_mark((const Pool__Area *)span, ptr);
 }
@@ -2913,7 +2918,7 @@ static inline uint8_t *pool__mapped_mark(const Pool__Map *map, const void *ptr)
 
 /* Three common cases are left out of the inline paths, and still need not take the whole slow path.
    A shared heap asks which thread this is, and a compiler that inlined the question could keep the
-   answer while a fiber moves to another thread. A block outside the region needs the map. A heap in
+   answer while a fiber moves to another thread. A block outside the window needs the map. A heap in
    a buffer has no room for caches, and goes to its slabs. */
 
 POOL__NEVER_INLINE POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align,
@@ -2969,6 +2974,13 @@ static inline Pool__Stack *pool__push_marked(Pool__Cache *cache, void *ptr, uint
     return stack;
 }
 
+/* The mark of a pointer in an area that has its own, if that is found without probing; or NULL. */
+static inline uint8_t *pool__likely_mark(const PoolHeap *heap, const void *ptr)
+{
+    const Pool__Area *area = (const Pool__Area *)pool__likely_span(&heap->map, (uintptr_t)ptr);
+    return POOL__RARELY(!area) ? NULL : pool__area_mark(area, ptr);
+}
+
 /* For when the first look, which does not probe the map, has failed. */
 POOL__NEVER_INLINE static bool pool__free_mapped(PoolHeap *heap, void *ptr, const char *file,
                                                  int line)
@@ -2992,9 +3004,7 @@ POOL__NEVER_INLINE POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, cons
     if (heap->plain_buffer) return pool__free_in_buffer(heap, ptr, file, line);
     if (!heap->inline_size) return pool__free_any(heap, ptr, file, line);
 
-    const Pool__Area *area = (const Pool__Area *)pool__likely_span(&heap->map, (uintptr_t)ptr);
-    uint8_t *mark = POOL__RARELY(!area) ? NULL : pool__area_mark(area, ptr);
-    const Pool__Stack *stack = pool__push_marked(&heap->cache, ptr, mark);
+    const Pool__Stack *stack = pool__push_marked(&heap->cache, ptr, pool__likely_mark(heap, ptr));
     if (POOL__RARELY(!stack)) return pool__free_mapped(heap, ptr, file, line);
     heap->headroom += stack->size;
     return true;
@@ -3010,7 +3020,8 @@ static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
     }
     if (POOL__ASAN || !(heap->inline_size || heap->thread_caches)) return 0;
     const uint8_t *mark = pool__region_mark(heap, ptr);
-    if (!mark) mark = pool__mapped_mark(&heap->map, ptr);
+    if (!mark && !heap->thread_caches) mark = pool__likely_mark(heap, ptr);
+    else if (!mark) mark = pool__mapped_mark(&heap->map, ptr);
     size_t size_class = mark ? pool__get_mark(mark) : 0;
     return size_class >= POOL__FIRST_CLASS ? pool__class_size(size_class) : 0;
 }
@@ -3050,11 +3061,34 @@ static size_t pool__area_pages(size_t bytes, size_t marks_per_page)
     return (pool__max(bytes, head) - head) / (marks_per_page + sizeof(uint32_t) + POOL__PAGE);
 }
 
+/* The pages that an area has, or would have, in a zone. In the region they are whole KiB. */
+static size_t pool__pages_in(const PoolHeap *heap, const Pool__Area *area, size_t zone)
+{
+    size_t pages = pool__area_pages(area->span.bytes, pool__marks_per_page(heap, area, zone));
+    return pool__region_mark(heap, area) ? pages - pages % 4 : pages;
+}
+
+/* Points the inline free at the region. Until there is one, this area will do, if it has the marks
+   of small blocks and is the first to. */
+static void pool__set_window(PoolHeap *heap, const Pool__Area *area)
+{
+    Pool__Window *window = &heap->window;
+    if (heap->inline_size && heap->region.marks) {
+        window->start = heap->region.start;
+        window->count = heap->region.marks;
+        window->marks = (uint8_t *)(window->start + POOL__REGION);
+    } else if (heap->inline_size && !window->count && area && area->zone == POOL__SMALL) {
+        window->start = (uintptr_t)area->span.start;
+        window->count = (size_t)area->marks * 16;
+        window->marks = pool__area_mark(area, area->span.start);
+    }
+}
+
 /* Lays out an area whose span.bytes is set, as one free run of a zone. */
 static void pool__format_area(PoolHeap *heap, Pool__Area *area, size_t zone)
 {
     size_t marks = pool__marks_per_page(heap, area, zone);
-    size_t pages = pool__area_pages(area->span.bytes, marks);
+    size_t pages = pool__pages_in(heap, area, zone);
     POOL_ASSERT(pages * marks / 16 < UINT16_MAX);
     area->zone = (uint8_t)zone;
     area->shift = zone == POOL__SMALL ? 4 : 8;
@@ -3063,14 +3097,12 @@ static void pool__format_area(PoolHeap *heap, Pool__Area *area, size_t zone)
     POOL__UNPOISON(body, (size_t)(end - body));
     memset(body, 0, (size_t)(end - body));
     POOL__POISON(end, (size_t)((char *)area + area->span.bytes - end));
-    area->span.start = pool__align_up(end, POOL__PAGE);
 
     /* In the region, start on a KiB, as a cache line of its marks does: see pool__add_slab. */
-    if (pool__region_mark(heap, area)) {
-        pages -= pages % 4;
-        area->span.start = (char *)area + area->span.bytes - pages * POOL__PAGE;
-    }
+    char *last_start = (char *)area + area->span.bytes - pages * POOL__PAGE;
+    area->span.start = pool__region_mark(heap, area) ? last_start : pool__align_up(end, POOL__PAGE);
     area->span.count = pages;
+    pool__set_window(heap, area);
     heap->capacity += pages * POOL__PAGE;
     pool__bin_add(heap, pool__run(area, 0, pages));
 }
@@ -3083,6 +3115,8 @@ static bool pool__vacate_area(PoolHeap *heap, Pool__Area *area)
     pool__inspect_run(&heap->core, whole);
     pool__bin_remove(heap, whole);
     heap->capacity -= whole.pages * POOL__PAGE;
+    if (heap->window.count && heap->window.start == (uintptr_t)area->span.start)
+        heap->window.count = 0;
     return true;
 }
 
@@ -3205,8 +3239,7 @@ static Pool__Run pool__obtain_run(PoolHeap *heap, Pool__Cache *cache, size_t zon
     for (size_t other = 0; other < POOL__ZONES; other++) {
         Pool__Area *area = pool__longest_run(&heap->zones[other]).area;
         if (area && other != zone && area->span.count <= 2 * POOL__MAX_STEP &&
-            pool__area_pages(area->span.bytes, pool__marks_per_page(heap, area, zone)) >= pages &&
-            pool__vacate_area(heap, area)) {
+            pool__pages_in(heap, area, zone) >= pages && pool__vacate_area(heap, area)) {
             pool__format_area(heap, area, zone);
             return pool__find_run(wanted, pages);
         }
@@ -3244,57 +3277,82 @@ static Pool__Run pool__obtain_run(PoolHeap *heap, Pool__Cache *cache, size_t zon
 
 /* ---- The heap: the region -------------------------------------------------------------------- */
 
-/* The region is reserved with the first area for small blocks, and committed as areas are cut from
-   it. If that fails, or the region is used up, areas come from malloc as in any other zone. */
+/* The region is reserved when a heap needs a second area for small blocks, so a program may have
+   any number of small heaps. Each area is committed as it is cut, and decommitted when it is
+   trimmed away. If any of that fails, or the region is full, areas come from malloc. */
 
-typedef enum Pool__PageAction { POOL__RESERVE, POOL__COMMIT, POOL__UNRESERVE } Pool__PageAction;
+typedef enum Pool__PageAction {
+    POOL__RESERVE,
+    POOL__COMMIT,
+    POOL__DECOMMIT,
+    POOL__UNRESERVE
+} Pool__PageAction;
 static uintptr_t pool__pages(Pool__PageAction action, uintptr_t at, size_t size);
 static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *span);
 
-enum { POOL__RESERVED = POOL__REGION + POOL__REGION / (int)POOL__ALIGN };
+enum {
+    POOL__RESERVED = POOL__REGION + POOL__REGION / (int)POOL__ALIGN,
+    POOL__GRANULES = POOL__REGION / (int)POOL__GRANULE
+};
 
-/* An area that is entered in the map, or NULL. It has about `pages`, or else is one that was
-   trimmed away: any is long enough for a slab. */
+/* Turns an area's granules from vacant to taken, or back. */
+static void pool__flip_granules(Pool__Region *region, uintptr_t at, size_t bytes)
+{
+    size_t first = (at - region->start) / POOL__GRANULE;
+    for (size_t i = first; i < first + bytes / POOL__GRANULE; i++)
+        region->vacant[i / 64] ^= (uint64_t)1 << i % 64;
+}
+
+static bool pool__reserve_region(PoolHeap *heap)
+{
+    const Pool__Area *area = heap->uncached || heap->core.alloc ? NULL : heap->areas;
+    while (area && area->zone != POOL__SMALL) area = area->next;
+    if (!area) return false;
+    memset(heap->region.vacant, 0xFF, sizeof heap->region.vacant);
+    pool__store(&heap->region.start, pool__pages(POOL__RESERVE, 0, POOL__RESERVED));
+    return heap->region.start != 0;
+}
+
+/* An area that is entered in the map, or NULL. It has about `pages`, or fewer if the first gap is
+   shorter: any is long enough for a slab. */
 static Pool__Area *pool__take_from_region(PoolHeap *heap, size_t pages)
 {
     Pool__Region *region = &heap->region;
-    if (heap->uncached || heap->core.alloc) return NULL;
-    if (!region->start) pool__store(&region->start, pool__pages(POOL__RESERVE, 0, POOL__RESERVED));
+    if (!region->start && !pool__reserve_region(heap)) return NULL;
+    size_t first = pool__next_bit(region->vacant, 0, POOL__GRANULES), end = first;
+    size_t limit = pool__min(first + pages / POOL__MIN_AREA, POOL__GRANULES);
+    while (end < limit && pool__bit(region->vacant[end / 64], end)) end++;
 
     /* Commit whole granules of memory and of marks, which suits any size of page. */
-    size_t cut = region->marks * POOL__ALIGN, bytes = pages / POOL__MIN_AREA * POOL__GRANULE;
-    if (!region->idle) {
-        size_t marks = (cut + bytes) / POOL__ALIGN,
-               had = pool__round_up(region->marks, POOL__GRANULE);
-        size_t more = pool__round_up(marks, POOL__GRANULE) - had;
-        if (!region->start || cut + bytes > POOL__REGION ||
-            (more && !pool__pages(POOL__COMMIT, region->start + POOL__REGION + had, more)) ||
-            !pool__pages(POOL__COMMIT, region->start + cut, bytes))
-            return NULL;
-        region->idle = (Pool__Area *)(region->start + cut);
-        region->idle->span.bytes = bytes;
-        region->idle->marks = 0;
-        region->idle->next = NULL;
-        pool__store(&region->marks, marks);
-        if (heap->inline_size) heap->inline_marks = marks;
-    }
+    uintptr_t at = region->start + first * POOL__GRANULE;
+    size_t bytes = (end - first) * POOL__GRANULE;
+    size_t marks = pool__max(end * POOL__GRANULE / POOL__ALIGN, region->marks);
+    size_t had = pool__round_up(region->marks, POOL__GRANULE);
+    size_t more = pool__round_up(marks, POOL__GRANULE) - had;
+    if (!bytes || (more && !pool__pages(POOL__COMMIT, region->start + POOL__REGION + had, more)) ||
+        !pool__pages(POOL__COMMIT, at, bytes))
+        return NULL;
+    pool__store(&region->marks, marks);
+    pool__set_window(heap, NULL);
 
-    Pool__Area *area = region->idle;
+    Pool__Area *area = (Pool__Area *)at;
+    area->span.bytes = bytes;
     if (!pool__map_add(&heap->core, &heap->map, &area->span)) return NULL;
-    region->idle = area->next;
+    pool__flip_granules(region, at, bytes);
     return area;
 }
 
-/* Takes back an area that has left the map, and lets the system have all but its head. Its marks
-   are 0 and stay readable, so a late free is still refused. False if it is not the region's. */
+/* Takes back an area that has left the map. Its marks are 0 and stay readable, so a late free is
+   still refused. False if it is not the region's. */
 static bool pool__give_to_region(PoolHeap *heap, Pool__Area *area)
 {
     uint8_t *marks = pool__region_mark(heap, area);
+    size_t bytes = area->span.bytes;
     if (!marks) return false;
-    pool__discard(&heap->core, area + 1, area->span.bytes - sizeof *area);
-    pool__discard(&heap->core, marks, area->span.bytes / POOL__ALIGN);
-    area->next = heap->region.idle;
-    heap->region.idle = area;
+    POOL__UNPOISON(area, bytes);
+    pool__flip_granules(&heap->region, (uintptr_t)area, bytes);
+    pool__pages(POOL__DECOMMIT, (uintptr_t)area, bytes);
+    pool__discard(&heap->core, marks, bytes / POOL__ALIGN);
     return true;
 }
 
@@ -3303,8 +3361,8 @@ static void pool__release_region(PoolHeap *heap)
     if (!heap->region.start) return;
     POOL__UNPOISON((void *)heap->region.start, heap->region.marks * POOL__ALIGN);
     pool__pages(POOL__UNRESERVE, heap->region.start, POOL__RESERVED);
-    memset(&heap->region, 0, sizeof heap->region);
-    heap->inline_marks = 0;
+    heap->region.start = heap->region.marks = 0;
+    if (heap->inline_size) heap->window.count = 0;
 }
 
 /* ---- The heap: holes ------------------------------------------------------------------------- */
@@ -4042,7 +4100,8 @@ static void pool__label_heap(PoolHeap *heap, const PoolHeapDesc *desc)
     core->watched =
         POOL__ASAN || core->debug || core->trace || heap->lock || heap->shared || heap->passthrough;
     heap->inline_size = core->watched || heap->buffer ? 0 : (size_t)POOL__MAX_CACHED;
-    heap->inline_marks = heap->inline_size ? heap->region.marks : 0;
+    if (!heap->inline_size) heap->window.count = 0;
+    pool__set_window(heap, NULL);
     heap->plain_buffer = heap->buffer && !core->watched;
 }
 
@@ -4267,6 +4326,16 @@ static inline void pool__unlist_node(PoolRanges *ranges, const Pool__Node *node)
     ranges->filled[bin / 64] &= ~((uint64_t)!ranges->bins[bin] << bin % 64);
 }
 
+/* An object that is set up again may get the same addresses, so the time goes in too. Waiting a
+   moment for the clock to tick makes sure that the next salt has a later one. */
+static uint32_t pool__new_salt(const PoolRanges *ranges, const Pool__Node *nodes)
+{
+    clock_t now = clock();
+    for (int tries = 0; tries < 100 && clock() == now;) tries++;
+    return (uint32_t)pool__mix(pool__mix(pool__mix(0, (uintptr_t)ranges), (uintptr_t)nodes),
+                               (uint64_t)now);
+}
+
 /* Makes sure that `more` nodes can be added. The array doubles. */
 static bool pool__reserve_nodes(PoolRanges *ranges, size_t more)
 {
@@ -4281,7 +4350,7 @@ static bool pool__reserve_nodes(PoolRanges *ranges, size_t more)
         memcpy(nodes, ranges->nodes, count * sizeof *nodes);
     } else {
         memset(nodes, 0, sizeof *nodes);
-        ranges->salt = (uint32_t)pool__mix(pool__mix(0, (uintptr_t)ranges), (uintptr_t)nodes);
+        ranges->salt = pool__new_salt(ranges, nodes);
     }
     pool__release(&ranges->core, ranges->nodes, old * sizeof *nodes, POOL__WORD);
     ranges->nodes = nodes;
@@ -5133,9 +5202,9 @@ static size_t pool__span_align(const Pool__Map *map)
 /* Enters a span whose `bytes` is set. False if memory runs out. */
 static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *span)
 {
-    if (span->bytes < POOL__GRANULE || (!map->lone && !map->cells)) {
+    if (span->bytes < POOL__GRANULE || (!map->lone && !map->cells && !map->shared)) {
         POOL_ASSERT(!map->lone);
-        pool__store(&map->lone, (uintptr_t)span);
+        map->lone = span;
         return true;
     }
 
@@ -5147,7 +5216,7 @@ static bool pool__map_add(const Pool__Core *core, Pool__Map *map, Pool__Span *sp
     if (room) pool__map_enter(map, span);
     if (room && joins) {
         pool__map_enter(map, joins);
-        pool__store(&map->lone, 0);
+        map->lone = NULL;
     }
     pool__store(&map->version, map->version + 1);
     return room;
@@ -5170,7 +5239,7 @@ static void pool__map_remove(const Pool__Core *core, Pool__Map *map, const Pool_
     size_t keys = span == map->lone ? 0 : pool__key_count(span);
     POOL_ASSERT(!keys || map->cells);
     pool__store(&map->version, map->version + 1);
-    if (!keys) pool__store(&map->lone, 0);
+    if (!keys) map->lone = NULL;
     for (uintptr_t end = key + keys; key < end; key++) {
         Pool__Cell *cell = pool__cell(map, key);
         uintptr_t other = cell->is.words[cell->is.words[0] == address];
@@ -5419,6 +5488,7 @@ __declspec(dllimport) void __stdcall Sleep(unsigned long);
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 /* The advice that takes pages at once. A strict -std or _POSIX_C_SOURCE hides it and madvise. */
 #if defined(__linux__) && defined(MADV_DONTNEED)
@@ -5540,25 +5610,32 @@ void pool__lsan_unregister(const void *, size_t) POOL__WEAK("__lsan_unregister_r
 #define POOL__LSAN(verb, at, size) ((void)0)
 #endif
 
-/* Acts on whole pages, and returns their address, or 0 if it failed. A 32-bit program has too few
-   addresses to spare, and reserves none. */
+/* Acts on whole pages, and returns their address, or 0 if it failed. A program that is short of
+   addresses, having 32 bits of them or a limit, reserves none. */
 static uintptr_t pool__pages(Pool__PageAction action, uintptr_t at, size_t size)
 {
     void *start = (void *)at;
 #if defined(POOL__WINDOWS) && defined(_WIN64)
-    if (action == POOL__UNRESERVE) return VirtualFree(start, 0, 0x8000) ? at : 0; /* MEM_RELEASE */
-    return (uintptr_t)(action == POOL__COMMIT
-                           ? VirtualAlloc(start, size, 0x1000, 4)   /* MEM_COMMIT, read and write */
-                           : VirtualAlloc(start, size, 0x2000, 1)); /* MEM_RESERVE, no access */
+    switch (action) {
+    case POOL__RESERVE: return (uintptr_t)VirtualAlloc(NULL, size, 0x2000, 1); /* MEM_RESERVE */
+    case POOL__COMMIT: return (uintptr_t)VirtualAlloc(start, size, 0x1000, 4); /* MEM_COMMIT */
+    case POOL__DECOMMIT: return VirtualFree(start, size, 0x4000) ? at : 0;     /* MEM_DECOMMIT */
+    default: return VirtualFree(start, 0, 0x8000) ? at : 0;                    /* MEM_RELEASE */
+    }
 #elif defined(POOL__ANONYMOUS) && defined(POOL__ADVICE) && UINTPTR_MAX > UINT32_MAX
+    struct rlimit limit;
+    if (action == POOL__RESERVE && !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+        return 0;
     if (action == POOL__COMMIT) return mprotect(start, size, PROT_READ | PROT_WRITE) ? 0 : at;
     if (action == POOL__UNRESERVE) {
         POOL__LSAN(unregister, start, size);
         return munmap(start, size) ? 0 : at;
     }
-    start = mmap(start, size, PROT_NONE, MAP_PRIVATE | POOL__ANONYMOUS, -1, 0);
+    /* Mapping fresh pages over old ones is the one way to decommit that every Unix honours. */
+    int flags = MAP_PRIVATE | POOL__ANONYMOUS | (action == POOL__DECOMMIT ? MAP_FIXED : 0);
+    start = mmap(start, size, PROT_NONE, flags, -1, 0);
     if (start == MAP_FAILED) return 0;
-    POOL__LSAN(register, start, size);
+    if (action == POOL__RESERVE) POOL__LSAN(register, start, size);
     return (uintptr_t)start;
 #else
     (void)action, (void)start, (void)size;

@@ -50,6 +50,26 @@ def a_trim_gives_the_system_what_lies_below_a_lasting_malloc_or_between_survivor
         assert mebibytes(work, "heap") < 20, work
 
 
+@test
+def heaps_leave_a_program_that_has_a_limit_its_room(folder):
+    program = build(folder, "main", IMPLEMENTATION + """
+#include <sys/resource.h>
+static PoolHeap heaps[3];
+int main(int argc, char **argv) {
+    setrlimit(argv[1][0] == 'A' ? RLIMIT_AS : RLIMIT_DATA, &(struct rlimit){600 << 20, 600 << 20});
+    for (PoolHeap *heap = heaps; heap < heaps + argc + 1; heap++) {
+        for (int i = 0; i < 300000; i++) if (!pool_heap_alloc(heap, 500, 0)) return 1;
+        pool_heap_reset(heap);
+        for (int i = 0; i < 1000; i++) pool_heap_alloc(heap, 500, 0);
+        pool_heap_trim(heap, 0);
+    }
+    void *volatile large = malloc(400 << 20);
+    return large ? 0 : 2;
+}""")
+    run(program, "AS")
+    run(program, "DATA")
+
+
 GAME = "#define POOL_DEBUG\n" + IMPLEMENTATION + """
 void start(Pool *pool, PoolHeap *heap, void **kept, bool debug) {
     pool_init(pool, &(PoolDesc){.name = "sparks", .item_size = 8, .debug = debug});

@@ -1,6 +1,8 @@
 /* Ranges: fitting, tickets, fences, growth, and a comparison with a map of every unit. */
 #include "rig.h"
 
+#include <time.h>
+
 static PoolRanges ranges;
 static uint64_t traced; /* the sum of what the trace hook believes to be taken */
 
@@ -103,6 +105,31 @@ TEST(a_stale_foreign_or_changed_range_is_refused_and_named)
 }
 
 /* Four thousand million rounds would take a minute, so this winds the private counter forward. */
+static void *same_memory(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
+{
+    static uint64_t memory[200];
+    (void)user, (void)ptr, (void)old_size, (void)align;
+    CHECK(new_size <= sizeof memory);
+    return new_size ? memory : NULL;
+}
+
+TEST(a_ticket_of_the_last_level_is_refused_though_every_address_is_the_same)
+{
+    PoolRangesDesc desc = ranges_desc(100, 0);
+    desc.alloc = same_memory;
+    CHECK(pool_ranges_init(&ranges, &desc));
+    PoolRange old = pool_ranges_alloc(&ranges, 10, 0);
+    pool_ranges_destroy(&ranges);
+    for (clock_t then = clock(); clock() == then;) continue;
+
+    CHECK(pool_ranges_init(&ranges, &desc));
+    PoolRange range = pool_ranges_alloc(&ranges, 10, 0);
+    CHECK(range.offset == old.offset && !pool_ranges_free(&ranges, old));
+    CHECK_LOG_HAS("foreign ticket");
+    CHECK(pool_ranges_free(&ranges, range));
+    pool_ranges_destroy(&ranges);
+}
+
 TEST(a_ticket_stays_stale_when_its_counter_runs_out)
 {
     start(10, 0);
@@ -233,6 +260,7 @@ int main(int argc, char **argv)
     RUN(a_request_that_exactly_fills_a_hole_finds_it_behind_many_shorter_ones);
     RUN(sizes_and_multiples_up_to_the_largest_do_not_overflow);
     RUN(a_stale_foreign_or_changed_range_is_refused_and_named);
+    RUN(a_ticket_of_the_last_level_is_refused_though_every_address_is_the_same);
     RUN(a_ticket_stays_stale_when_its_counter_runs_out);
     RUN(bad_requests_are_named_and_change_nothing);
     RUN(a_zeroed_object_is_empty_and_can_grow);

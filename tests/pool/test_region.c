@@ -2,21 +2,31 @@
    copy of the implementation, whose system calls go through the stand-ins here. */
 #include "check.h"
 
+#include <string.h>
+
 #if UINTPTR_MAX > UINT32_MAX
 static struct {
-    size_t calls, fail_at, reservations, committed;
+    size_t calls, fail_at, reservations;
     char *start;
     size_t size;
+    bool committed[272 * 16]; /* for each 64 KiB */
 } os;
 
-static bool refused(void *at, size_t size)
+static bool refused(void *at, size_t size, bool commit)
 {
+    size_t offset = (size_t)((uintptr_t)at - (uintptr_t)os.start);
     CHECK(size > 0 && size % 65536 == 0); /* so any size of page will do */
-    if (at) CHECK(os.start && (size_t)((char *)at - os.start) % 65536 == 0);
-    if (at) CHECK((size_t)((char *)at - os.start) + size <= os.size);
+    if (at) CHECK(os.start && offset % 65536 == 0 && offset + size <= os.size);
     if (++os.calls == os.fail_at) return true;
-    if (at) os.committed += size;
+    if (at) memset(os.committed + offset / 65536, commit, size / 65536);
     return false;
+}
+
+static size_t committed(void)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(os.committed); i++) bytes += os.committed[i] ? 65536 : 0;
+    return bytes;
 }
 
 static void *reserved(void *start, size_t size)
@@ -31,7 +41,8 @@ static void released(void *at)
 {
     CHECK(at == os.start);
     os.start = NULL;
-    os.committed = os.size = 0;
+    os.size = 0;
+    memset(os.committed, 0, sizeof os.committed);
 }
 
 #ifdef _WIN32
@@ -39,14 +50,15 @@ static void released(void *at)
 
 static void *fake_alloc(void *at, SIZE_T size, DWORD type, DWORD access)
 {
-    if (type != MEM_RESET && refused(at, size)) return NULL;
+    if (type != MEM_RESET && refused(at, size, true)) return NULL;
     void *start = VirtualAlloc(at, size, type, access);
     return at ? start : reserved(start, size);
 }
 
 static BOOL fake_free(void *at, SIZE_T size, DWORD type)
 {
-    released(at);
+    if (type == MEM_RELEASE) released(at);
+    else if (refused(at, size, false)) return FALSE;
     return VirtualFree(at, size, type);
 }
 #define VirtualAlloc fake_alloc
@@ -56,13 +68,14 @@ static BOOL fake_free(void *at, SIZE_T size, DWORD type)
 
 static void *fake_mmap(void *at, size_t size, int access, int flags, int file, int offset)
 {
-    return refused(at, size) ? MAP_FAILED
-                             : reserved(mmap(at, size, access, flags, file, offset), size);
+    if (refused(at, size, false)) return MAP_FAILED;
+    void *start = mmap(at, size, access, flags, file, offset);
+    return at ? start : reserved(start, size);
 }
 
 static int fake_mprotect(void *at, size_t size, int access)
 {
-    return refused(at, size) ? -1 : mprotect(at, size, access);
+    return refused(at, size, true) ? -1 : mprotect(at, size, access);
 }
 
 static int fake_munmap(void *at, size_t size)
@@ -121,37 +134,45 @@ static void finish(void)
     CHECK_STR(logged.text, "");
 }
 
-TEST(only_small_blocks_of_a_heap_without_a_hook_reserve_and_they_commit_what_they_use)
+TEST(only_many_small_blocks_with_no_hook_reserve_and_they_commit_what_they_use)
 {
     PoolHeapDesc hooked = heap_desc(false);
-    CHECK(pool_heap_init(&heap, &hooked) && pool_heap_free(&heap, pool_heap_alloc(&heap, 8, 0)));
+    CHECK(pool_heap_init(&heap, &hooked));
+    fill(1000, 300);
     CHECK(!os.start);
+    empty(0, 1000);
     finish();
 
     start(false, 0);
-    CHECK(pool_heap_free(&heap, pool_heap_alloc(&heap, 5000, 0)) && !os.start);
+    fill(100, 5000);
+    empty(0, 100);
+    pool_heap_trim(&heap, 0);
+    fill(100, 300);
+    CHECK(!os.start);
+    empty(0, 100);
     fill(10000, 300);
     CHECK(os.reservations == 1 && os.size == 272 * MIB && in_region(blocks[9999]));
-    CHECK(os.committed > 3 * MIB && os.committed < 4 * MIB);
+    CHECK(committed() > 3 * MIB && committed() < 4 * MIB);
     empty(0, 10000);
     finish();
 }
 
-TEST(a_heap_goes_on_with_malloc_if_any_reservation_or_commit_fails)
+TEST(a_heap_goes_on_if_any_reservation_commit_or_decommit_fails)
 {
-    for (size_t fail_at = 1;; fail_at++) {
-        size_t outside = 0;
+    size_t fail_at = 0;
+    do {
+        fail_at++;
         start(fail_at % 2, fail_at);
-        fill(5000, 300);
-        for (size_t i = 0; i < 5000; i++) outside += !in_region(memset(blocks[i], 1, 300));
-        empty(0, 5000);
-        finish();
-        CHECK_EQ(outside > 0, os.calls >= fail_at);
-        if (!outside) {
-            CHECK(fail_at > 20);
-            break;
+        for (int round = 0; round < 2; round++) {
+            fill(3000, 300);
+            for (size_t i = 0; i < 3000; i++) memset(blocks[i], 1, 300);
+            empty(0, 2999);
+            pool_heap_trim(&heap, 0);
+            empty(2999, 3000);
         }
-    }
+        finish();
+    } while (os.calls >= fail_at);
+    CHECK(fail_at > 50);
 }
 
 TEST(small_blocks_go_on_past_the_end_of_the_region)
@@ -180,26 +201,38 @@ TEST(no_address_in_the_region_can_be_freed_but_a_live_blocks)
     }
 }
 
-TEST(trimmed_areas_are_used_again_and_an_empty_heap_gives_up_its_addresses)
+TEST(trimmed_areas_are_decommitted_and_used_again_and_an_empty_heap_gives_up_its_addresses)
 {
-    size_t committed = 0;
     start(false, 0);
     void *lasting = pool_heap_alloc(&heap, 8, 0);
     for (int round = 0; round < 4; round++) {
         fill(20000, 200);
-        if (round == 0) committed = os.committed;
+        for (size_t i = 0; i < 20000; i++)
+            CHECK(!in_region(blocks[i]) || blocks[i] < os.start + 5 * MIB);
         empty(0, 20000);
         pool_heap_trim(&heap, 0);
-        CHECK(pool_heap_stats(&heap).capacity <= 65536 && os.committed <= committed + 65536);
+        CHECK(pool_heap_stats(&heap).capacity <= 65536 && committed() <= 5 * 65536); /* marks */
     }
     CHECK(pool_heap_free(&heap, lasting));
     pool_heap_trim(&heap, 0);
     CHECK(!os.start && !pool_heap_free(&heap, lasting));
     CHECK_LOG_HAS("foreign pointer");
-    fill(1, 8);
-    CHECK(os.reservations == 2 && in_region(blocks[0]));
-    empty(0, 1);
+    fill(1000, 200);
+    CHECK(os.reservations == 2 && in_region(blocks[999]));
+    empty(0, 1000);
     finish();
+}
+
+TEST(a_block_of_any_size_is_had_when_empty_areas_of_the_region_might_serve_it)
+{
+    for (size_t size = 62000; size < 66000; size += 256) {
+        start(false, 0);
+        fill(3000, 64);
+        empty(0, 3000);
+        fill(6, size);
+        empty(0, 6);
+        finish();
+    }
 }
 
 TEST(a_reset_kills_the_blocks_of_the_region)
@@ -244,6 +277,7 @@ static void claim_kibibytes(void *user)
     static void *owners[1 << 13];
     for (size_t end = made + 1000; made < end; made++) {
         CHECK((blocks[made] = (char *)pool_heap_alloc(&heap, 1 + made * 37 % 200, 0)) != NULL);
+        if (!in_region(blocks[made])) continue;
         size_t index = (size_t)(blocks[made] - os.start) / 1024;
         CHECK(index < COUNT_OF(owners) && (!owners[index] || owners[index] == user));
         owners[index] = user;
@@ -264,12 +298,12 @@ TEST(threads_that_keep_to_themselves_share_no_cache_line_of_marks)
 TEST(a_check_notices_a_wild_write_to_the_regions_marks)
 {
     start(false, 0);
-    fill(1, 100);
-    poke(os.start, 256 * MIB + 4000, 9);
+    fill(1000, 100);
+    poke(os.start, 256 * MIB + 1, 9);
     CHECK(!pool_heap_check(&heap));
     CHECK_LOG_HAS("blocks marked, not");
-    poke(os.start, 256 * MIB + 4000, 0);
-    empty(0, 1);
+    poke(os.start, 256 * MIB + 1, 0);
+    empty(0, 1000);
     finish();
 }
 #endif
@@ -278,11 +312,12 @@ int main(int argc, char **argv)
 {
     check_begin(argc, argv);
 #if UINTPTR_MAX > UINT32_MAX
-    RUN(only_small_blocks_of_a_heap_without_a_hook_reserve_and_they_commit_what_they_use);
-    RUN(a_heap_goes_on_with_malloc_if_any_reservation_or_commit_fails);
+    RUN(only_many_small_blocks_with_no_hook_reserve_and_they_commit_what_they_use);
+    RUN(a_heap_goes_on_if_any_reservation_commit_or_decommit_fails);
     RUN(small_blocks_go_on_past_the_end_of_the_region);
     RUN(no_address_in_the_region_can_be_freed_but_a_live_blocks);
-    RUN(trimmed_areas_are_used_again_and_an_empty_heap_gives_up_its_addresses);
+    RUN(trimmed_areas_are_decommitted_and_used_again_and_an_empty_heap_gives_up_its_addresses);
+    RUN(a_block_of_any_size_is_had_when_empty_areas_of_the_region_might_serve_it);
     RUN(a_reset_kills_the_blocks_of_the_region);
     RUN(a_lock_that_is_given_later_is_taken_for_each_free);
     RUN(threads_that_keep_to_themselves_share_no_cache_line_of_marks);

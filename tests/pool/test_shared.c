@@ -122,6 +122,47 @@ TEST(threads_trade_blocks_while_the_heap_grows_and_is_trimmed)
     }
 }
 
+static int finished;
+
+/* One thread makes and trims away areas of each kind. The other asks about what is not the heap's. */
+static void come_and_go(void *user)
+{
+    static char foreign[64];
+    if ((uintptr_t)user == 1) {
+        for (size_t round = 0; round < 40; round++) {
+            void *blocks[200];
+            size_t count = round % 2 ? 1 : COUNT_OF(blocks), size = round % 2 ? 1 << 20 : 900;
+            for (size_t i = 0; i < count; i++) CHECK((blocks[i] = pool_heap_alloc(&heap, size, 0)));
+            for (size_t i = 0; i < count; i++) CHECK(pool_heap_free(&heap, blocks[i]));
+            pool_heap_trim(&heap, 0);
+        }
+        test_counter_add(&finished, 1);
+    }
+    for (int i = 0; i % 500 || !test_counter_add(&finished, 0); i++)
+        CHECK(pool_heap_free(&heap, NULL) && !pool_heap_usable_size(&heap, foreign));
+}
+
+static void take_turns(void *user, bool take)
+{
+    (void)user;
+    if (take) test_lock();
+    else test_unlock();
+}
+
+TEST(null_and_foreign_pointers_touch_nothing_that_another_thread_is_giving_back)
+{
+    for (int locked = 0; locked < 2; locked++) {
+        PoolHeapDesc desc = heap_desc(false);
+        desc.alloc = NULL;
+        desc.shared = true;
+        desc.lock = locked ? take_turns : NULL;
+        CHECK(pool_heap_init(&heap, &desc));
+        finished = 0;
+        run_threads(2, come_and_go);
+        finish_heap(&heap);
+    }
+}
+
 static void *survivors[2][12000];
 
 /* Each phase uses a larger size and leaves a few blocks, which later phases free and make again. */
@@ -279,6 +320,7 @@ int main(int argc, char **argv)
     RUN(sharing_can_change_only_while_no_block_is_live);
 #if TEST_THREADS
     RUN(threads_trade_blocks_while_the_heap_grows_and_is_trimmed);
+    RUN(null_and_foreign_pointers_touch_nothing_that_another_thread_is_giving_back);
     RUN(threads_fill_the_holes_between_blocks_that_others_still_use);
     RUN(a_block_that_another_thread_freed_cannot_be_freed_again);
     RUN(with_debug_only_one_of_several_frees_at_once_passes);
