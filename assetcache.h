@@ -416,7 +416,8 @@ MOUNTS
     it hides or uncovers in one transaction, during which other loads wait. If that fails, the old
     mounts stay, assetcache_mount_error says why, and no mix of versions is ever seen. An asset
     whose file an unmount takes away becomes FAILED, with its dependents, and does not stop the
-    rest. A bundle's entry with the same size and CRC as the one it replaces is no change.
+    rest. A bundle's entry with the same size and CRC as the one it replaces is no change;
+    but if that one could not be read, its asset reloads just afterwards.
 
 NAMES OF FILES
 
@@ -4535,8 +4536,10 @@ static bool assetcache__fetch_next(AssetCache *cache)
 /* Making, restarting and ending jobs, and giving up what a job or record has. Nothing here runs a
    loader's callback or unloads: data goes to the graveyard, and assets to the idle list. */
 
-static bool assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
-                                    Asset__Files *files, const Asset__Mounts *old, uint64_t serial);
+typedef enum Asset__Move { ASSETCACHE__STAYED, ASSETCACHE__COPIED, ASSETCACHE__MOVED } Asset__Move;
+static Asset__Move assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
+                                           Asset__Files *files, const Asset__Mounts *old,
+                                           uint64_t serial);
 static bool assetcache__is_orphan(const AssetCache *cache, Asset__Job *job);
 static void assetcache__retry(AssetCache *cache, Asset__Record *asset);
 
@@ -4815,7 +4818,7 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
                  (attempt->mounts != cache->mounts &&
                   (cache->stopping || /* its fetches may be for a mount that is about to be freed */
                    assetcache__files_moved(cache, asset, &attempt->files, attempt->mounts,
-                                           assetcache__next_serial(cache))));
+                                           assetcache__next_serial(cache)) != ASSETCACHE__STAYED));
     assetcache__mounts_release(cache, &attempt->mounts);
     if (stale && asset->job != job) assetcache__job_free(cache, job);
     else if (stale) {
@@ -6017,13 +6020,17 @@ static bool assetcache__transact(AssetCache *cache)
 /* A change of mounts is a transaction whose first members are the assets whose files it moves. */
 
 /* Whether any of the files would read differently now than it did under the old mounts. Only a new
-   mount that has the file, or the loss of the one that had it, is worth a closer look. */
-static bool assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
-                                    Asset__Files *files, const Asset__Mounts *old, uint64_t serial)
+   mount that has the file, or the loss of the one that had it, is worth a closer look. COPIED means
+   that none has moved, but one that could not be read is now another mount's: a bundle's entry has
+   the same stamp as a damaged copy of it. */
+static Asset__Move assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
+                                           Asset__Files *files, const Asset__Mounts *old,
+                                           uint64_t serial)
 {
     const Asset__Mounts *set = cache->mounts;
     uint64_t top = old->count > 0 ? old->items[old->count - 1]->serial : 0;
     bool added = set->count > 0 && set->items[set->count - 1]->serial > top;
+    Asset__Move move = ASSETCACHE__STAYED;
     for (ASSETCACHE__EACH_FILE(files)) {
         bool lost = file->mount && !assetcache__mounts_have(set, file->mount);
         if (!lost && !added) continue;
@@ -6031,14 +6038,11 @@ static bool assetcache__files_moved(AssetCache *cache, const Asset__Record *asse
         assetcache__reader_init(&reader, assetcache__file_path(asset, file), true, serial, serial);
         assetcache__mounts_open(set, lost ? 0 : top, &reader);
         assetcache__reader_close(&reader);
-        if ((lost || reader.mount) && assetcache__stamp(&reader) != file->stamp) return true;
-
-        /* A bundle's entry has the same stamp as a damaged copy of it. But data that has outlived
-           a failed reload is not tried again, since to fail once more would refuse the change. */
-        if (file->unreadable && reader.mount && !(assetcache__has_data(asset) && asset->error))
-            return true;
+        if ((lost || reader.mount) && assetcache__stamp(&reader) != file->stamp)
+            return ASSETCACHE__MOVED;
+        if (file->unreadable && reader.mount) move = ASSETCACHE__COPIED;
     }
-    return false;
+    return move;
 }
 
 /* Whether a job missed a file that its asset had from a mount that is now being taken away. */
@@ -6130,15 +6134,24 @@ static bool assetcache__find_candidates(AssetCache *cache, Asset__Candidates *ca
     return true;
 }
 
-/* Enlists the assets whose files have moved. Jobs that are SENT are checked when they come back. */
-static bool assetcache__enlist_moved(AssetCache *cache, uint64_t serial)
+/* Enlists an asset if its files have moved. If they are only worth another try, that comes after
+   the change, so that it cannot fail the change. False if memory runs out. */
+static bool assetcache__follow_files(AssetCache *cache, Asset__Record *asset, Asset__Files *files,
+                                     uint64_t serial)
 {
     const Asset__Mounts *old = cache->transaction->old_mounts;
+    Asset__Move move = assetcache__files_moved(cache, asset, files, old, serial);
+    if (move == ASSETCACHE__COPIED) assetcache__mark_dirty(cache, asset);
+    return move != ASSETCACHE__MOVED || assetcache__enlist(cache, asset);
+}
+
+/* Does that for every asset that may need it. Jobs that are SENT are checked when they come back. */
+static bool assetcache__enlist_moved(AssetCache *cache, uint64_t serial)
+{
     for (ASSETCACHE__EACH_LINK(&cache->jobs)) {
         Asset__Job *job = ASSETCACHE__JOB(listed, link);
-        if (job->phase != ASSETCACHE__SENT &&
-            assetcache__files_moved(cache, job->asset, &job->attempt.files, old, serial))
-            assetcache__enlist(cache, job->asset);
+        if (job->phase != ASSETCACHE__SENT)
+            assetcache__follow_files(cache, job->asset, &job->attempt.files, serial);
     }
 
     Asset__Candidates candidates = {cache->files, assetcache__walk(cache)};
@@ -6148,8 +6161,7 @@ static bool assetcache__enlist_moved(AssetCache *cache, uint64_t serial)
         if (listed) asset = asset ? asset->next : candidates.walk.first;
         else asset = assetcache__next_record(cache, &index, end);
         if (!asset) return true;
-        if (!asset->job && assetcache__files_moved(cache, asset, &asset->as.files, old, serial) &&
-            !assetcache__enlist(cache, asset))
+        if (!asset->job && !assetcache__follow_files(cache, asset, &asset->as.files, serial))
             return false;
     }
 }

@@ -194,6 +194,31 @@ TEST(links_are_followed_and_neither_a_loop_nor_a_pipe_hangs)
 }
 #endif
 
+TEST(a_mount_is_not_refused_for_a_file_that_was_as_unreadable_before_it)
+{
+    const char *folder = test_folder();
+    test_write_text(folder, "car", "old"), test_write_text(folder, "sign", "old");
+    test_write_text(folder, "horn", "a horn that is over the limit");
+    world_describe(-1);
+    world.desc.root = folder;
+    world.desc.max_file_size = 20;
+    world_open();
+    AssetRef car = world_ready("car"), sign = world_ready("sign");
+    test_write_text(folder, "car", "new need:horn");
+    world_reload("car");
+    CHECK_HAS(world_error("car"), "over the limit");
+
+    test_write_text(folder, "sign", "newer");
+    CHECK(assetcache_mount(world.cache, folder));
+    CHECK_EQ(assetcache_wait_mounts(world.cache), ASSET_READY);
+    world_settle();
+    CHECK_STR(world_text("sign"), "newer");
+    CHECK_STR(world_text("car"), "old");
+    test_log_clear(&world.log);
+    world_release(car), world_release(sign);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -208,5 +233,6 @@ int main(int argc, char **argv)
 #if !defined(_WIN32) && !defined(__EMSCRIPTEN__)
     RUN(links_are_followed_and_neither_a_loop_nor_a_pipe_hangs);
 #endif
+    RUN(a_mount_is_not_refused_for_a_file_that_was_as_unreadable_before_it);
     return check_end();
 }
