@@ -2303,7 +2303,8 @@ static void pool__return(PoolHeap *heap, const Pool__Entry *entry, size_t count,
         if (!area || pool__page_of(area, entry[i].block) >= area->span.count)
             area = (Pool__Area *)pool__map_find(&heap->map, entry[i].block);
         POOL_ASSERT(area);
-        POOL__PREFETCH(pool__slab_at(areas[i] = area, pool__page_of(area, entry[i].block)));
+        areas[i] = area;
+        POOL__PREFETCH(pool__slab_at(area, pool__page_of(area, entry[i].block)));
     }
 
     while (entry < end) {
