@@ -181,8 +181,8 @@ HOW THE HEAP WORKS
         area   [ head | tags ][ slab: | | | | ][ block    ][ free run ][ block ] ...
 
     A growing heap adds caches. Each size of 32 KiB or less belongs to a size class, which has a
-    stack of up to 64 free blocks. Allocating pops a block, and freeing pushes it. A byte away from
-    the block, its mark, says whether it is live and gives its class. So the free that finds the
+    stack of up to 64 free blocks. Allocating pops a block, and freeing pushes it. A separate byte,
+    the block's mark, says whether it is live and gives its class. So the free that finds the
     right stack has also checked the pointer. Only when a stack is empty or full do blocks move to
     or from the slabs and runs. Each stack takes up to 1 KiB when its class is first used.
 
