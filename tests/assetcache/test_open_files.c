@@ -428,14 +428,19 @@ TEST(an_inner_or_prefix_in_another_case_names_the_same_mount)
 {
     begin();
     test_write_text(shelf.folder, "mod/a", "a");
-    AssetMountDesc descs[] = {
-        desc_of(shelf.folder, "mod", "dlc"), desc_of(shelf.folder, "MOD", "Dlc"),
-        desc_of(shelf.folder, "mod", "dlc/two"), desc_of(shelf.folder, "Mod", "DLC")};
-    static const size_t counts[] = {1, 1, 2, 1};
-    descs[3].unmount = true;
-    for (size_t i = 0; i < COUNT_OF(descs); i++) {
-        CHECK(assetcache_change_mounts(shelf.cache, &descs[i], 1));
-        CHECK_EQ(assetcache_mounts(shelf.cache, NULL, 0), counts[i]);
+    static const struct {
+        const char *inner, *prefix;
+        bool unmount;
+        size_t mounts_after;
+    } steps[] = {{"mod", "dlc", false, 1},
+                 {"MOD", "Dlc", false, 1},
+                 {"mod", "dlc/two", false, 2},
+                 {"Mod", "DLC", true, 1}};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        AssetMountDesc desc = desc_of(shelf.folder, steps[i].inner, steps[i].prefix);
+        desc.unmount = steps[i].unmount;
+        CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
+        CHECK_EQ(assetcache_mounts(shelf.cache, NULL, 0), steps[i].mounts_after);
     }
     CHECK_STR(shelf_list(&shelf, NULL), "dlc/two/a ");
     shelf_close(&shelf);

@@ -8,6 +8,7 @@ from headers import HEADERS, PREFIXES, build, include
 
 LAYERS = {"arena": ["NO_RECORDER"], "pool": ["NO_HEAP", "NO_RANGES"], "handle": ["NO_SAVE"],
           "assetcache": ["NO_ZIP"]}
+IMPORTED = "Uw"  # nm's letters for a symbol that is used and not defined; "w" if it may be absent
 
 
 def copies(folder):
@@ -55,7 +56,7 @@ def each_exports_only_its_own_prefix_and_has_no_writable_global(folder):
         found = symbols(folder, include(name, "IMPLEMENTATION"))
         assert "T" in found.values()
         for symbol, kind in found.items():
-            assert kind in "UTtr", f"{symbol} is data of kind {kind}"
+            assert kind in IMPORTED + "Ttr", f"{symbol} is data of kind {kind}"
             assert kind not in "Tt" or symbol.startswith(PREFIXES[name]), symbol
 
 
@@ -71,7 +72,7 @@ def without_the_os_only_the_c_library_is_used(folder):
                          r"|realloc|free|abort|assert|qsort|stack_chk|clock$|raise$|cpu_model)")
     for name in copies(folder):
         found = symbols(folder, include(name, "NO_OS", "IMPLEMENTATION"))
-        used = [symbol for symbol, kind in found.items() if kind == "U"]
+        used = [symbol for symbol, kind in found.items() if kind in IMPORTED]
         assert used and all(allowed.match(symbol) for symbol in used), used
 
 
