@@ -371,7 +371,8 @@ BUDGETS
     one step: one finish, one load if there are no workers, or the swap at the end of a reload.
     Callbacks and unloads come on top; max_unloads and max_unload_bytes bound the unloads. An update
     always does one step of each kind, and a whole cycle becomes READY, or unloads, in one step.
-    keep_updates postpones unload, for a render thread or a GPU that still reads the data.
+    Growing the index, and handing an asset its dependencies, are also one step each: about 2 ms for
+    100,000. keep_updates postpones unload, for a render thread or a GPU that still reads the data.
 
 MOUNTS
 
@@ -1500,6 +1501,7 @@ struct Asset__Record {
     unsigned held_back : 1; /* it is dirty, but a dependent cannot load with the change */
     unsigned changed : 1;   /* desc.changed is due */
     unsigned logged : 1;    /* its error has been logged */
+    unsigned missed : 1;    /* some edge to it may be spare or lacking */
     unsigned recheck : 1;   /* a pin on it saved an asset from eviction: look again when it goes */
 
     uint64_t visit; /* the rest is for walks of the graph */
@@ -3916,6 +3918,7 @@ static void assetcache__pass_edge(AssetCache *cache, Asset__Job *job)
     if (target && target->phase == ASSETCACHE__DONE) job->built_on = cache->transaction->number;
     edge->lacking =
         (!target || target->phase == ASSETCACHE__DONE) && assetcache__failure(edge->target);
+    if (edge->lacking) edge->target->missed = true;
     if (edge->lacking && !edge->optional && !job->attempt.failed)
         assetcache__fail_for(cache, job, edge->target);
 
@@ -4594,7 +4597,10 @@ static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool 
 static void assetcache__hand_edges(Asset__Job *job, Asset__EdgeKind kind)
 {
     if (!job->edges) return;
-    for (Asset__Edge *edge = job->edges; edge; edge = edge->next) edge->kind = kind;
+    for (Asset__Edge *edge = job->edges; edge; edge = edge->next) {
+        edge->kind = kind;
+        if (kind == ASSETCACHE__SPARE) edge->target->missed = true;
+    }
     *job->last_edge = job->asset->edges;
     job->asset->edges = job->edges;
     job->edges = NULL;
@@ -4968,7 +4974,8 @@ static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job)
     assetcache__drop_edges(cache, &asset->edges, true);
 }
 
-/* The asset's load has ended. If it has new data, those that made do without it can try again. */
+/* The asset's load has ended. If it has new data, those that made do without it can try again.
+   Usually there are none, and `missed` saves looking through all its dependents in one step. */
 static void assetcache__announce(AssetCache *cache, Asset__Record *asset)
 {
     assetcache__notify_all(cache, asset);
@@ -4976,9 +4983,11 @@ static void assetcache__announce(AssetCache *cache, Asset__Record *asset)
         asset->prefetched = false;
         assetcache__let_go(cache, asset, NULL);
     }
-    if (!assetcache__has_data(asset)) return;
+    if (!assetcache__has_data(asset) || !asset->missed) return;
+    asset->missed = false;
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
         const Asset__Edge *edge = ASSETCACHE__EDGE(link);
+        if (edge->kind == ASSETCACHE__SPARE || edge->lacking) asset->missed = true;
         if (edge->kind == ASSETCACHE__SPARE ? edge->dependent->error != NULL
                                             : edge->lacking && assetcache__points(edge))
             assetcache__retry(cache, edge->dependent);
@@ -6760,6 +6769,8 @@ static void assetcache__audit_edges(Asset__Audit *audit, const Asset__Record *as
                          "what an asset needs is loaded, loading or failed");
         ASSETCACHE__RULE(edge->kind != ASSETCACHE__LIVE || assetcache__has_data(asset),
                          "only an asset with data has live edges");
+        ASSETCACHE__RULE(target->missed || (edge->kind != ASSETCACHE__SPARE && !edge->lacking),
+                         "an asset knows when a dependent may be waiting for its next data");
         if (!assetcache__points(edge) || (asset->job && asset->job->swapped)) continue;
         ASSETCACHE__RULE(edge->lacking || assetcache__has_data(target),
                          "data points only into data that is there");

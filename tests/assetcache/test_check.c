@@ -109,6 +109,8 @@ TEST(check_names_each_broken_rule_of_an_edge)
     SPOIL(live->link.next, NULL, "is among its target's dependents");
     SPOIL(live->kind, ASSETCACHE__PENDING, "only a job's edges are pending");
     SPOIL(pending->kind, ASSETCACHE__LIVE, "only an asset with data has live edges");
+    SPOIL(live->kind, ASSETCACHE__SPARE, "an asset knows when a dependent may be waiting");
+    SPOIL(live->lacking, true, "an asset knows when a dependent may be waiting");
     SPOIL(live->target, records[CANCELLED], "what an asset needs is loaded");
     SPOIL(live->target, records[QUEUED], "data points only into data that is there");
     SPOIL(live->target, records[RELOADING], "that is being replaced reloads with it");
