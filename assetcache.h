@@ -4818,6 +4818,7 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
     if (attempt->result) {
         attempt->result->asset = asset;
         attempt->result->version.data = attempt->load.data;
+        attempt->result->version.cost = attempt->load.cost; /* it may be discarded unfinished */
     }
 
     bool stale = job->cancelled || attempt->began < cache->transaction->rolled_back ||

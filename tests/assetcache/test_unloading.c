@@ -176,6 +176,31 @@ TEST(an_update_unloads_no_more_than_its_bytes_but_always_one_asset)
     world_end();
 }
 
+TEST(data_that_is_discarded_before_its_finish_counts_with_its_cost)
+{
+    for (int cancelled = 0; cancelled <= 1; cancelled++) {
+        world_describe(-1);
+        world.desc.max_unload_bytes = 20;
+        world_open();
+        static const char *const names[] = {"a", "b", "c"};
+        AssetRef refs[3];
+        for (int i = 0; i < 3; i++) {
+            world_put(names[i], cancelled ? "cost:10" : "cost:10 need:missing");
+            refs[i] = world_acquire(names[i]);
+        }
+        while (assetcache_work(world.cache, 0)) continue;
+        for (int i = 0; i < 3 && cancelled; i++) world_release(refs[i]);
+        world_update(0);
+        CHECK_EQ(world.live, 1);
+        CHECK_EQ(assetcache_stats(world.cache).unloading, 10);
+        world_update(0);
+        CHECK_EQ(world.live, 0);
+        CHECK_EQ(assetcache_stats(world.cache).unloading, 0);
+        for (int i = 0; i < 3 && !cancelled; i++) world_release(refs[i]);
+        world_end();
+    }
+}
+
 TEST(replaced_and_unloaded_data_is_kept_for_more_updates)
 {
     world_describe(-1);
@@ -237,6 +262,7 @@ int main(int argc, char **argv)
     RUN(a_new_budget_takes_effect_in_the_next_update);
     RUN(an_update_unloads_no_more_than_its_count);
     RUN(an_update_unloads_no_more_than_its_bytes_but_always_one_asset);
+    RUN(data_that_is_discarded_before_its_finish_counts_with_its_cost);
     RUN(replaced_and_unloaded_data_is_kept_for_more_updates);
     RUN(an_unload_may_release_refs_and_the_same_purge_or_destroy_takes_those_too);
     return check_end();
