@@ -33,7 +33,12 @@ static void release(Hold *hold)
     memset(hold, 0, sizeof *hold);
     if (ref.ticket) happen("release", label_of(ref.id), 0), game.released = ref;
     EXPECT(assetcache_release(cache, ref));
-    if (assetcache_state(cache, ref.id) == ASSET_CANCELLED) sighting_of(ref.id)->inserted = NULL;
+
+    /* With no ref it may be cancelled and started again within one wait, where the model cannot
+       see it. Inserted data goes with the cancel. */
+    AssetState state = assetcache_state(cache, ref.id);
+    bool unheld = state == ASSET_LOADING && assetcache_info(cache, ref.id).refs == 0;
+    if (state == ASSET_CANCELLED || unheld) sighting_of(ref.id)->inserted = NULL;
 }
 
 static void note_done(void *user, AssetRef ref, AssetState state)
