@@ -4804,6 +4804,13 @@ static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
     else assetcache__leave_group(cache, job);
 }
 
+/* Follows each load and each finish, since the data may be discarded after any of them. */
+static void assetcache__note_result(Asset__Attempt *attempt)
+{
+    attempt->result->version.data = attempt->load.data;
+    attempt->result->version.cost = attempt->load.cost;
+}
+
 /* Takes over a job that has come back from its worker. False if it was abandoned or cancelled, or
    read what the mounts no longer have: it is then freed, or sent again. */
 static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
@@ -4817,8 +4824,7 @@ static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
     assetcache__set_charge(cache, job, job->charge + attempt->bytes);
     if (attempt->result) {
         attempt->result->asset = asset;
-        attempt->result->version.data = attempt->load.data;
-        attempt->result->version.cost = attempt->load.cost; /* it may be discarded unfinished */
+        assetcache__note_result(attempt);
     }
 
     bool stale = job->cancelled || attempt->began < cache->transaction->rolled_back ||
@@ -4887,8 +4893,7 @@ static void assetcache__run_finish(AssetCache *cache, Asset__Job *job)
         job->type->stats.load_time += seconds;
         assetcache__span(cache, "finish", assetcache__path(job->asset), start, attempt->load.cost);
     }
-    result->version.data = attempt->load.data;
-    result->version.cost = attempt->load.cost;
+    assetcache__note_result(attempt);
     result->finished = !attempt->failed && !attempt->again;
     if (attempt->again) return;
     cache->rounds_of_resting = 0;
