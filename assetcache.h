@@ -333,6 +333,11 @@ RELOADING
     has an error, which is logged once; its dependents have none. If that asset is a dependent, the
     one that you edited has the error "held back" until the dependent is repaired or unloaded.
 
+    Edits can depend on each other, so a reload that fails is tried once more, together with any
+    failed reloads among the assets that it needs. Assets in a cycle that refuse each other's old
+    data can still stay failed after every file is repaired. To free them, call assetcache_reload
+    for each asset that has an error, all before the next update.
+
     A saved file reloads once it has stayed the same for watch_interval, so a save in progress is
     left alone. That covers overwriting, delete-and-create, rename-over, older timestamps, and two
     saves within one tick of the file system's clock. A bundle is not watched: mount it again.
@@ -2184,6 +2189,7 @@ typedef struct Asset__Transaction {
     uint64_t number;
     int priority;
     bool has_failures;
+    bool tried_together;      /* earlier failures have had their retry since the last change */
     Asset__Link gathering;    /* jobs whose dependents are still to be enlisted */
     Asset__Link *cursor;      /* among the dependents of the first of those, or NULL */
     Asset__Link launching;    /* jobs that are still to be sent */
@@ -5518,6 +5524,7 @@ ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, 
         result->asset = asset;
         result->finished = true;
         asset->offered = result;
+        cache->transaction->tried_together = false;
         assetcache__mark_dirty(cache, asset);
     } else assetcache__set_version(cache, asset, &version);
     Asset__Ref *ref = assetcache__ref_new(cache, asset, file, line);
@@ -5699,6 +5706,7 @@ static void assetcache__retry(AssetCache *cache, Asset__Record *asset)
 /* The asset's file has changed. A transaction that is ahead of it gets its priority. */
 static void assetcache__touch(AssetCache *cache, Asset__Record *asset)
 {
+    cache->transaction->tried_together = false;
     if (asset->dirty.next) return;
     assetcache__mark_dirty(cache, asset);
     if (cache->transaction->stage == ASSETCACHE__NO_TRANSACTION) return;
@@ -5925,9 +5933,30 @@ static void assetcache__spread_doom(Asset__Doomed *doomed, bool up)
     }
 }
 
+/* Changes that each fail alone may load together. So this makes dirty every asset below the doomed
+   that still has its old data because an earlier change failed. False if there is none. */
+static bool assetcache__retry_below(AssetCache *cache, const Asset__Doomed *doomed)
+{
+    bool found = false;
+    Asset__Walk walk = assetcache__walk(cache);
+    for (const Asset__Job *job = doomed->first; job; job = job->next)
+        assetcache__walk_add(&walk, job->asset);
+    for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
+        for (Asset__Edge *edge = asset->edges; edge; edge = edge->next)
+            assetcache__walk_add(&walk, edge->target);
+        for (Asset__Edge *edge = asset->job ? asset->job->edges : NULL; edge; edge = edge->next)
+            assetcache__walk_add(&walk, edge->target);
+        if (asset->job || !asset->error || !assetcache__has_data(asset)) continue;
+        assetcache__mark_dirty(cache, asset);
+        found = true;
+    }
+    return found;
+}
+
 /* Rolls back the doomed, and all that must go with them. A culprit keeps its error, and a change
    below it is held back until it is repaired; both watch what they tried to use. Any other root is
-   not to blame, and gets another transaction. */
+   not to blame, and gets another transaction. So do all, once, if there are earlier failures to try
+   them with. */
 static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doomed)
 {
     const Asset__Job *first = doomed->first;
@@ -5942,6 +5971,8 @@ static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doome
     for (const Asset__Job *job = doomed->first; job; job = job->next)
         blameless += job->root && job->spare && !job->culprit;
     Asset__Record *for_all = blameless < cache->transaction->roots ? NULL : first->culprit;
+    bool again = !cache->transaction->tried_together && assetcache__retry_below(cache, doomed);
+    cache->transaction->tried_together |= again;
 
     for (Asset__Job *job = doomed->first, *next; job; job = next) {
         Asset__Record *asset = job->asset, *culprit = job->culprit ? job->culprit : for_all;
@@ -5956,12 +5987,7 @@ static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doome
             assetcache__drop_edges(cache, &asset->edges, true);
             assetcache__keep_spare_edges(job);
         }
-
-        /* It may have failed for lack of a change that is held back: try both together, once. */
-        for (const Asset__Edge *edge = asset->edges; edge && culprit == asset; edge = edge->next)
-            if (job->root && edge->target->held_back && !edge->target->job)
-                assetcache__mark_dirty(cache, edge->target);
-        assetcache__roll_back(cache, job, job->root && !culprit);
+        assetcache__roll_back(cache, job, job->root && (again || !culprit));
     }
 }
 

@@ -160,20 +160,33 @@ static void repair_mounts(void)
     if (assetcache_change_mounts(cache, descs, count)) model.wanted = wanted;
 }
 
-/* Old data that is sour can block the very unmount or reload that would let it be replaced. That
-   is a knot of the game's own making, so the game gives in. */
+static bool is_sour(const char *error)
+{
+    return error && strstr(error, "sour");
+}
+
+static bool any_is_sour(void)
+{
+    AssetCacheIter iter = assetcache_iter(cache);
+    for (AssetId id; (id = assetcache_next(&iter)).bits;)
+        if (is_sour(assetcache_error(cache, id))) return true;
+    return false;
+}
+
+/* Old data that is sour can block the very unmount that would let it be replaced. That is a knot of
+   the game's own making, so the game gives in. */
 static void sweeten(void)
 {
     for (int edition = 1; edition <= editions; edition++) scripts[edition].picky = false;
     AssetCacheIter iter = assetcache_iter(cache);
     for (AssetId id; (id = assetcache_next(&iter)).bits;) {
         const char *error = assetcache_error(cache, id);
-        if (error && strstr(error, "sour") && !strstr(error, "held back"))
-            assetcache_reload(cache, id);
+        if (is_sour(error) && !strstr(error, "held back")) assetcache_reload(cache, id);
     }
 }
 
-/* No file tells that memory or the disk is back, so what they failed is reloaded by hand. */
+/* No file tells that memory or the disk is back, so what they failed is reloaded by hand. So is a
+   cycle whose members refuse each other's old data, as the manual says. */
 static void reload_what_has_an_error(void)
 {
     AssetCacheIter iter = assetcache_iter(cache);
@@ -205,7 +218,8 @@ static bool callbacks_are_done(void)
     return true;
 }
 
-/* Hot reload alone brings all that is held up to date, and then does nothing more. */
+/* Hot reload brings all that is held up to date, and then does nothing more. It does so alone, but
+   for the cases above. */
 static void converge(Census *census)
 {
     game.calm = true;
@@ -213,9 +227,13 @@ static void converge(Census *census)
     for (int i = 0; i < MAX_HOLDS; i++)
         if (model.holds[i].bad_path) release(&model.holds[i]);
     repair_files();
+    bool gave_in = false;
     for (int frames = 0, quiet = 0, settled = 0; quiet < 6; frames++) {
         int loads = assets.loads;
-        if (frames == 100) sweeten();
+        if (frames >= 100 && !gave_in && is_sour(assetcache_mount_error(cache)))
+            sweeten(), gave_in = true;
+        if (frames == 100 && plan.cycles && census->how && any_is_sour())
+            reload_what_has_an_error();
         settled = model.changes ? 0 : settled + 1; /* the watcher rests during a change */
         if (frames < 16 ? settled == 1 : settled % 16 == 15) repair_mounts();
         if (plan.faults && frames % 64 == 8 && census->how) reload_what_has_an_error();

@@ -9,13 +9,18 @@ static void watch_a_while(void)
     for (int i = 0; i < 10; i++) world_update(1);
 }
 
+static void start_watching(void)
+{
+    world_describe(-1);
+    world.desc.hot_reload = true;
+    world_open();
+}
+
 /* mat needs tex, and is broken; so the edit of tex is held back. */
 static void hold_an_edit_back(void)
 {
     memset(&patch, 0, sizeof patch);
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    start_watching();
     world_put("mat", "need:tex"), world_put("tex", "old");
     mat = world_ready("mat");
     world_put("mat", "need:tex bad");
@@ -72,9 +77,7 @@ TEST(a_held_back_edit_arrives_when_a_patch_repairs_the_dependent)
 
 TEST(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it)
 {
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    start_watching();
     world_put("mat", "need:tex"), world_put("tex", "sour");
     mat = world_ready("mat");
     world_put("mat", "need:tex bad"), watch_a_while();
@@ -82,6 +85,66 @@ TEST(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it)
     world_put("mat", "need:tex picky"), watch_a_while();
     CHECK_STR(world_text("mat"), "picky");
     repair_and_find("sweet");
+}
+
+TEST(two_edits_that_are_refused_one_at_a_time_are_tried_together)
+{
+    start_watching();
+    world_put("mat", "need:tex need:bump"), world_put("tex", "sour"), world_put("bump", "sour");
+    mat = world_ready("mat");
+    world_put("mat", "need:tex need:bump picky"), watch_a_while();
+    world_put("tex", "sweet"), watch_a_while();
+    CHECK_HAS(world_error("tex"), "held back");
+    world_put("bump", "smooth"), watch_a_while();
+    CHECK_STR(world_text("mat"), "picky");
+    CHECK_STR(world_text("bump"), "smooth");
+    repair_and_find("sweet");
+}
+
+TEST(an_edit_is_tried_with_a_failed_reload_that_its_dependent_needs_indirectly)
+{
+    start_watching();
+    world_put("mat", "need:tex"), world_put("tex", "sour");
+    world_put("cover", "need:layer picky"), world_put("layer", "sour");
+    mat = world_ready("mat");
+    AssetRef layer = world_ready("layer");
+    world_put("layer", "need:tex picky"), watch_a_while();
+    world_put("mat", "need:tex need:cover covered"), watch_a_while();
+    CHECK_HAS(world_error("mat"), "layer is sour");
+    world_put("tex", "sweet"), watch_a_while();
+    CHECK_STR(world_text("mat"), "covered");
+    CHECK_STR(world_error("layer"), "");
+    world_release(layer);
+    repair_and_find("sweet");
+}
+
+TEST(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back)
+{
+    start_watching();
+    world_put("mat", "need:tex need:bump picky"), world_put("tex", "old"), world_put("bump", "old");
+    mat = world_ready("mat");
+    world_put("tex", "sour"), watch_a_while();
+    world_put("bump", "sour"), watch_a_while();
+    CHECK_EQ(world_tally("tex").loads, 3); /* at first, alone, and together */
+    CHECK_EQ(world_tally("bump").loads, 3);
+    world_put("bump", "smooth"), watch_a_while();
+    CHECK_STR(world_text("bump"), "smooth");
+    CHECK_HAS(world_error("tex"), "held back");
+    world_put("tex", "sweet"), watch_a_while();
+    repair_and_find("sweet");
+}
+
+TEST(a_broken_edit_above_another_is_tried_with_it_only_once)
+{
+    start_watching();
+    world_put("mat", "need:tex"), world_put("tex", "old");
+    mat = world_ready("mat");
+    world_put("tex", "bad"), watch_a_while();
+    world_put("mat", "need:tex reject"), watch_a_while();
+    CHECK_EQ(world_tally("tex").loads, 3); /* at first, alone, and together */
+    CHECK_HAS(world_error("mat"), "rejected");
+    world_put("tex", "new"), watch_a_while();
+    repair_and_find("new");
 }
 
 TEST(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close)
@@ -106,6 +169,10 @@ int main(int argc, char **argv)
     RUN(a_held_back_edit_outlasts_a_reload_that_a_mount_interrupts);
     RUN(a_held_back_edit_arrives_when_a_patch_repairs_the_dependent);
     RUN(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it);
+    RUN(two_edits_that_are_refused_one_at_a_time_are_tried_together);
+    RUN(an_edit_is_tried_with_a_failed_reload_that_its_dependent_needs_indirectly);
+    RUN(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back);
+    RUN(a_broken_edit_above_another_is_tried_with_it_only_once);
     RUN(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close);
     return check_end();
 }

@@ -84,6 +84,23 @@ TEST(inserted_data_that_a_dependent_refuses_waits_and_is_never_lost)
     }
 }
 
+TEST(an_insert_is_tried_with_a_held_back_edit_even_after_a_joint_try_has_failed)
+{
+    world_start(-1);
+    world_put("user", "need:png need:bump"), world_put("png", "sour"), world_put("bump", "sour");
+    AssetRef user = world_ready("user");
+    world_put("user", "need:png need:bump picky"), world_reload("user");
+    world_reload("bump");
+    world_put("png", "sweet"), world_reload("png");
+    CHECK_HAS(world_error("png"), "held back");
+    world_release(insert("bump", 0, "smooth"));
+    world_settle();
+    CHECK(world_node("bump") == &made[0]);
+    CHECK_STR(world_text("png"), "sweet");
+    world_release(user);
+    world_end();
+}
+
 TEST(a_name_whose_insert_was_cancelled_loads_and_reloads_from_its_file)
 {
     world_start(-1);
@@ -129,6 +146,7 @@ int main(int argc, char **argv)
     RUN(inserting_over_a_name_in_use_replaces_it_as_a_reload_does);
     RUN(inserting_mends_a_failed_name_and_overtakes_a_load);
     RUN(inserted_data_that_a_dependent_refuses_waits_and_is_never_lost);
+    RUN(an_insert_is_tried_with_a_held_back_edit_even_after_a_joint_try_has_failed);
     RUN(a_name_whose_insert_was_cancelled_loads_and_reloads_from_its_file);
     RUN(a_change_of_mounts_does_not_bring_back_the_file_that_an_insert_replaced);
     RUN(a_bad_name_is_refused_and_the_data_stays_the_callers);
