@@ -2020,7 +2020,7 @@ typedef struct Asset__Stat {
     bool folder, file;
 } Asset__Stat;
 
-/* Stamps that no file has: there is no such file; it could not be opened just now. */
+/* Stamps that no file has: there is no such file; which version it has is not known. */
 enum { ASSETCACHE__ABSENT, ASSETCACHE__UNSURE };
 
 /* One file, from being looked up to being closed. Any thread may have one. */
@@ -3139,9 +3139,13 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
     Asset__File *file = assetcache__note_file(job, &reader);
     if (!file) assetcache__fail(job, assetcache__no_memory);
     else if (error && reader.mount) file->unreadable = true;
+    if (file && file->stamp != assetcache__stamp(&reader)) {
+        /* Whichever version the watcher finds, it has the asset load again. */
+        file->stamp = ASSETCACHE__UNSURE;
+        file->late = false;
+        if (!error) error = "it changed between two reads";
+    }
     if (!file || error) return assetcache__explain(job, path, error);
-    if (file->stamp != assetcache__stamp(&reader))
-        return assetcache__explain(job, path, "it changed between two reads");
     if (reader.late && answer == ASSETCACHE__UNANSWERED)
         return assetcache__starve(job, &reader, fetch);
 

@@ -115,6 +115,40 @@ TEST(parts_of_two_versions_of_a_file_are_never_mixed)
     world_end();
 }
 
+static bool has_flickered, missed_b;
+
+/* In the first load, b is away (variant 0) or another file (1) during the second read only. */
+static bool read_while_flickering(AssetLoad *load)
+{
+    WorldFile *b = disk_file(&world.disk, "dir/b"), before = *b;
+    CHECK(assetload_read(load, "b", NULL));
+    if (!has_flickered) world_put("dir/b", load->variant ? "stand-in" : NULL);
+    missed_b = !assetload_read(load, "b", NULL);
+    has_flickered = true;
+    *b = before;
+    return true;
+}
+
+TEST(a_load_that_saw_two_versions_of_a_file_is_repeated_though_the_first_has_come_back)
+{
+    for (uint64_t variant = 0; variant < 2; variant++) {
+        AssetRequest request = world_request();
+        request.variant = variant;
+        has_flickered = false;
+        start_with(read_while_flickering, NULL);
+        world.desc.hot_reload = true;
+        world_open();
+        AssetRef a = world_ask("dir/a", &request);
+        CHECK_EQ(assetcache_wait(world.cache, a.id), ASSET_READY);
+        CHECK(missed_b);
+        for (int i = 0; i < 10; i++) world_update(1);
+        CHECK(!missed_b);
+        CHECK_EQ(assetcache_version(world.cache, a.id), 2);
+        world_release(a);
+        world_end();
+    }
+}
+
 static const char *numbered(int number)
 {
     static char path[16];
@@ -352,6 +386,7 @@ int main(int argc, char **argv)
     RUN(a_miss_that_is_not_ignored_becomes_the_error);
     RUN(a_streamed_type_reads_only_the_parts_that_it_asks_for_and_none_past_the_end);
     RUN(parts_of_two_versions_of_a_file_are_never_mixed);
+    RUN(a_load_that_saw_two_versions_of_a_file_is_repeated_though_the_first_has_come_back);
     RUN(scratch_is_aligned_lasts_until_finish_and_is_then_given_back);
     RUN(a_failure_with_no_cause_or_an_unruly_one_still_makes_one_line);
     RUN(sub_assets_share_one_load_of_the_whole_and_follow_its_reloads);
