@@ -30,6 +30,19 @@ cross() {
         tests CC="$1-linux-gnu-gcc" LDFLAGS=-static RUNNER="qemu-$2"
 }
 
+under_wine() {
+    # Wine needs a UTF-8 locale to store non-ASCII names.
+    export WINEDEBUG=-all LC_ALL=C.UTF-8
+    set -- CC=x86_64-w64-mingw32-gcc THREADS= EXE=.exe LDFLAGS=-static
+    tests "$@" programs
+
+    # Debian's server stops soon after each program, and drops one that starts just then. So this
+    # starts one that lingers for 30 seconds, unless one is running already.
+    mkdir -p "${WINEPREFIX:-$HOME/.wine}"
+    wineserver -p30 </dev/null >/dev/null 2>&1
+    tests "$@" RUNNER=wine
+}
+
 # Compiles each header alone with the given command, and runs nothing.
 compiles() {
     good=0 bad=0
@@ -53,12 +66,7 @@ run_platform() {
     x86-32) cross i686 i386 ;;
     arm64) cross aarch64 aarch64 ;;
     big-endian) cross s390x s390x ;;
-    windows)
-        # Wine needs a UTF-8 locale to store non-ASCII names.
-        export WINEDEBUG=-all LC_ALL=C.UTF-8
-        have x86_64-w64-mingw32-gcc wine &&
-            tests CC=x86_64-w64-mingw32-gcc THREADS= EXE=.exe LDFLAGS=-static RUNNER=wine
-        ;;
+    windows) have x86_64-w64-mingw32-gcc wine wineserver && under_wine ;;
     wasm)
         have emcc node && tests CC=emcc THREADS= EXE=.js RUNNER="node --no-experimental-fetch" \
             LDFLAGS="-O0 -sALLOW_MEMORY_GROWTH -sEXIT_RUNTIME"
