@@ -243,6 +243,13 @@ void world_start(int workers)
     world_open();
 }
 
+void world_start_watching(void)
+{
+    world_describe(-1);
+    world.desc.hot_reload = true;
+    world_open();
+}
+
 void world_end(void)
 {
     test_log_clear(&world.log);

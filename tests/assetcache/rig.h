@@ -77,6 +77,7 @@ extern World world;
 void world_describe(int workers); /* the descs, for the test to change; negative: no workers */
 void world_open(void);            /* mounts world.disk, unless desc.root is set */
 void world_start(int workers);    /* both */
+void world_start_watching(void);  /* both, with hot reload and no workers */
 void world_end(void);             /* checks that all was unloaded and freed, and no ref was left */
 
 void disk_put(Disk *disk, const char *path, const char *text); /* NULL removes it */

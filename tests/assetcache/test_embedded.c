@@ -264,9 +264,7 @@ static void start_with_parts_that(bool read, bool release)
 {
     AssetTypeDesc desc;
     memset(&desc, 0, sizeof desc);
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    world_start_watching();
     desc.finish = copy_from_the_whole;
     desc.unload = free_data;
     desc.load = read ? read_the_file_too : NULL;

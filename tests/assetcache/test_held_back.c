@@ -9,18 +9,11 @@ static void watch_a_while(void)
     for (int i = 0; i < 10; i++) world_update(1);
 }
 
-static void start_watching(void)
-{
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
-}
-
 /* mat needs tex, and is broken; so the edit of tex is held back. */
 static void hold_an_edit_back(void)
 {
     memset(&patch, 0, sizeof patch);
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex"), world_put("tex", "old");
     mat = world_ready("mat");
     world_put("mat", "need:tex bad");
@@ -77,7 +70,7 @@ TEST(a_held_back_edit_arrives_when_a_patch_repairs_the_dependent)
 
 TEST(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it)
 {
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex"), world_put("tex", "sour");
     mat = world_ready("mat");
     world_put("mat", "need:tex bad"), watch_a_while();
@@ -89,7 +82,7 @@ TEST(a_repair_that_needs_the_very_edit_that_it_held_back_is_tried_with_it)
 
 TEST(two_edits_that_are_refused_one_at_a_time_are_tried_together)
 {
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex need:bump"), world_put("tex", "sour"), world_put("bump", "sour");
     mat = world_ready("mat");
     world_put("mat", "need:tex need:bump picky"), watch_a_while();
@@ -103,7 +96,7 @@ TEST(two_edits_that_are_refused_one_at_a_time_are_tried_together)
 
 TEST(an_edit_is_tried_with_a_failed_reload_that_its_dependent_needs_indirectly)
 {
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex"), world_put("tex", "sour");
     world_put("cover", "need:layer picky"), world_put("layer", "sour");
     mat = world_ready("mat");
@@ -120,7 +113,7 @@ TEST(an_edit_is_tried_with_a_failed_reload_that_its_dependent_needs_indirectly)
 
 TEST(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back)
 {
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex need:bump picky"), world_put("tex", "old"), world_put("bump", "old");
     mat = world_ready("mat");
     world_put("tex", "sour"), watch_a_while();
@@ -136,7 +129,7 @@ TEST(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back)
 
 TEST(a_broken_edit_above_another_is_tried_with_it_only_once)
 {
-    start_watching();
+    world_start_watching();
     world_put("mat", "need:tex"), world_put("tex", "old");
     mat = world_ready("mat");
     world_put("tex", "bad"), watch_a_while();
@@ -149,9 +142,8 @@ TEST(a_broken_edit_above_another_is_tried_with_it_only_once)
 
 TEST(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close)
 {
-    world_describe(-1);
-    world.desc.hot_reload = world.cycles = true;
-    world_open();
+    world_start_watching();
+    world.cycles = true;
     world_put("a", "sour"), world_put("b", "picky need:a need:c"), world_put("c", "bad");
     AssetRef a = world_ready("a");
     world_put("a", "sweet need:b"), watch_a_while();

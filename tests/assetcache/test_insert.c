@@ -32,9 +32,7 @@ TEST(an_inserted_asset_is_ready_at_once_and_is_shared_and_unloaded_like_any_othe
 
 TEST(inserting_over_a_name_in_use_replaces_it_as_a_reload_does)
 {
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    world_start_watching();
     world_put("user", "need:png");
     world_put("png", "file");
     AssetRef user = world_ready("user");

@@ -271,9 +271,7 @@ TEST(a_reload_fetches_again_and_the_old_data_stays_meanwhile)
 
 TEST(a_late_source_is_not_watched_but_the_files_below_it_are)
 {
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    world_start_watching();
     server_mount(&server, "net");
     world_put("a", "hidden"), world_put("b", "old");
     AssetRef a = fetched("a", "remote"), b = fetched("b", NULL);

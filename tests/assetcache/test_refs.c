@@ -248,9 +248,7 @@ TEST(find_loads_nothing_and_retain_revives_from_an_id)
 
 TEST(a_steady_frame_allocates_nothing)
 {
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    world_start_watching();
     world_put("ui/icon.png", "hello");
     AssetRef held = world_ready("ui/icon.png");
     AssetRequest request = world_request();

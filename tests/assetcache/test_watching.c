@@ -216,9 +216,7 @@ TEST(files_are_looked_at_once_an_interval_of_dt_or_of_the_clock)
 TEST(more_files_than_one_patrol_takes_are_all_watched_even_as_some_unload)
 {
     static AssetRef refs[600];
-    world_describe(-1);
-    world.desc.hot_reload = true;
-    world_open();
+    world_start_watching();
     world_put("a", "old");
     AssetRequest request;
     memset(&request, 0, sizeof request);
