@@ -999,8 +999,6 @@ typedef struct Arena__Site {
 static const Arena__Site arena__nowhere = {NULL, 0};
 
 /* What the core needs from the plumbing. */
-typedef enum { ARENA__RESERVE, ARENA__COMMIT, ARENA__DECOMMIT, ARENA__UNRESERVE } Arena__PageAction;
-static void *arena__pages(Arena__PageAction action, void *at, size_t size);
 static size_t arena__commit_step(void);
 static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size);
 static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size);
@@ -1030,6 +1028,136 @@ static void arena__debug_alloc(Arena *arena, char *data, size_t size, Arena__Sit
 static void arena__debug_rewind(Arena *arena, char *to, Arena__Site site);
 static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from);
 #endif
+
+/* ---- Plumbing: pages from the system --------------------------------------------------------- */
+
+/* arena.h, pool.h and handle.h have this same text, each under its own prefix.
+
+   arena__page_size gives 0 if this build has no virtual memory. arena__pages acts on whole
+   pages, and returns their address, or NULL if it failed. Never give it memory from malloc or a
+   hook. That may be a mapped file, or carry Arm's memory tags, which are lost with the page. */
+typedef enum {
+    ARENA__RESERVE,  /* takes addresses, with no memory behind them; at is NULL */
+    ARENA__MAP,      /* reserves and commits in one call; at is NULL */
+    ARENA__COMMIT,   /* makes reserved pages usable; they start as zeroes */
+    ARENA__DISCARD,  /* gives their memory back; they stay usable, as zeroes or as they were */
+    ARENA__DECOMMIT, /* gives their memory back; they are only reserved again */
+    ARENA__UNRESERVE /* gives back the whole of one RESERVE or MAP */
+} Arena__PageAction;
+
+/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
+#if !defined(ARENA_NO_OS) && (defined(__unix__) || defined(__APPLE__)) && !defined(__EMSCRIPTEN__)
+#include <sys/mman.h>
+#include <unistd.h>
+#if defined(MAP_ANONYMOUS)
+#define ARENA__ANONYMOUS MAP_ANONYMOUS
+#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
+#define ARENA__ANONYMOUS 0x800
+#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
+#define ARENA__ANONYMOUS 0x20
+#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
+#define ARENA__ANONYMOUS 0x1000
+#endif
+#endif
+
+#if !defined(ARENA_NO_OS) && defined(_WIN32)
+/* <windows.h> would take names that other code uses. These agree with it, if it comes later. */
+#ifndef _WINDOWS_
+#ifdef __cplusplus
+extern "C" {
+#endif
+#ifdef _WIN64
+typedef unsigned long long Arena__WinSize;
+#else
+typedef unsigned long Arena__WinSize;
+#endif
+__declspec(dllimport) void *__stdcall VirtualAlloc(void *, Arena__WinSize, unsigned long,
+                                                   unsigned long);
+__declspec(dllimport) int __stdcall VirtualFree(void *, Arena__WinSize, unsigned long);
+__declspec(dllimport) int __stdcall VirtualUnlock(void *, Arena__WinSize);
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+static inline size_t arena__page_size(void)
+{
+    return 4096;
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    const unsigned long commit = 0x1000, reserve = 0x2000, decommit = 0x4000, release = 0x8000;
+    const unsigned long reset = 0x80000, no_access = 1, read_write = 4;
+    if (action == ARENA__RESERVE) return VirtualAlloc(NULL, size, reserve, no_access);
+    if (action == ARENA__MAP) return VirtualAlloc(NULL, size, reserve | commit, read_write);
+    if (action == ARENA__COMMIT) return VirtualAlloc(at, size, commit, read_write);
+    if (action == ARENA__DECOMMIT) return VirtualFree(at, size, decommit) ? at : NULL;
+    if (action == ARENA__UNRESERVE) return VirtualFree(at, 0, release) ? at : NULL;
+    if (!VirtualAlloc(at, size, reset, read_write)) return NULL;
+    VirtualUnlock(at, size); /* pages that are not locked leave the working set */
+    return at;
+}
+#elif defined(ARENA__ANONYMOUS)
+/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. GCC
+   does not say whether it is in use, so its calls are weak symbols, which are NULL without it. */
+#if defined(__GNUC__) && defined(__ELF__) && !defined(__TINYC__)
+#define ARENA__WEAK(symbol) __asm__(symbol) __attribute__((weak))
+void arena__lsan_register(const void *, size_t) ARENA__WEAK("__lsan_register_root_region");
+void arena__lsan_unregister(const void *, size_t) ARENA__WEAK("__lsan_unregister_root_region");
+#define ARENA__LSAN(verb, at, size) (arena__lsan_##verb ? arena__lsan_##verb(at, size) : (void)0)
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(leak_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#define ARENA__LSAN(verb, at, size) __lsan_##verb##_root_region(at, size)
+#endif
+#endif
+#ifndef ARENA__LSAN
+#define ARENA__LSAN(verb, at, size) ((void)0)
+#endif
+
+#if defined(__linux__) && !defined(MADV_DONTNEED) && !defined(__cplusplus)
+int madvise(void *, size_t, int); /* hidden by a strict -std=c99 too */
+#endif
+
+static inline size_t arena__page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    bool usable = action != ARENA__RESERVE && action != ARENA__DECOMMIT;
+    int access = usable ? PROT_READ | PROT_WRITE : PROT_NONE;
+    if (action == ARENA__COMMIT) return mprotect(at, size, access) ? NULL : at;
+    if (action == ARENA__UNRESERVE) {
+        ARENA__LSAN(unregister, at, size);
+        return munmap(at, size) ? NULL : at;
+    }
+#if defined(__linux__) && !defined(__alpha__)
+    if (action == ARENA__DISCARD) return madvise(at, size, 4 /* MADV_DONTNEED */) ? NULL : at;
+#endif
+    /* Mapping fresh pages over old ones is the one way to give them back that every Unix counts at
+       once. After MADV_FREE, Apple's systems still charge them to the program's footprint. */
+    int flags = MAP_PRIVATE | ARENA__ANONYMOUS | (at ? MAP_FIXED : 0);
+    void *start = mmap(at, size, access, flags, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    if (!at) ARENA__LSAN(register, start, size);
+    return start;
+}
+#else
+static inline size_t arena__page_size(void)
+{
+    return 0;
+}
+
+static void *arena__pages(Arena__PageAction action, void *at, size_t size)
+{
+    (void)action, (void)at, (void)size;
+    return NULL;
+}
+#endif
+/* The text that the three headers share ends here. */
 
 /* ---- The core: allocating -------------------------------------------------------------------- */
 
@@ -3046,20 +3174,6 @@ static size_t arena__distance(const void *from, const void *to)
 #define ARENA__IF_ASAN(call) ((void)at, (void)size)
 #endif
 
-/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. GCC
-   does not say whether it is in use, so its calls are weak symbols, which are NULL without it. */
-#if defined(ARENA__POSIX) && defined(__GNUC__) && defined(__ELF__) && !defined(__TINYC__)
-#define ARENA__WEAK(symbol) __asm__(symbol) __attribute__((weak))
-void arena__lsan_register(const void *, size_t) ARENA__WEAK("__lsan_register_root_region");
-void arena__lsan_unregister(const void *, size_t) ARENA__WEAK("__lsan_unregister_root_region");
-#define ARENA__LSAN(verb, at, size) (arena__lsan_##verb ? arena__lsan_##verb(at, size) : (void)0)
-#elif defined(ARENA__POSIX) && ARENA__ASAN
-#include <sanitizer/lsan_interface.h>
-#define ARENA__LSAN(verb, at, size) __lsan_##verb##_root_region(at, size)
-#else
-#define ARENA__LSAN(verb, at, size) ((void)0)
-#endif
-
 static bool arena__sanitized(void)
 {
     return ARENA__ASAN;
@@ -3124,88 +3238,10 @@ static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t si
     else if (ptr) alloc(user, ptr, size, 0, 0);
 }
 
-#if defined(ARENA__POSIX)
-#include <sys/mman.h>
-#include <unistd.h>
-#endif
-
-/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
-#if !defined(ARENA__POSIX) || defined(__EMSCRIPTEN__)
-#elif defined(MAP_ANONYMOUS)
-#define ARENA__ANONYMOUS MAP_ANONYMOUS
-#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
-#define ARENA__ANONYMOUS 0x800
-#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
-#define ARENA__ANONYMOUS 0x20
-#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
-#define ARENA__ANONYMOUS 0x1000
-#endif
-
-/* arena__pages acts on whole pages, and returns their address, or NULL if it failed.
-   arena__commit_step is a multiple of the page size, or 0 if there is no virtual memory. */
-#if defined(ARENA__WINDOWS)
-/* <windows.h> would take names that other code uses. These agree with it, if it comes later. */
-#ifndef _WINDOWS_
-#if defined(_WIN64)
-typedef unsigned long long Arena__WindowsSize;
-#else
-typedef unsigned long Arena__WindowsSize;
-#endif
-ARENA__IMPORT void *__stdcall VirtualAlloc(void *, Arena__WindowsSize, unsigned long,
-                                           unsigned long);
-ARENA__IMPORT int __stdcall VirtualFree(void *, Arena__WindowsSize, unsigned long);
-#endif
-
 static size_t arena__commit_step(void)
 {
-    return ARENA__STEP;
+    return arena__page_size() ? arena__max(ARENA__STEP, arena__page_size()) : 0;
 }
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    switch (action) {
-    case ARENA__RESERVE: return VirtualAlloc(NULL, size, 0x2000, 1); /* MEM_RESERVE, no access */
-    case ARENA__COMMIT: return VirtualAlloc(at, size, 0x1000, 4); /* MEM_COMMIT, read and write */
-    case ARENA__DECOMMIT: return VirtualFree(at, size, 0x4000) ? at : NULL; /* MEM_DECOMMIT */
-    default: return VirtualFree(at, 0, 0x8000) ? at : NULL;                 /* MEM_RELEASE */
-    }
-}
-#elif defined(ARENA__ANONYMOUS)
-static size_t arena__commit_step(void)
-{
-    return arena__max(ARENA__STEP, (size_t)sysconf(_SC_PAGESIZE));
-}
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    if (action == ARENA__COMMIT) return mprotect(at, size, PROT_READ | PROT_WRITE) ? NULL : at;
-    if (action == ARENA__UNRESERVE) {
-        ARENA__LSAN(unregister, at, size);
-        return munmap(at, size) ? NULL : at;
-    }
-    /* Mapping fresh pages over old ones is the one way to decommit that every Unix honours. */
-    int flags = MAP_PRIVATE | ARENA__ANONYMOUS | (action == ARENA__DECOMMIT ? MAP_FIXED : 0);
-    at = mmap(at, size, PROT_NONE, flags, -1, 0);
-    if (at == MAP_FAILED) return NULL;
-    if (action == ARENA__RESERVE) ARENA__LSAN(register, at, size);
-    return at;
-}
-#else
-static size_t arena__commit_step(void)
-{
-    return 0;
-}
-
-static void *arena__pages(Arena__PageAction action, void *at, size_t size)
-{
-    (void)action, (void)at, (void)size;
-    return NULL;
-}
-#endif
-
-#if defined(ARENA__POSIX) && defined(__GLIBC__) && !defined(MADV_DONTNEED) && !defined(__cplusplus)
-int madvise(void *, size_t, int); /* hidden by a strict -std=c99 too */
-#endif
 
 /* Lets the system take the whole pages of a block that is about to be freed. glibc returns memory
    only from the top of its heap, so one lasting allocation would keep all that lies below. */
