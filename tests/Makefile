@@ -16,7 +16,11 @@ COMPILE = $(CC) $(STANDARD) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $(THREADS) -I$(H
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(THREADS) $(LDFLAGS)
 
 find = $(sort $(foreach only,$(ONLY),$(wildcard $(only)/test_*.$1 $(only).$1)))
-PROGRAMS = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
+FULL = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
+# A test_core*.c is built a second time, in minimal/, with its rig and its header under *_MINIMAL.
+CORE_TESTS = $(filter $(wildcard */test_core*.c),$(call find,c))
+MINIMAL = $(patsubst %.c,$(BUILD)/minimal/%$(EXE),$(CORE_TESTS))
+PROGRAMS = $(FULL) $(MINIMAL)
 # A sanitizer does not reach the browser, or what these scripts build for themselves. And the thread
 # sanitizer has nothing to see in examples that start no thread.
 UNREACHED = examples/test_web.py portability/% pool/%
@@ -42,21 +46,37 @@ programs: $(PROGRAMS)
 ALL = arena pool handle assetcache
 topic = $(firstword $(subst /, ,$1))
 headers = $(or $(filter $(ALL),$(call topic,$1)),$(ALL))
-implementations = $(patsubst %,$(BUILD)/%.h.o,$(call headers,$1))
-helpers = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(call topic,$1)/test_%,$(wildcard $(call topic,$1)/*.c)))
+helpers = $(filter-out $(call topic,$1)/test_%,$(wildcard $(call topic,$1)/*.c))
+objects = $(addprefix $2/,$1.o $(patsubst %.c,%.o,$(call helpers,$1)) $(addsuffix .h.o,$(call headers,$1)))
 includes = $(wildcard $(patsubst %,$(HEADERS)/%.h,$(call headers,$1)) $(call topic,$1)/*.h support/*.h)
+# $(call switches,arena pool,MINIMAL) is -DARENA_MINIMAL -DPOOL_MINIMAL.
+switches = $(patsubst %,-D%_$2,$(shell echo $1 | tr a-z A-Z))
 
-$(PROGRAMS): $(BUILD)/%$(EXE): $(BUILD)/%.o $$(call helpers,$$*) $$(call implementations,$$*) $(SUPPORT)
+$(FULL): $(BUILD)/%$(EXE): $$(call objects,$$*,$(BUILD)) $(SUPPORT)
 	@$(LINK) -o $@ $^ -lm $(LDLIBS)
 
-$(BUILD)/%.h.o: $(HEADERS)/%.h
+$(MINIMAL): $(BUILD)/minimal/%$(EXE): $$(call objects,$$*,$(BUILD)/minimal) $(SUPPORT)
+	@$(LINK) -o $@ $^ -lm $(LDLIBS)
+
+$(BUILD)/%.h.c:
 	@mkdir -p $(@D)
-	@printf '#define %s_IMPLEMENTATION\n#include "$*.h"\n' $$(echo $* | tr a-z A-Z) >$(@:.o=.c)
-	@echo "  cc $*.h"; $(COMPILE) -c -o $@ $(@:.o=.c)
+	@echo '#include "$*.h"' >$@
+
+$(ALL:%=$(BUILD)/%.h.o): $(BUILD)/%.h.o: $(BUILD)/%.h.c $(HEADERS)/%.h
+	@echo "  cc $*.h"; $(COMPILE) $(call switches,$*,IMPLEMENTATION) -c -o $@ $<
+
+$(ALL:%=$(BUILD)/minimal/%.h.o): $(BUILD)/minimal/%.h.o: $(BUILD)/%.h.c $(HEADERS)/%.h
+	@mkdir -p $(@D)
+	@echo "  cc $*.h, minimal"
+	@$(COMPILE) $(call switches,$*,IMPLEMENTATION) $(call switches,$*,MINIMAL) -c -o $@ $<
 
 $(BUILD)/support/%.o: support/%.c $(wildcard support/*.h)
 	@mkdir -p $(@D)
 	@echo "  cc $<"; $(COMPILE) -c -o $@ $<
+
+$(BUILD)/minimal/%.o: %.c $$(call includes,$$*)
+	@mkdir -p $(@D)
+	@echo "  cc $<, minimal"; $(COMPILE) $(call switches,$(call headers,$*),MINIMAL) -c -o $@ $<
 
 $(BUILD)/%.o: %.c $$(call includes,$$*)
 	@mkdir -p $(@D)
