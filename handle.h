@@ -1,4 +1,4 @@
-/* handle.h 1.1.0: ids that safely outlive their objects.
+/* handle.h 1.2.0: ids that safely outlive their objects (generational handles, or a slot map).
 SPDX-License-Identifier: MIT-0
 
 A HandleTable stores objects and gives out an id for each. Keep ids where you would have kept
@@ -36,21 +36,82 @@ fields. Setting up takes a desc, a struct of options in which zero means the def
     }
     ```
 
+HOW IT WORKS
+
+    A table is an array of slots. An id holds the index of a slot, and a generation: a number that
+    goes up each time that the slot is reused. Beside its item, each slot keeps a key. While the
+    slot is live the key is its id, so a lookup is one comparison. While it is free, the key keeps
+    the generation, and in place of its own index holds that of the next free slot.
+
+        call          key of slot 0                  item    get(a)   get(b)
+        a = add(7)    | generation 1 | index 0    |  | 7 |   7
+        remove(a)     | generation 1 | next free  |  |   |   NULL
+        b = add(9)    | generation 2 | index 0    |  | 9 |   NULL     9
+
+    This is the whole idea, with no checks:
+
+    ```c
+    #include <stddef.h>
+
+    enum { END = -1 };
+    typedef struct Id { int generation, index; } Id;
+    static struct { Id key; int item; } table[100];
+    static int used, next_free = END;
+
+    static Id add(int item)
+    {
+        int index = next_free;
+        if (index == END) index = used++;
+        else next_free = table[index].key.index;
+        table[index].key.generation++;
+        table[index].key.index = index;
+        table[index].item = item;
+        return table[index].key;
+    }
+
+    static int *get(Id id)
+    {
+        Id key = table[id.index].key;
+        if (key.generation != id.generation || key.index != id.index) return NULL;
+        return &table[id.index].item;
+    }
+
+    static void remove_id(Id id)
+    {
+        table[id.index].key.index = next_free;
+        next_free = id.index;
+    }
+
+    int main(void)
+    {
+        Id a = add(7);
+        remove_id(a);
+        Id b = add(9);
+        return get(a) == NULL && *get(b) == 9 ? 0 : 1;
+    }
+    ```
+
+        the real one adds                 so that                            in
+        a check of the index              any 64 bits are safe to look up    handle_table_get
+        a tag in each id                  another table's id is refused      handle__make_key
+        an array that doubles             you need not know the count        handle__plain_grow
+        a check before each removal       a second one is named, not done    handle__remove
+        slots that retire                 a generation never wraps round     handle__plain_remove
+        a clear that only lowers `used`   it takes no time                   handle__plain_clear
+
+    That is the core, which HANDLE_MINIMAL builds alone. To read it, start at "The table's
+    structure", and go through the sections called "The core". All else is a layer on top.
+
 CONTENTS
 
-    Using a table      IDS, TYPED IDS, ITERATING AND COLUMNS, REMOVING, MEMORY, STABLE ITEMS
-    Whole worlds       COMPONENTS, DESTRUCTORS, SAVES, ROLLBACK
+    The core           IDS, TYPED IDS, ITERATING, MEMORY
+    Layers             COLUMNS, REMOVING, STABLE ITEMS, COMPONENTS, DESTRUCTORS, SAVES, ROLLBACK
     In your program    DEBUGGING, THREADS AND STACKS, RELOADING YOUR CODE, BESIDE THE OTHER HEADERS
-    Reference          SWITCHES, LIMITS, MESSAGES, FORMATS
-
-    The declarations follow the manual, each with its contract and cost. To learn how it all works,
-    read on from "The table's structure" to the end of "The core".
+    Reference          SWITCHES, LIMITS, MESSAGES, and then each call with its contract and cost
 
 IDS
 
-    A table is an array of slots. An id holds the index of its slot, and that slot's generation: a
-    number that starts at 1, and goes up each time that the slot is reused. An old id has an old
-    generation, and so it no longer matches. By default an id looks like this:
+    Generations start at 1, so an id of all zeroes is null. By default an id looks like this:
 
          63      53 52   49 48            25 24             0
         |    0     |  tag  |   generation   |     index      |
@@ -59,15 +120,16 @@ IDS
     part. With index_bits 20 and generation_bits 12, for example, id.bits fits a uint32_t. If you
     leave generation_bits at 0, it gets what is left of the 53.
 
-    The tag is the same in all ids of a table. It is 0 unless you set desc.tag, from 0 to 15. Give
-    each table its own: two with the same tag issue the same numbers, and so each takes the other's
-    ids for its own. If you set index_bits, ids have no tag unless you set tag_bits too.
+    The tag is the same in all ids of a table, and is 0 unless you set desc.tag, up to 15. An id is
+    only a number, so tables can tell each other's ids apart only if their tags differ. If you set
+    index_bits, ids have no tag unless you set tag_bits too.
+
+        HandleTableDesc enemies = {.item_size = sizeof(Enemy), .tag = 1};
+        HandleTableDesc bullets = {.item_size = sizeof(Bullet), .tag = 2};
 
     The slot that was freed last is reused first. A slot whose generations are used up is retired:
     it is never used again, but still counts towards the capacity. So a table can issue
     2^generation_bits - 1 ids for each slot, and is then full.
-
-    handle_table_reissue gives a live object a new id, so that all who hold the old one lose it.
 
     The promise has three exceptions, and you must ask for each:
 
@@ -82,98 +144,71 @@ TYPED IDS
     All HandleIds have one type, so the compiler cannot tell a mesh's from a texture's. Two macros
     give a table an id type of its own, and calls that need no casts.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
+        HANDLE_ID_TYPE(MeshId, uint64_t);
+        HANDLE_TYPED_CALLS(mesh, MeshId, Mesh)
 
-    typedef struct Mesh { int triangles; } Mesh;
-    HANDLE_ID_TYPE(MeshId, uint32_t);
-    HANDLE_ID_TYPE(TextureId, uint32_t);
-    HANDLE_TYPED_CALLS(mesh, MeshId, Mesh)
-
-    int main(void)
-    {
-        HandleTable meshes;
-        HandleTableDesc desc = {.item_size = sizeof(Mesh), .index_bits = 16, .generation_bits = 16};
-        if (!handle_table_init(&meshes, &desc)) return 1;
-        MeshId cube = mesh_add(&meshes, &(Mesh){12});
-        int triangles = mesh_get(&meshes, cube)->triangles;   // a TextureId would not compile
-        handle_table_destroy(&meshes);
-        return triangles != 12;
-    }
-    ```
+        MeshId cube = mesh_add(&meshes, &(Mesh){.triangles = 12});
+        Mesh *mesh = mesh_get(&meshes, cube);   // a TextureId would not compile
 
     Items are copied and moved as bytes, so in C++ the typed macros warn about a type that is not
     trivially copyable. Construct such a type in place, in a stable table.
 
-ITERATING AND COLUMNS
+ITERATING
 
-    handle_table_next visits each live item. For data that a tight loop runs over, add columns: each
-    is a packed array with one row for each live id, aligned to at least 64 bytes for vector code.
-    An id's value in a column is its cell. A removal moves the last row into the gap.
+    handle_table_next visits each live item. The loop may add and remove any id.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
+        Enemy *enemy;
+        for (HandleTableIter it = handle_table_iter(&enemies); (enemy = handle_table_next(&it));)
+            if (enemy->health <= 0) handle_table_remove(&enemies, it.id);
 
-    enum { HEAT };
+MEMORY
 
-    int main(void)
-    {
-        HandleTable sparks;
+    Each slot takes 20 bytes (8 with HANDLE_MINIMAL), plus item_size rounded up to a multiple of 8.
+    An item that is aligned to more than 8 also needs padding before it. By default an item whose
+    size is a multiple of 16 is aligned to 16, so four floats save 8 bytes with item_align = 4.
+    Columns add 12 bytes and the cells. A map takes 8 bytes beside each item, and 4 for each slot of
+    its table. It all comes from malloc, or from your alloc hook, desc.alloc.
+
+    A table or map that is full doubles, which copies its contents, so that one add takes O(count).
+    Give it a capacity to avoid that. Neither shrinks, since slots must remember their generations.
+
+    A table can also live in a buffer of yours, and then it never grows. It has as many slots as
+    fit. To have fewer, set desc.capacity. If that is 0, desc.max_capacity is the limit.
+
+        a pointer to      lasts until
+        a table's item    the next add, load or restore; but see STABLE ITEMS
+        a column or cell  the next add, removal, load or restore
+        a map's item      the next change to the map, or removal from its table
+
+COLUMNS
+
+    For data that a tight loop runs over, add columns. Each is a packed array with one row for each
+    live id, aligned to at least 64 bytes for vector code. An id's value in a column is its cell. A
+    removal moves the last row into the gap.
+
+        enum { HEAT };
         HandleTableDesc desc = {.columns = {[HEAT] = {.size = sizeof(float)}}};
-        if (!handle_table_init(&sparks, &desc)) return 1;
-        HandleId hot = handle_table_add(&sparks, NULL);
-        handle_table_add(&sparks, NULL);
-        *(float *)handle_table_cell(&sparks, hot, HEAT) = 8;
+        ...
+        *(float *)handle_table_cell(&sparks, id, HEAT) = 8;
 
         float *heat = handle_table_column(&sparks, HEAT);
         for (size_t row = 0; row < handle_table_count(&sparks); row++) heat[row] /= 2;
-
-        for (HandleTableIter it = handle_table_iter(&sparks); handle_table_next(&it);)
-            if (*(float *)handle_table_cell(&sparks, it.id, HEAT) < 1)
-                handle_table_remove(&sparks, it.id);
-
-        size_t left = handle_table_count(&sparks);
-        handle_table_destroy(&sparks);
-        return left != 1;
-    }
-    ```
 
 REMOVING
 
     handle_table_remove makes an id stale at once. handle_table_remove_later leaves it live, and
     pending, until you call handle_table_flush, typically at the end of the frame.
-    handle_table_clear removes every id.
+    handle_table_clear removes every id. handle_table_reissue keeps the object, but gives it a new
+    id, so that all who hold the old one lose it.
 
     desc.on_remove runs once for each id that is removed: by remove, flush, clear or destroy, or by
     a load that lacks the id. The id is still live then, with its item, cells and components.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-
-    static void remove_child(void *user, HandleTable *nodes, HandleId id)
-    {
-        HandleId child = *(HandleId *)handle_table_get(nodes, id);
-        if (handle_table_valid(nodes, child)) handle_table_remove(nodes, child);
-        (void)user;
-    }
-
-    int main(void)
-    {
-        HandleTable nodes;
-        HandleTableDesc desc = {.item_size = sizeof(HandleId), .on_remove = remove_child};
-        if (!handle_table_init(&nodes, &desc)) return 1;
-        HandleId root = handle_id(0);
-        for (int i = 0; i < 100000; i++) root = handle_table_add(&nodes, &root);
-
-        handle_table_remove_later(&nodes, root);
-        size_t removed = handle_table_flush(&nodes);
-        handle_table_destroy(&nodes);
-        return removed != 100000;
-    }
-    ```
+        static void remove_child(void *user, HandleTable *nodes, HandleId id)
+        {
+            Node *node = handle_table_get(nodes, id);
+            if (handle_table_valid(nodes, node->child)) handle_table_remove(nodes, node->child);
+        }
 
     - on_remove may remove more ids. They are queued, so a tree of any depth takes no stack. Each
       stays live until its own on_remove has run, and is gone before the outer call returns.
@@ -182,57 +217,17 @@ REMOVING
     - It may not flush, clear, load, restore or destroy the table. It must return: no longjmp, and
       no exception.
 
-MEMORY
-
-    Each slot takes 20 bytes, plus item_size rounded up to a multiple of 8. An item that is aligned
-    to more than 8 also needs padding before it. By default an item whose size is a multiple of 16
-    is aligned to 16, so four floats save 8 bytes with item_align = 4. Columns add 12 bytes and the
-    cells. A map takes 8 bytes beside each item, and 4 for each slot of its table. It all comes from
-    malloc, or from your alloc hook, desc.alloc.
-
-    A table or map that is full doubles, which copies its contents, so that one add takes O(count).
-    Give it a capacity to avoid that. Neither shrinks, since slots must remember their generations.
-
-    A table can also live in a buffer of yours, and then it never grows. It has as many slots as
-    fit, up to desc.capacity if that is set, or else up to desc.max_capacity.
-
-        a pointer to      lasts until
-        a table's item    the next add, load or restore; but see STABLE ITEMS
-        a column or cell  the next add, removal, load or restore
-        a map's item      the next change to the map, or removal from its table
-
 STABLE ITEMS
 
     With desc.stable, an item stays at one address for as long as its id lives. That suits items
-    that point to themselves or each other, and tables too big to copy within a frame.
+    that point to themselves or each other, and tables too big to copy within a frame. Growth then
+    copies no item, so an add is O(1) unless the table has columns, maps or desc.debug: those still
+    double and move. The capacity is rounded up to a power of two.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-
-    int main(void)
-    {
-        HandleTable bodies;
-        HandleTableDesc desc = {.item_size = sizeof(double), .stable = true};
-        if (!handle_table_init(&bodies, &desc)) return 1;
-        HandleId sun = handle_table_add(&bodies, NULL);
-        double *mass = handle_table_get(&bodies, sun);
-        for (int i = 0; i < 100000; i++) handle_table_add(&bodies, NULL);
-
-        bool moved = mass != handle_table_get(&bodies, sun);   // false
-        handle_table_destroy(&bodies);
-        return moved;
-    }
-    ```
-
-    Growth then copies no item, so an add is O(1) unless the table has columns, maps or desc.debug:
-    those still double and move. The capacity is rounded up to a power of two.
-
-    On 64-bit Windows, Linux, macOS and BSD, a stable table with no alloc hook reserves addresses
-    for max_capacity slots, and takes memory only as it fills. It is as fast as any other table.
-    Otherwise, or if that would reserve more than 64 GiB, each growth adds a chunk as large as all
-    before it. A lookup must then find the chunk, and takes up to 1.6 times as long; adds and
-    removals take four times as long. A capacity that the table does not outgrow avoids both costs.
+    A stable table grows by adding a piece of memory as large as all before it. A lookup must then
+    find the right piece, and takes up to about 1.6 times as long. That cost is avoided by a
+    capacity that the table does not outgrow. It also fades in a large table with no alloc hook:
+    once it has filled about a MiB, it reserves addresses to grow into, if the process has plenty.
 
     A table that cannot grow is stable without asking: one in a buffer, or one whose capacity equals
     its max_capacity.
@@ -279,39 +274,17 @@ COMPONENTS
 DESTRUCTORS
 
     A map's on_remove is the destructor of its items. It runs exactly once for each item that goes
-    or is overwritten, by any call on the map or its table except handle_table_restore. It does not
-    run when an item only moves, or is added over itself. Since a restore skips it, a table that is
-    rolled back can have no map whose items own something: see ROLLBACK.
+    or is overwritten, by any call on the map or its table but a restore (see ROLLBACK). It does not
+    run when an item only moves, or is added over itself.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-    #include <stdlib.h>
+        static void free_path(void *user, HandleId id, void *item) { free(*(float **)item); }
 
-    static void free_path(void *user, HandleId id, void *item)
-    {
-        free(*(float **)item);
-        (void)user, (void)id;
-    }
-
-    int main(void)
-    {
-        HandleTable world;
-        HandleMap paths;
         HandleMapDesc desc = {.table = &world, .item_size = sizeof(float *)};
         desc.on_remove = free_path;
-        if (!handle_table_init(&world, NULL) || !handle_map_init(&paths, &desc)) return 1;
-
-        HandleId guard = handle_table_add(&world, NULL);
-        float *patrol = calloc(8, sizeof(float)), *chase = calloc(2, sizeof(float));
+        ...
         handle_map_add(&paths, guard, &patrol);
         handle_map_add(&paths, guard, &chase);   // frees patrol
         handle_table_remove(&world, guard);      // frees chase
-        handle_map_destroy(&paths);
-        handle_table_destroy(&world);
-        return 0;
-    }
-    ```
 
     When an id is removed, the table's on_remove runs first. Then its components go one at a time,
     starting with the map that was set up last.
@@ -326,48 +299,20 @@ SAVES
     A save is for files: it is versioned and checksummed, and later versions of this header will
     load it. Save the table and each map on its own. Load the table first, and then its maps.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
+        size_t size = handle_table_save(&world, NULL, 0);   // only measures
+        void *bytes = malloc(size);
+        handle_table_save(&world, bytes, size);             // and likewise handle_map_save
+        ...
+        bool loaded = handle_table_load(&world, bytes, size) &&
+                      handle_map_load(&gold, gold_bytes, gold_size);
 
-    int main(void)
-    {
-        HandleTable world;
-        HandleMap gold;
-        HandleMapDesc desc = {.table = &world, .item_size = sizeof(int)};
-        if (!handle_table_init(&world, NULL) || !handle_map_init(&gold, &desc)) return 1;
-        HandleId hero = handle_table_add(&world, NULL);
-        handle_map_add(&gold, hero, &(int){50});
+    Loading a table brings the saved ids back to life, and removes all others. Load into a new
+    table, and later adds give the ids that they would have given in the saved one. A table that was
+    in use before the load still never issues an id that it has issued before. Loading a map
+    replaces all of its items.
 
-        char ids[256], items[256];   // to learn the size of a save, pass NULL
-        size_t ids_size = handle_table_save(&world, ids, sizeof ids);
-        size_t items_size = handle_map_save(&gold, items, sizeof items);
-        if (ids_size > sizeof ids || items_size > sizeof items) return 1;
-
-        handle_table_remove(&world, hero);
-        if (!handle_table_load(&world, ids, ids_size)) return 1;
-        if (!handle_map_load(&gold, items, items_size)) return 1;
-
-        int coins = *(int *)handle_map_get(&gold, hero);
-        handle_map_destroy(&gold);
-        handle_table_destroy(&world);
-        return coins != 50;
-    }
-    ```
-
-    Loading a table brings the saved ids back to life, and removes all others. An id that was
-    pending when saved is pending again. An id that is live both before and after gets the saved
-    item with no call to on_remove, and keeps its components. But if on_remove removes such an id
-    during the load, as a parent does its child, that id loses its components before it comes back.
-    A remove_later from on_remove is dropped: the save alone says which ids are pending.
-
-    Load into a new table, and later adds give the ids that they would have given in the saved one.
-    A table that was in use before the load still never issues an id that it has issued before.
-    A save takes 12 bytes for every slot that was ever used, live or not, plus the live items.
-
-    Loading a map replaces all of its items, and on_remove runs for each old one. Items are saved as
-    plain bytes, so do not save a map of pointers or asset refs: its on_remove would free what is
-    long gone. Save a map of what they were made from, and make them again after the load.
+    Items are saved as plain bytes, so a pointer or an asset ref means nothing after a load. Save
+    what it was made from, and make it again.
 
     The table that loads must have the same id layout, tag, wrap and sizes as the one that saved. A
     save is checked whole before anything is allocated or changed, so a bad one costs nothing.
@@ -378,25 +323,10 @@ ROLLBACK
     pending ids and all its maps, and takes about as long as a memcpy. After a restore, the same
     calls give the same ids and the same rows as they did the first time.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-
-    int main(void)
-    {
-        HandleTable world;
-        if (!handle_table_init(&world, NULL)) return 1;
-
-        char frame[256];
-        size_t size = handle_table_snapshot(&world, frame, sizeof frame);
+        size_t size = handle_table_snapshot(&world, frame, sizeof frame);   // written if it fits
         HandleId predicted = handle_table_add(&world, NULL);
-
-        if (!handle_table_restore(&world, frame, size)) return 1;
-        HandleId replayed = handle_table_add(&world, NULL);   // the same id again
-        handle_table_destroy(&world);
-        return replayed.bits != predicted.bits;
-    }
-    ```
+        handle_table_restore(&world, frame, size);
+        HandleId replayed = handle_table_add(&world, NULL);                 // the same id again
 
     - Equal histories give equal bytes, whatever the capacity, desc.stable or desc.debug. So peers
       can compare hashes of their snapshots to detect a desync. Padding inside your own structs is
@@ -416,26 +346,11 @@ DEBUGGING
     call sites, it also says where the id was added and removed. Code can then also note who holds
     an id. Removing an id that is still held logs the chain of its holders.
 
-    ```c
-    #define HANDLE_DEBUG
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-    #include <stdio.h>
-
-    int main(void)
-    {
-        HandleTable units;
-        if (!handle_table_init(&units, &(HandleTableDesc){.debug = true})) return 1;
-        HandleId tank = handle_table_add(&units, NULL);
         handle_table_hold(&units, tank, (HandleHolder){.name = "hud"});
         handle_table_remove(&units, tank);   // logs: ... is removed while held by "hud" since ...
 
         char why[256];   // ... is stale, added at main.c(10), removed at main.c(12)
         puts(handle_table_explain(&units, tank, why, sizeof why));
-        handle_table_destroy(&units);
-        return 0;
-    }
-    ```
 
     The table remembers at least its last 256 removals, and about as many as it has slots. It fills
     a removed item with 0xDEADBEEF. Debugging changes no id, save or snapshot. On a 64-bit machine
@@ -472,6 +387,8 @@ BESIDE THE OTHER HEADERS
 SWITCHES
 
     HANDLE_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
+    HANDLE_MINIMAL         Builds only the core: the calls under "The table" and "Typed ids". A desc
+                           with columns, stable, on_remove or trace is refused; debug is ignored.
     HANDLE_STATIC          Makes every function static.
     HANDLE_API             Replaces extern, for example with __declspec(dllexport).
     HANDLE_NO_INLINE       Makes every call a symbol, for a shared library or another language.
@@ -481,9 +398,10 @@ SWITCHES
                            line.
     HANDLE_NO_DEBUG        Compiles the debug layer out; desc.debug is then ignored.
     HANDLE_NO_SAVE         Compiles saves and snapshots out.
-    HANDLE_NO_OS           Uses only the C library. Stable tables then grow by chunks.
+    HANDLE_NO_OS           Uses only the C library. Stable tables then reserve no addresses.
 
-    None changes a struct's layout, so files built with different switches can share a table.
+    None changes a struct's layout, so files built with different switches can share a table, if
+    they share one implementation too.
 
 LIMITS
 
@@ -510,6 +428,8 @@ MESSAGES
         The holder did not unhold it first. The removal goes ahead.
     cannot add: the item's type is aligned to 32 bytes: set desc.item_align
         The default alignment suits only standard types.
+    a join's loop removed an id other than the current one
+        The removal went ahead. Use handle_table_remove_later there, and flush after the loop.
     cannot load: item_size is 24 in the save, 32 here
         The item's struct has changed. Load into a table or map of the old kind, and convert.
     cannot load: the table must be loaded first: id 0x2000003 (slot 3, generation 1) is stale
@@ -520,27 +440,6 @@ MESSAGES
         The other slots are retired: see stats.retired. Widen generation_bits.
     a crash in an item, or 0xdeadbeef in one
         A pointer was kept across an add or a removal. Keep the id, and get the item again.
-
-FORMATS
-
-    Each field is a 32-bit little-endian word, but items and cells are your own bytes. The checksum
-    is the CRC-32 of all that comes before it, as in ZIP and PNG. A table's save, version 1:
-
-        header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
-                  16 column sizes, slots, used, live, pending, first live, first free
-        slots     for each: the highest generation issued, the live generation or 0, next
-        pending   the slot of each pending id, in order
-        items     for each live id: its item, then its cells, with no padding
-        checksum
-
-    `next` chains the live slots in the order of their items and rows, and the free slots in the
-    order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain.
-    A map's save, version 1:
-
-        header    "HMAP", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size, count
-        ids       for each row: the low word of its id, then the high word
-        items     for each row: its item
-        checksum
 */
 #ifndef HANDLE__DECLARED
 #define HANDLE__DECLARED
@@ -551,7 +450,7 @@ FORMATS
 #include <string.h>
 
 #define HANDLE_VERSION_MAJOR 1
-#define HANDLE_VERSION_MINOR 1
+#define HANDLE_VERSION_MINOR 2
 #define HANDLE_VERSION_PATCH 0
 
 #define HANDLE_MAX_COLUMNS 16
@@ -694,6 +593,8 @@ typedef struct HandleJoinIter {
     void *items[HANDLE_MAX_JOIN]; /* and its item in each map, in the order given */
     const HandleMap *maps[HANDLE_MAX_JOIN], *smallest;
     size_t count, row;
+    uint64_t removals;
+    bool logged;
 } HandleJoinIter;
 
 /* ---- The table ------------------------------------------------------------------------------- */
@@ -722,24 +623,8 @@ HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id);
    unless it is null, so ask handle_table_valid first where a stale id is no bug. O(1 + maps). */
 HANDLE__INLINE bool handle_table_remove(HandleTable *table, HandleId id);
 
-/* The same, but id stays live until the flush. It needs no memory, so it never fails for a live
-   id. Asking twice removes once. O(1). */
-HANDLE__INLINE bool handle_table_remove_later(HandleTable *table, HandleId id);
-
-/* Whether id is live and waits to be removed. O(1). */
-HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id);
-
-/* Removes the pending ids in the order asked, and all that on_remove adds to them. Returns how many
-   it removed. O(that many). */
-HANDLE_API size_t handle_table_flush(HandleTable *table);
-
-/* Gives a live object a new id, and makes the old one stale. Its item, row and components stay
-   where they are, and it stays pending if it was. Null unless the id is live. On the slot's last
-   generation it is null too, and the old id stays live. O(1 + maps). */
-HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id);
-
-/* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With debug, or an
-   on_remove on the table or a map, it takes one pass over the slots used since the last clear. */
+/* Makes every id stale, and keeps the memory. O(1), plus the items of its maps. With debug, with an
+   on_remove on the table or a map, or after a load, it takes one pass over the used slots. */
 HANDLE__INLINE void handle_table_clear(HandleTable *table);
 
 /* Live ids, pending ones included. Both are O(1). */
@@ -757,6 +642,75 @@ HANDLE__INLINE size_t handle_table_index(const HandleTable *table, HandleId id);
 
 /* An id from its bits, as kept in a uint32_t, a file or a script. handle_id(0) is null. */
 HANDLE__INLINE HandleId handle_id(uint64_t bits);
+
+/* Add, remove and clear with their call site, which HANDLE_DEBUG passes. */
+HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
+                                            int line);
+HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+                                           int line);
+HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line);
+
+/* ---- Typed ids ------------------------------------------------------------------------------- */
+
+/* Declares a struct whose one field, bits, is of the unsigned type Bits. */
+#define HANDLE_ID_TYPE(Id, Bits) \
+    typedef Bits Id##__Bits;     \
+    typedef struct Id {          \
+        Bits bits;               \
+    } Id
+typedef uint64_t HandleId__Bits;
+
+/* Defines these, which are the table's calls with Id and Item in place of HandleId and void:
+
+       Id prefix_add(HandleTable *, const Item *)     bool prefix_remove(HandleTable *, Id)
+       Item *prefix_get(const HandleTable *, Id)      bool prefix_remove_later(HandleTable *, Id)
+
+   Id may also be HandleId. No semicolon follows. prefix_add logs and fails if the table's items
+   lack the size or alignment of Item, or if its ids do not fit Id. For speed, prefix_get does not
+   check the size again. The call site that HANDLE_DEBUG gives them is this macro's; use the table's
+   calls where you need your own. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. The variables have a prefix, so
+   that they cannot hide a type of yours called item or id. */
+#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                       \
+    HANDLE__ITEM_TYPE(prefix, Item)                                                                \
+    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *handle__t, const Item *handle__v)    \
+    {                                                                                              \
+        HandleId handle__a = handle__add_typed(handle__t, handle__v, sizeof(Item),                 \
+                                               prefix##__align, sizeof(Id##__Bits), HANDLE__HERE); \
+        Id handle__i = {(Id##__Bits)handle__a.bits};                                               \
+        return handle__i;                                                                          \
+    }                                                                                              \
+    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *handle__t, Id handle__i)    \
+    {                                                                                              \
+        return (Item *)handle__get_typed(handle__t, handle_id(handle__i.bits), prefix##__align);   \
+    }                                                                                              \
+    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *handle__t, Id handle__i)        \
+    {                                                                                              \
+        return handle__remove_sized(handle__t, handle_id(handle__i.bits), sizeof(Item),            \
+                                    HANDLE__HERE);                                                 \
+    }                                                                                              \
+    HANDLE__TYPED_REMOVE_LATER(prefix, Id)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#ifndef HANDLE_MINIMAL /* the layers' calls */
+
+/* ---- Removing later, and reissuing ----------------------------------------------------------- */
+
+/* Like handle_table_remove, but id stays live until the flush. It needs no memory, so it never
+   fails for a live id. Asking twice removes once. O(1). */
+HANDLE__INLINE bool handle_table_remove_later(HandleTable *table, HandleId id);
+
+/* Whether id is live and waits to be removed. O(1). */
+HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id);
+
+/* Removes the pending ids in the order asked, and all that on_remove adds to them. Returns how many
+   it removed. O(that many). */
+HANDLE_API size_t handle_table_flush(HandleTable *table);
+
+/* Gives a live object a new id, and makes the old one stale. Its item, row and components stay
+   where they are, and it stays pending if it was. Null unless the id is live. On the slot's last
+   generation it is null too, and the old id stays live. O(1 + maps). */
+HANDLE__INLINE HandleId handle_table_reissue(HandleTable *table, HandleId id);
 
 /* ---- Columns --------------------------------------------------------------------------------- */
 
@@ -803,62 +757,19 @@ HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map);
    are none or more than HANDLE_MAX_JOIN, it logs that and visits nothing. O(the smallest map).
 
    Meanwhile you may add, though an add to a map can move the items that iter points to. You may
-   remove the current id or its items. Remove any other id with remove_later, from on_remove too,
-   or an id may be visited twice. */
+   remove the current id or its items. Remove any other id with remove_later, from on_remove too.
+   A removal that disturbs the rows still to be visited is logged as misuse, once for the join. */
 HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count);
 HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter);
 
-/* ---- Typed ids ------------------------------------------------------------------------------- */
-
-/* Declares a struct whose one field, bits, is of the unsigned type Bits. */
-#define HANDLE_ID_TYPE(Id, Bits) \
-    typedef Bits Id##__Bits;     \
-    typedef struct Id {          \
-        Bits bits;               \
-    } Id
-typedef uint64_t HandleId__Bits;
-
-/* Defines these, which are the table's calls with Id and Item in place of HandleId and void:
-
-       Id prefix_add(HandleTable *, const Item *)     bool prefix_remove(HandleTable *, Id)
-       Item *prefix_get(const HandleTable *, Id)      bool prefix_remove_later(HandleTable *, Id)
-
-   Id may also be HandleId. No semicolon follows. prefix_add logs and fails if the table's items
-   lack the size or alignment of Item, or if its ids do not fit Id. For speed, prefix_get does not
-   check the size again. The call site that HANDLE_DEBUG gives them is this macro's; use the table's
-   calls where you need your own. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. The variables have a prefix, so
-   that they cannot hide a type of yours called item or id. */
-#define HANDLE_TYPED_CALLS(prefix, Id, Item)                                                       \
-    HANDLE__ITEM_TYPE(prefix, Item)                                                                \
-    static inline HANDLE__UNUSED Id prefix##_add(HandleTable *handle__t, const Item *handle__v)    \
-    {                                                                                              \
-        HandleId handle__a = handle__add_typed(handle__t, handle__v, sizeof(Item),                 \
-                                               prefix##__align, sizeof(Id##__Bits), HANDLE__HERE); \
-        Id handle__i = {(Id##__Bits)handle__a.bits};                                               \
-        return handle__i;                                                                          \
-    }                                                                                              \
-    static inline HANDLE__UNUSED Item *prefix##_get(const HandleTable *handle__t, Id handle__i)    \
-    {                                                                                              \
-        return (Item *)handle__get_typed(handle__t, handle_id(handle__i.bits), prefix##__align);   \
-    }                                                                                              \
-    static inline HANDLE__UNUSED bool prefix##_remove(HandleTable *handle__t, Id handle__i)        \
-    {                                                                                              \
-        return handle__remove_sized(handle__t, handle_id(handle__i.bits), sizeof(Item),            \
-                                    HANDLE__HERE);                                                 \
-    }                                                                                              \
-    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *handle__t, Id handle__i)  \
-    {                                                                                              \
-        return handle_table_remove_later(handle__t, handle_id(handle__i.bits));                    \
-    }
-
-/* The same for a map, under a prefix of the component's own. Id may also be HandleId.
+/* As HANDLE_TYPED_CALLS, but for a map, under a prefix of the component's own:
 
        Item *prefix_set(HandleMap *, Id, const Item *)     bool prefix_remove(HandleMap *, Id)
        Item *prefix_get(const HandleMap *, Id)
 
    prefix_set is handle_map_add. Each logs and fails rather than touch an item that lacks the size
    or alignment of Item. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define HANDLE_TYPED_MAP(prefix, Id, Item)                                                    \
     HANDLE__ITEM_TYPE(prefix, Item)                                                           \
     static inline HANDLE__UNUSED Item *prefix##_set(HandleMap *handle__m, Id handle__i,       \
@@ -883,20 +794,24 @@ typedef uint64_t HandleId__Bits;
 
 #ifndef HANDLE_NO_SAVE
 
-/* Returns the bytes that a save needs, and writes it if size is at least that. 0 for a zeroed
-   table. Never allocates. O(slots). */
+/* Returns the bytes that a save needs, and writes it if size is at least that. That is 12 for every
+   slot that was ever used, plus the live items. 0 for a zeroed table. Never allocates. O(slots). */
 HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t size);
 
 /* Replaces the table's contents with a save of exactly size bytes. False, with the table as it was,
    if memory runs out, or if the save is truncated, damaged, too big or from another kind of table;
    the log then says which. The table grows to no more slots than the save lists, unless it is
-   stable. See SAVES. O(slots). */
+   stable. O(slots).
+
+   An id that is live both before and after gets the saved item with no call to on_remove, and keeps
+   its components. If your on_remove removes it meanwhile, as a parent does its child, it goes as in
+   any removal, and then comes back as saved. The save alone says which ids are pending. */
 HANDLE__INLINE bool handle_table_load(HandleTable *table, const void *in, size_t size);
 HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t size,
                                      const char *file, int line);
 
 /* The same for a map, whose rows keep their order. A map with no table saves as 0 bytes. A load
-   also fails if one of the saved ids is not live in the table. O(items). */
+   runs on_remove for each old item, and also fails if a saved id is not live. O(items). */
 HANDLE_API size_t handle_map_save(const HandleMap *map, void *out, size_t size);
 HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size);
 
@@ -938,16 +853,11 @@ HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId
    an item often breaks one. Works without debug. O(slots). */
 HANDLE_API bool handle_table_check(const HandleTable *table);
 
-/* The calls above with their call site, which HANDLE_DEBUG passes. */
-HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item, const char *file,
-                                            int line);
-HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
-                                           int line);
+/* The layers' calls with their call site, which HANDLE_DEBUG passes. */
 HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
                                              int line);
 HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
                                             int line);
-HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line);
 HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHolder holder,
                                      const char *file, int line);
 HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
@@ -958,6 +868,8 @@ HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item
 /* The size of a public struct by its name, such as "HandleTable", so that a binding can allocate
    one without knowing its fields. malloc's alignment is enough. 0 for NULL or an unknown name. */
 HANDLE_API size_t handle_sizeof(const char *type);
+
+#endif /* the layers' calls */
 
 /* ---- The table's structure ------------------------------------------------------------------- */
 
@@ -981,24 +893,9 @@ typedef struct Handle__Block {
     size_t size, align;
 } Handle__Block;
 
-/* Copies of the file names that debug records refer to, end to end, each with its 0. */
-typedef struct Handle__Files {
-    Handle__Block grown; /* takes over from first when that is full */
-    size_t length;
-    uint32_t recent[16]; /* the numbers last given out, by a hash of the caller's pointer */
-    char first[512];
-} Handle__Files;
-
-/* What lookups never need of a slot. */
-typedef struct Handle__Note {
-    uint32_t previous, next; /* in a queue of pending ids; next is NONE outside one */
-    uint32_t ceiling; /* if a load revived an old id: the highest generation issued here; else 0 */
-} Handle__Note;
-
-/* A table's arrays, which share one block. One that is not needed has elements of size 0. */
+/* The arrays that layers keep after the slots. One that is not needed has elements of size 0. */
 enum {
-    HANDLE__SLOTS,   /* by slot: key and item; a stable table keeps these two elsewhere */
-    HANDLE__NOTES,   /* by slot: Handle__Note */
+    HANDLE__NOTES,   /* by slot: Handle__Note; a stable table keeps these with its slots */
     HANDLE__ROWS,    /* by slot, with columns: its row */
     HANDLE__IDS,     /* by row, with columns: its id */
     HANDLE__RECORDS, /* by slot, with debug: Handle__Record */
@@ -1006,6 +903,20 @@ enum {
     HANDLE__COLUMNS, /* by row: the first column, then the others */
     HANDLE__ARRAYS = HANDLE__COLUMNS + HANDLE_MAX_COLUMNS
 };
+
+/* What lookups never need of a slot. */
+typedef struct Handle__Note {
+    uint32_t previous, next; /* in a queue of pending ids; next is NONE outside one */
+    uint32_t ceiling; /* if a load revived an old id: the highest generation issued here; else 0 */
+} Handle__Note;
+
+/* Copies of the file names that debug records refer to, end to end, each with its 0. */
+typedef struct Handle__Files {
+    Handle__Block grown; /* takes over from first when that is full */
+    size_t length;
+    uint32_t recent[16]; /* the numbers last given out, by a hash of the caller's pointer */
+    char first[512];
+} Handle__Files;
 
 /*  A slot is an 8-byte key and then an item, so that a lookup touches one cache line:
 
@@ -1022,51 +933,69 @@ enum {
     No lookup reads a key from `used` on. So a clear only has to lower `used`, and the generations
     above it wait there for reuse. */
 struct HandleTable {
-    char *items;     /* slot 0's item */
-    uint32_t direct; /* slots below this are used, and lie at items + index * stride */
-    uint32_t index_mask, used, stride, item_size;
+    char *items; /* the item of slot first_direct */
+    /* This many used slots lie in one array from there on. first_direct is 0 unless the table is
+       stable. Slot index_mask is never counted, since its number also ends the free list. */
+    uint32_t first_direct, direct;
+    uint32_t index_mask, used, item_size;
+    uint32_t stride;     /* from one slot to the next */
     uint32_t tight_size; /* item_size, if no padding comes before an item; else 0 */
     uint32_t count, next_free;
     uint32_t open;                    /* slots that are live or free */
-    uint64_t add_below, remove_below; /* keys below these take the inline paths; 0: none do */
+    uint64_t add_below, remove_below; /* keys below these take the short cuts; 0: none do */
 
     uint32_t worn_out; /* the slots below this are all retired, so a clear leaves them out */
     uint32_t touched;  /* the slots below this have a key */
     uint32_t capacity, max_capacity, peak;
     uint32_t retired;            /* dead slots with no generation left */
     uint32_t on_last_generation; /* live slots with no generation left */
-    uint32_t ceilings;           /* live slots with a ceiling */
-    uint32_t pending;            /* live slots in a queue */
-    Handle__Note queues[2];      /* of ids to remove: NOW, by this call; LATER, by the flush */
-
     uint32_t index_bits, generation_bits, tag_bits, tag, last_generation;
-    uint32_t item_align, item_offset, column_count;
-    bool wrap, debug, stable, in_buffer;
-    bool draining;      /* a queue is being emptied, so the table's on_remove may be running */
-    bool closing;       /* and that is for a clear or a load, so no id may be issued */
-    bool in_destructor; /* a map's on_remove is running */
-
-    Handle__Block block;
-    char *arrays[HANDLE__ARRAYS];
-    uint32_t sizes[HANDLE__ARRAYS];
-
-    /* Where any slot is, even if a stable table has several chunks: at item_bases[k] + index *
-       stride, where k is the highest bit that is set in index. Likewise its note. */
-    uintptr_t item_bases[32], note_bases[32];
-    Handle__Block chunk; /* a stable table's newest; each starts with the one before */
-    char *reserved;      /* or else the addresses that it has reserved */
-    size_t stable_bytes;
-    bool scattered; /* there are several chunks */
-
-    HandleMap *maps;      /* the newest first */
-    uint32_t destructors; /* maps with an on_remove */
-    HandleRemoveFn *on_remove;
-    void *on_remove_user;
-    struct Handle__Hold *spare_holds;
-    size_t holds_allocated, next_death;
-    Handle__Files files;
+    uint64_t tag_in_key;              /* the tag, shifted to its place */
+    uint32_t item_align, item_offset; /* the item's place in its slot */
+    bool wrap, in_buffer;
+    Handle__Block block; /* the slots, and then the layers' arrays */
     Handle__Owner owner;
+
+    /* The core ends here. In a minimal build, the rest stays zero. */
+    struct {
+        char *at[HANDLE__ARRAYS];
+        uint32_t sizes[HANDLE__ARRAYS];
+        uint32_t columns; /* 1 + the last column that exists */
+        uint32_t noted;   /* the used slots below this have a note that is up to date */
+    } arrays;
+    struct {
+        uint32_t pending;       /* live slots in a queue */
+        Handle__Note queues[2]; /* of ids to remove: NOW, by this call; LATER, by the flush */
+        bool draining;          /* a queue is being emptied, so on_remove may be running */
+        bool closing;           /* and that is for a clear or a load, so no id may be issued */
+        HandleRemoveFn *on_remove;
+        void *on_remove_user;
+    } removal;
+    struct {
+        HandleMap *newest;
+        uint32_t destructors; /* maps with an on_remove */
+        bool in_destructor;   /* one of those is running */
+    } maps;
+    struct {
+        uint32_t ceilings; /* live slots with a ceiling */
+    } loads;
+    struct {
+        bool on;
+        struct Handle__Piece *newest;
+        size_t bytes;
+        /* An item is at item_bases[k] + index * stride, where k is the highest bit that is set in
+           its index. Likewise its note. */
+        uintptr_t item_bases[32], note_bases[32];
+    } stable;
+    struct {
+        bool on;
+        struct Handle__Hold *spare_holds;
+        size_t hold_bytes, next_death;
+        Handle__Files files;
+    } debug;
 };
+
+#define HANDLE__GAPS 8
 
 /*  rows   by slot  | 2 | - | 0 | 1 |       rows[i] is r exactly if ids[r] is slot i's live id,
     ids    by row   | id 2 | id 3 | id 0 |  and NONE if no row is. The table keeps it so.
@@ -1076,6 +1005,8 @@ struct HandleMap {
     HandleId *ids;
     char *items;
     uint32_t index_mask, slot_count, item_size, count, peak, capacity;
+    uint64_t removals;            /* how many there have been, for joins; */
+    uint32_t gaps[HANDLE__GAPS];  /* and a ring of the rows that the latest ones took */
     Handle__Block sparse, packed; /* the memory of rows; of items and ids */
     HandleTable *table;
     HandleMap *next; /* among the table's maps */
@@ -1091,12 +1022,24 @@ HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, 
 HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align);
 HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
                                          const char *file, int line);
+#ifndef HANDLE_MINIMAL
 HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align);
+#endif
 
 #define HANDLE__HERE NULL, 0
 
 #ifdef __cplusplus
 }
+#endif
+
+#ifdef HANDLE_MINIMAL
+#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)
+#else
+#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)                                                    \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *handle__t, Id handle__i) \
+    {                                                                                             \
+        return handle_table_remove_later(handle__t, handle_id(handle__i.bits));                   \
+    }
 #endif
 
 /* HANDLE__ITEM_TYPE defines prefix__align. In C++ it also gives the warning, which portable code
@@ -1141,7 +1084,7 @@ struct Handle__Copyable<false> {
 
 #endif /* HANDLE__DECLARED */
 
-/* ---- The inline paths ------------------------------------------------------------------------ */
+/* ---- The core, inline: a slot's life --------------------------------------------------------- */
 
 #if !defined(HANDLE__INLINED) && (!defined(HANDLE_NO_INLINE) || defined(HANDLE_IMPLEMENTATION))
 #define HANDLE__INLINED
@@ -1174,12 +1117,24 @@ struct Handle__Copyable<false> {
 #define HANDLE__HOT
 #endif
 #define HANDLE__SMALL 64u
+/* A short cut is copied into each caller, which a minimal build for size does not want. */
+#if defined(HANDLE_MINIMAL) && defined(__OPTIMIZE_SIZE__)
+#define HANDLE__SHORT_CUTS false
+#else
+#define HANDLE__SHORT_CUTS true
+#endif
+/* Only a stable table has slots below first_direct, and a minimal implementation has none. */
+#if defined(HANDLE_MINIMAL) && defined(HANDLE_IMPLEMENTATION)
+#define HANDLE__FIRST_DIRECT(table) 0u
+#else
+#define HANDLE__FIRST_DIRECT(table) ((table)->first_direct)
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Where the inline paths go when they cannot finish. */
+/* Where the short cuts go when they cannot finish. */
 HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
                                 const char *file, int line);
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
@@ -1187,7 +1142,6 @@ HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *acti
                                     size_t align, size_t item_size);
 HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
                                          size_t id_size);
-HANDLE_API void handle__refuse_join(const HandleMap *first);
 
 HANDLE__INLINE HandleId handle_id(uint64_t bits)
 {
@@ -1198,6 +1152,22 @@ HANDLE__INLINE HandleId handle_id(uint64_t bits)
 static inline uint32_t handle__index(const HandleTable *table, uint64_t key)
 {
     return (uint32_t)key & table->index_mask;
+}
+
+static inline uint32_t handle__generation(const HandleTable *table, uint64_t key)
+{
+    return (uint32_t)(key >> table->index_bits) & table->last_generation;
+}
+
+static inline uint64_t handle__make_key(const HandleTable *table, uint32_t index,
+                                        uint32_t generation)
+{
+    return table->tag_in_key | (uint64_t)generation << table->index_bits | index;
+}
+
+static inline bool handle__is_last(const HandleTable *table, uint32_t generation)
+{
+    return generation == table->last_generation && !table->wrap;
 }
 
 /* The number of the highest bit that is set; 0 for 0. */
@@ -1212,12 +1182,18 @@ static inline uint32_t handle__top_bit(uint32_t bits)
 #endif
 }
 
+/* Only a stable table has slots below first_direct. See "Stable slots". */
+static inline char *handle__scattered_item(const HandleTable *table, uint32_t index)
+{
+    uintptr_t base = table->stable.item_bases[handle__top_bit(index)];
+    return (char *)(base + (size_t)index * table->stride);
+}
+
 static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
-    size_t offset = (size_t)index * table->stride;
-    if (HANDLE__UNLIKELY(table->scattered))
-        return (char *)(table->item_bases[handle__top_bit(index)] + offset);
-    return table->items + offset;
+    uint32_t first = HANDLE__FIRST_DIRECT(table);
+    if (index < first) return handle__scattered_item(table, index);
+    return table->items + (size_t)(index - first) * table->stride;
 }
 
 static inline uint64_t *handle__key_of(char *item)
@@ -1225,17 +1201,52 @@ static inline uint64_t *handle__key_of(char *item)
     return (uint64_t *)(void *)item - 1;
 }
 
+static inline uint64_t *handle__key(const HandleTable *table, uint32_t index)
+{
+    return handle__key_of(handle__item(table, index));
+}
+
+/* Makes a slot live in the generation that follows the one in its key. */
+static inline HandleId handle__issue(HandleTable *table, uint32_t index)
+{
+    uint64_t *key = handle__key(table, index);
+    uint32_t spent = handle__generation(table, *key);
+    uint32_t generation = spent == table->last_generation ? 1 : spent + 1; /* only with wrap */
+    if (handle__is_last(table, generation)) table->on_last_generation++;
+    *key = handle__make_key(table, index, generation);
+    return handle_id(*key);
+}
+
+/* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so a
+   slot with no successor passes that, and gets its neighbour's. No add follows such a link. */
+static inline void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next,
+                                    uint32_t spent)
+{
+    *handle__key(table, index) = handle__make_key(table, next == index ? index ^ 1 : next, spent);
+}
+
+/* Takes the first free slot, which must exist, and copies item into it. */
+static inline HandleId handle__plain_add(HandleTable *table, const void *item)
+{
+    uint32_t index = table->next_free;
+    char *place = handle__item(table, index);
+    bool more_are_free = ++table->count < table->open;
+    table->next_free =
+        more_are_free ? handle__index(table, *handle__key_of(place)) : table->index_mask;
+    if (item) memmove(place, item, table->item_size);
+    else memset(place, 0, table->item_size);
+    return handle__issue(table, index);
+}
+
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
     /* Fields that are read before the branch can stay in registers through the caller's loop. */
     char *item = table->items;
-    size_t stride = table->stride, index = handle__index(table, id.bits);
-    if (HANDLE__UNLIKELY(index >= table->direct)) {
-        if (index >= table->used) return NULL;
-        item = handle__item(table, (uint32_t)index);
-        return *handle__key_of(item) == id.bits ? item : NULL;
-    }
-    item += index * stride;
+    size_t stride = table->stride;
+    uint32_t index = handle__index(table, id.bits), offset = index - HANDLE__FIRST_DIRECT(table);
+    if (HANDLE__LIKELY(offset < table->direct)) item += offset * stride;
+    else if (index < table->used) item = handle__item(table, index);
+    else return NULL;
     HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
 
     /* This covers the generation, the tag, the bits above them, and whether the slot lives. */
@@ -1248,84 +1259,21 @@ HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
     return handle_table_get(table, id) != NULL;
 }
 
-/* size, if a few words make up that many bytes; otherwise 0. */
-static inline size_t handle__if_small(size_t size)
+/* Puts a live slot first in the free list. If it has no generation left, it retires instead, and
+   that is what keeps the promise. */
+static inline void handle__plain_remove(HandleTable *table, uint32_t index)
 {
-    return size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
-}
-
-/* Copies an item, or zeroes for NULL. known is 0, or else its size as a small constant. That is
-   copied by words: it needs no call, and no wide load that would have to wait for the narrow stores
-   which have just built the item. */
-static inline void *handle__copy(void *to, const void *item, size_t size, size_t known)
-{
-    size_t word = known % 8 ? 4 : 8;
-    if (!item) return memset(to, 0, known ? known : size);
-    if (!known) return memmove(to, item, size);
-    HANDLE__UNROLL
-    for (size_t at = 0; at < known; at += word)
-        memmove((char *)to + at, (const char *)item + at, word);
-    return to;
-}
-
-/* Takes the first free slot, if that is all that an add has to do. For known, see handle__copy. */
-HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
-                                                      size_t known, const char *file, int line)
-{
-    /* The end of the free list is never below direct, so this also finds that it is empty. In a
-       run of adds, the processor must load each link before it can find the next slot, and a stride
-       that is known at compile time shortens that chain. */
-    size_t index = table->next_free;
-    bool tight = known && HANDLE__LIKELY(known == table->tight_size);
-    if (HANDLE__LIKELY(index < table->direct && (tight || !known || known == table->item_size))) {
-        char *place =
-            table->items + (tight ? index * (8 + (known + 7) / 8 * 8) : index * table->stride);
-        uint64_t dead = *handle__key_of(place), mask = table->index_mask;
-        if (HANDLE__LIKELY(dead < table->add_below)) {
-            table->next_free = (uint32_t)(dead & mask);
-            table->count++;
-            uint64_t bits = (dead | mask) + 1 + index; /* the carry steps the generation */
-            *handle__key_of(place) = bits;
-            handle__copy(place, item, table->item_size, known);
-            return handle_id(bits);
-        }
+    uint32_t spent = handle__generation(table, *handle__key(table, index)), next = index;
+    table->count--;
+    if (handle__is_last(table, spent)) {
+        table->open--;
+        table->on_last_generation--;
+        table->retired++;
+    } else {
+        next = table->next_free;
+        table->next_free = index;
     }
-    char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
-    return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known, file,
-                       line);
-}
-
-HANDLE__HOT HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item,
-                                                        const char *file, int line)
-{
-    return handle__add_inline(table, item, item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0, file,
-                              line);
-}
-
-/* Puts the slot first in the free list, if that is all that a removal has to do. */
-HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
-                                         const char *file, int line)
-{
-    size_t index = (size_t)(id.bits & table->index_mask);
-    if (HANDLE__LIKELY(index < table->direct && id.bits < table->remove_below)) {
-        char *item = table->items + index * table->stride;
-        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
-            /* The next add will write as far as the item's end, which may be in another line. */
-            HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
-            uint64_t dead = id.bits - index + table->next_free;
-            table->next_free = (uint32_t)index;
-            table->count--;
-            *handle__key_of(item) = dead;
-            return true;
-        }
-    }
-    return handle__remove(table, id, file, line);
-}
-
-HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
-                                           int line)
-{
-    return handle__remove_sized(table, id, table->item_size, file, line);
+    handle__set_dead(table, index, next, spent);
 }
 
 HANDLE__INLINE size_t handle_table_count(const HandleTable *table)
@@ -1349,11 +1297,11 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
     const HandleTable *table = iter->table;
     char *items = table->items;
     size_t stride = table->stride;
-    uint32_t mask = table->index_mask;
-    while (HANDLE__LIKELY(iter->next < table->direct) || iter->next < table->used) {
+    uint32_t mask = table->index_mask, first = table->first_direct;
+    while (HANDLE__LIKELY(iter->next < table->used)) {
         uint32_t index = iter->next++;
-        char *item = HANDLE__LIKELY(index < table->direct) ? items + index * stride
-                                                           : handle__item(table, index);
+        char *item = HANDLE__LIKELY(index >= first) ? items + (index - first) * stride
+                                                    : handle__scattered_item(table, index);
         HANDLE__ASSUME(item != NULL);
         iter->id.bits = *handle__key_of(item);
         if (((uint32_t)iter->id.bits & mask) == index) return item;
@@ -1362,26 +1310,170 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
     return NULL;
 }
 
+/* ---- The core, inline: short cuts ------------------------------------------------------------ */
+
+/* Each does what the plain add or remove above does, in the common case and in the caller's own
+   code. It leaves all else to the implementation: growth, a last generation, a bad id, any layer. */
+
+/* size, if a few words make up that many bytes; otherwise 0. */
+static inline size_t handle__if_small(size_t size)
+{
+    return size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
+}
+
+/* Copies an item, or zeroes for NULL. known is 0, or else its size as a small constant. That is
+   copied by words: it needs no call, and no wide load that would have to wait for the narrow stores
+   which have just built the item. */
+static inline void *handle__copy(void *to, const void *item, size_t size, size_t known)
+{
+    size_t word = known % 8 ? 4 : 8;
+    if (!item) return memset(to, 0, known ? known : size);
+    if (!known) return memmove(to, item, size);
+    HANDLE__UNROLL
+    for (size_t at = 0; at < known; at += word)
+        memmove((char *)to + at, (const char *)item + at, word);
+    return to;
+}
+
+/* For known, see handle__copy. */
+HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
+                                                      size_t known, const char *file, int line)
+{
+    /* The end of the free list is neither direct nor scattered. In a run of adds, the processor
+       must load each link before it can find the next slot, and a stride that is known at compile
+       time shortens that chain. */
+    if (!HANDLE__SHORT_CUTS) return handle__add(table, item, known, file, line);
+    uint32_t index = table->next_free, offset = index - table->first_direct;
+    bool tight = known && HANDLE__LIKELY(known == table->tight_size);
+    bool direct = HANDLE__LIKELY(offset < table->direct);
+    if (HANDLE__LIKELY((direct || index < table->first_direct) &&
+                       (tight || !known || known == table->item_size))) {
+        size_t stride = tight ? 8 + (known + 7) / 8 * 8 : table->stride;
+        char *place =
+            direct ? table->items + offset * stride : handle__scattered_item(table, index);
+        uint64_t dead = *handle__key_of(place), mask = table->index_mask;
+        if (HANDLE__LIKELY(dead < table->add_below)) {
+            table->next_free = (uint32_t)(dead & mask);
+            table->count++;
+            uint64_t bits = (dead | mask) + 1 + index; /* the carry steps the generation */
+            *handle__key_of(place) = bits;
+            handle__copy(place, item, table->item_size, known);
+            return handle_id(bits);
+        }
+    }
+    char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
+    return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known, file,
+                       line);
+}
+
+HANDLE__HOT HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item,
+                                                        const char *file, int line)
+{
+    return handle__add_inline(table, item, item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0, file,
+                              line);
+}
+
+HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
+                                         const char *file, int line)
+{
+    if (!HANDLE__SHORT_CUTS) return handle__remove(table, id, file, line);
+    uint32_t index = handle__index(table, id.bits), offset = index - table->first_direct;
+    bool direct = HANDLE__LIKELY(offset < table->direct);
+    if (HANDLE__LIKELY((direct || (index < table->first_direct && index < table->used)) &&
+                       id.bits < table->remove_below)) {
+        char *item = direct ? table->items + (size_t)offset * table->stride
+                            : handle__scattered_item(table, index);
+        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
+            /* The next add will write as far as the item's end, which may be in another line. */
+            HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
+            uint64_t dead = id.bits - index + table->next_free;
+            table->next_free = index;
+            table->count--;
+            *handle__key_of(item) = dead;
+            return true;
+        }
+    }
+    return handle__remove(table, id, file, line);
+}
+
+HANDLE__INLINE bool handle_table_remove_at(HandleTable *table, HandleId id, const char *file,
+                                           int line)
+{
+    return handle__remove_sized(table, id, table->item_size, file, line);
+}
+
+/* Every slot is aligned to 8, so for most types only the size is left to compare at run time. */
+HANDLE__HOT HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item,
+                                                      size_t size, size_t align, size_t id_size,
+                                                      const char *file, int line)
+{
+    bool sized = HANDLE__LIKELY(size == table->tight_size) || size == table->item_size;
+    bool aligned = align <= 8 || align <= table->item_align;
+    bool fits =
+        id_size >= 8 || table->index_bits + table->generation_bits + table->tag_bits <= id_size * 8;
+    if (HANDLE__UNLIKELY(!sized || !aligned || !fits))
+        return handle__refuse_types(table, size, align, id_size);
+    return handle__add_inline(table, item, handle__if_small(size), file, line);
+}
+
+/* Any call in a loop of lookups slows it, even one that is never made. So this checks only types
+   that the default alignment cannot suit, and leaves the rest to add. */
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align)
+{
+    void *item = handle_table_get(table, id);
+    if (align > 16 && HANDLE__UNLIKELY(item && align > table->item_align)) {
+        handle__refuse_item(&table->owner, "get", table->item_size, align, table->item_size);
+        return NULL;
+    }
+    return item;
+}
+
+/* The calls without a site. The parentheses keep HANDLE_DEBUG's macros off their names. */
+
+HANDLE__HOT HANDLE__INLINE HandleId(handle_table_add)(HandleTable *table, const void *item)
+{
+    return handle_table_add_at(table, item, NULL, 0);
+}
+
+HANDLE__INLINE bool(handle_table_remove)(HandleTable *table, HandleId id)
+{
+    return handle_table_remove_at(table, id, NULL, 0);
+}
+
+HANDLE__INLINE void(handle_table_clear)(HandleTable *table)
+{
+    handle_table_clear_at(table, NULL, 0);
+}
+
+/* ---- The layers, inline ---------------------------------------------------------------------- */
+
+#ifndef HANDLE_MINIMAL
+
+HANDLE_API void handle__refuse_join(const HandleMap *first);
+HANDLE_API bool handle__check_join(const HandleMap *map, uint64_t removals, size_t rows_left);
+
 static inline uint32_t *handle__rows(const HandleTable *table)
 {
-    return (uint32_t *)(void *)table->arrays[HANDLE__ROWS];
+    return (uint32_t *)(void *)table->arrays.at[HANDLE__ROWS];
 }
 
 static inline HandleId *handle__ids(const HandleTable *table)
 {
-    return (HandleId *)(void *)table->arrays[HANDLE__IDS];
+    return (HandleId *)(void *)table->arrays.at[HANDLE__IDS];
 }
 
 static inline char *handle__cell(const HandleTable *table, uint32_t row, uint32_t column)
 {
     uint32_t array = HANDLE__COLUMNS + column;
-    return table->arrays[array] + (size_t)row * table->sizes[array];
+    return table->arrays.at[array] + (size_t)row * table->arrays.sizes[array];
 }
 
 HANDLE__INLINE void *handle_table_column(const HandleTable *table, int column)
 {
     if (column < 0 || column >= HANDLE_MAX_COLUMNS) return NULL;
-    return table->sizes[HANDLE__COLUMNS + column] ? table->arrays[HANDLE__COLUMNS + column] : NULL;
+    return table->arrays.sizes[HANDLE__COLUMNS + column]
+               ? table->arrays.at[HANDLE__COLUMNS + column]
+               : NULL;
 }
 
 HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, int column)
@@ -1393,7 +1485,7 @@ HANDLE__INLINE void *handle_table_cell(const HandleTable *table, HandleId id, in
 
 HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row)
 {
-    return table->column_count && row < table->count ? handle__ids(table)[row] : handle_id(0);
+    return table->arrays.columns && row < table->count ? handle__ids(table)[row] : handle_id(0);
 }
 
 /* The row of whichever id lives in this one's slot, or NONE. */
@@ -1432,22 +1524,27 @@ HANDLE__INLINE size_t handle_map_count(const HandleMap *map)
 
 HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
 {
-    HandleJoinIter iter = {{0}, {NULL}, {NULL}, NULL, count, 0};
+    HandleJoinIter iter = {{0}, {NULL}, {NULL}, NULL, count, 0, 0, false};
     bool joinable = count >= 1 && count <= HANDLE_MAX_JOIN;
     for (size_t i = 0; joinable && i < count; i++) {
         iter.maps[i] = maps[i];
         if (i == 0 || maps[i]->count < iter.smallest->count) iter.smallest = maps[i];
         joinable = maps[i]->table == maps[0]->table;
     }
-    if (joinable) iter.row = iter.smallest->count;
+    if (joinable) iter.row = iter.smallest->count, iter.removals = iter.smallest->removals;
     else handle__refuse_join(count ? maps[0] : NULL);
     return iter;
 }
 
-/* Backwards, so that a removal fills its gap with a row that was visited. Maps hold only live ids,
-   so one's id needs no comparing with another's. */
+/* Backwards, so that a removal fills its gap with a row that was visited. That is harmless only if
+   the gap was visited too. Maps hold only live ids, so one's id needs no comparing with another's. */
 HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
 {
+    if (iter->row > 0 && HANDLE__UNLIKELY(iter->removals != iter->smallest->removals)) {
+        if (!iter->logged)
+            iter->logged = !handle__check_join(iter->smallest, iter->removals, iter->row);
+        iter->removals = iter->smallest->removals;
+    }
     while (iter->row > 0) {
         size_t i = 0, row = --iter->row;
         if (HANDLE__UNLIKELY(row >= iter->smallest->count)) continue;
@@ -1467,32 +1564,6 @@ HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
     return false;
 }
 
-/* Every slot is aligned to 8, so for most types only the size is left to compare at run time. */
-HANDLE__HOT HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item,
-                                                      size_t size, size_t align, size_t id_size,
-                                                      const char *file, int line)
-{
-    bool sized = HANDLE__LIKELY(size == table->tight_size) || size == table->item_size;
-    bool aligned = align <= 8 || align <= table->item_align;
-    bool fits =
-        id_size >= 8 || table->index_bits + table->generation_bits + table->tag_bits <= id_size * 8;
-    if (HANDLE__UNLIKELY(!sized || !aligned || !fits))
-        return handle__refuse_types(table, size, align, id_size);
-    return handle__add_inline(table, item, handle__if_small(size), file, line);
-}
-
-/* Any call in a loop of lookups slows it, even one that is never made. So this checks only types
-   that the default alignment cannot suit, and leaves the rest to add. */
-HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align)
-{
-    void *item = handle_table_get(table, id);
-    if (align > 16 && HANDLE__UNLIKELY(item && align > table->item_align)) {
-        handle__refuse_item(&table->owner, "get", table->item_size, align, table->item_size);
-        return NULL;
-    }
-    return item;
-}
-
 /* A map with no table has no items, and is left to the untyped call. */
 HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align)
 {
@@ -1504,18 +1575,6 @@ HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t 
     return true;
 }
 
-/* The calls without a site. The parentheses keep HANDLE_DEBUG's macros off their names. */
-
-HANDLE__HOT HANDLE__INLINE HandleId(handle_table_add)(HandleTable *table, const void *item)
-{
-    return handle_table_add_at(table, item, NULL, 0);
-}
-
-HANDLE__INLINE bool(handle_table_remove)(HandleTable *table, HandleId id)
-{
-    return handle_table_remove_at(table, id, NULL, 0);
-}
-
 HANDLE__INLINE bool(handle_table_remove_later)(HandleTable *table, HandleId id)
 {
     return handle_table_remove_later_at(table, id, NULL, 0);
@@ -1524,11 +1583,6 @@ HANDLE__INLINE bool(handle_table_remove_later)(HandleTable *table, HandleId id)
 HANDLE__INLINE HandleId(handle_table_reissue)(HandleTable *table, HandleId id)
 {
     return handle_table_reissue_at(table, id, NULL, 0);
-}
-
-HANDLE__INLINE void(handle_table_clear)(HandleTable *table)
-{
-    handle_table_clear_at(table, NULL, 0);
 }
 
 #ifndef HANDLE_NO_SAVE
@@ -1547,6 +1601,8 @@ HANDLE__INLINE void *(handle_map_add)(HandleMap *map, HandleId id, const void *i
 {
     return handle_map_add_at(map, id, item, NULL, 0);
 }
+
+#endif /* the layers, inline */
 
 #ifdef __cplusplus
 }
@@ -1570,29 +1626,13 @@ HANDLE__INLINE void *(handle_map_add)(HandleMap *map, HandleId id, const void *i
 #if defined(HANDLE_IMPLEMENTATION) && !defined(HANDLE__IMPLEMENTED)
 #define HANDLE__IMPLEMENTED
 
-/*  The implementation, in this order:
-
-        The core       generations, the queues, adding, removing, clearing, reissuing, growing
-        Layers         maps; setting up; stable slots; checking; explanations and debug records;
-                       holders; saves and snapshots
-        Plumbing       messages, memory, sizes of structs, the operating system
-
-    The inline paths above do the common add and remove. The core does them in every case. */
+/*  The core comes first, in the order of a table's life. It calls the layers at eight points, all
+    named handle__layered_*. Each does the core's plain work, with the layers' own around it. For a
+    minimal build they have stand-ins, at the end of the core, that do only the plain work. */
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#ifndef HANDLE_ASSERT
-#include <assert.h>
-#define HANDLE_ASSERT(x) assert(x)
-#endif
-
-#ifdef HANDLE_NO_DEBUG
-#define HANDLE__DEBUGGING(object) ((void)(object), false)
-#else
-#define HANDLE__DEBUGGING(object) ((object)->debug)
-#endif
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define HANDLE__FORMAT(format_at, first) __attribute__((format(printf, format_at, first)))
@@ -1607,36 +1647,33 @@ HANDLE__INLINE void *(handle_map_add)(HandleMap *map, HandleId id, const void *i
 /* For %llu and %llx, which every C library prints alike. */
 #define HANDLE__NUMBER(value) ((unsigned long long)(value))
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* The place in the user's code that made a call. file is NULL if that is unknown. */
 typedef struct Handle__Site {
     const char *file;
     int line;
 } Handle__Site;
 
-static const Handle__Site handle__nowhere = {NULL, 0};
+static inline Handle__Site handle__nowhere(void)
+{
+    Handle__Site site = {NULL, 0};
+    return site;
+}
 
-/* What the core needs from the rest. Those that log return false, so a refusal is one statement. */
+static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc);
+static uint64_t handle__layered_size(const HandleTable *table, uint32_t capacity);
+static bool handle__layered_grow(HandleTable *table, uint32_t capacity, Handle__Site site);
+static HandleId handle__layered_add(HandleTable *table, const void *item, Handle__Site site);
+static void handle__layered_remove(HandleTable *table, HandleId id, Handle__Site site);
+static void handle__layered_refuse(const HandleTable *table, HandleId id, Handle__Site site);
+static void handle__layered_clear(HandleTable *table, Handle__Site site);
+static bool handle__layered_destroy(HandleTable *table);
+
+/* What the core stands on. The log returns false, so that a refusal is one statement. */
 HANDLE__FORMAT(3, 4)
 static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...);
-static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *table, HandleId id,
-                              const char *action, Handle__Site site);
-static void handle__trace(const Handle__Owner *owner, int event, const void *ptr, size_t size,
-                          size_t align, Handle__Site site);
-static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
-                                Handle__Site site);
+static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name);
 static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align);
-static void handle__free(const Handle__Owner *owner, Handle__Block block);
-static bool handle__grow_stable(HandleTable *table, uint32_t capacity);
-static void handle__map_take(HandleMap *map, uint32_t row);
-static void handle__map_forget(HandleMap *map);
-static void handle__debug_add(HandleTable *table, HandleId id, Handle__Site site);
-static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site site);
-static void handle__debug_remove(HandleTable *table, HandleId id, Handle__Site site);
-static void handle__debug_reissue(HandleTable *table, HandleId id, Handle__Site site);
+static void handle__free(const Handle__Owner *owner, const Handle__Block *block);
 
 static uint64_t handle__round_up(uint64_t size, uint64_t align)
 {
@@ -1658,224 +1695,192 @@ static uint32_t handle__doubled(uint32_t capacity, uint32_t limit)
     return handle__at_most(capacity < 8 ? 16 : (uint64_t)capacity * 2, limit);
 }
 
-/* ---- The core: keys and generations ---------------------------------------------------------- */
+/* ---- The core: setting up -------------------------------------------------------------------- */
 
-static uint64_t *handle__key(const HandleTable *table, uint32_t index)
+/* The two that read a part of the desc return what is wrong with it, or NULL. */
+static const char *handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
 {
-    return handle__key_of(handle__item(table, index));
+    unsigned index = desc->index_bits ? desc->index_bits : 25;
+    unsigned tag = desc->tag_bits || desc->index_bits ? desc->tag_bits : 4;
+    unsigned generation = desc->generation_bits;
+    if (index > 32) return "index_bits is above 32";
+    if (tag > 32) return "tag_bits is above 32";
+    if ((uint64_t)desc->tag >> tag)
+        return tag ? "tag does not fit tag_bits" : "tag needs tag_bits, with index_bits";
+    if (generation == 0 && index + tag > 45)
+        return "generation_bits is needed: the default would be under 8";
+    if (generation == 0) generation = 53 - index - tag;
+    if (generation > 64 - index - tag)
+        return "index_bits, generation_bits and tag_bits are above 64 in all";
+    if (desc->wrap && generation < 2) return "wrap needs generation_bits of 2 or more";
+
+    table->index_bits = index;
+    table->generation_bits = generation;
+    table->tag_bits = tag;
+    table->tag = desc->tag;
+    table->tag_in_key = (uint64_t)desc->tag << generation << index;
+    table->wrap = desc->wrap;
+    table->index_mask = table->next_free = (uint32_t)(((uint64_t)1 << index) - 1);
+    table->last_generation = (uint32_t)(((uint64_t)1 << generation) - 1);
+
+    /* These keep the short cuts away from a slot's last generation. */
+    table->remove_below = handle__make_key(table, 0, table->last_generation);
+    table->add_below = handle__make_key(table, 0, table->last_generation - 1);
+    return NULL;
 }
 
-static Handle__Note *handle__note(const HandleTable *table, uint32_t index)
+/* A column or a map has a size and an alignment too. */
+static const char *handle__check_shape(size_t size, size_t align)
 {
-    uintptr_t base = table->note_bases[0];
-    if (HANDLE__UNLIKELY(table->scattered)) base = table->note_bases[handle__top_bit(index)];
-    return (Handle__Note *)(base + index * sizeof(Handle__Note));
+    if (size > HANDLE__MAX_SIZE) return "item_size is above 1 GiB";
+    if (align > HANDLE__MAX_SIZE || (align & (align - 1)))
+        return "item_align is no power of two up to 1 GiB";
+    return NULL;
 }
 
-static uint64_t handle__make_key(const HandleTable *table, uint32_t index, uint32_t generation)
+static const char *handle__read_sizes(HandleTable *table, const HandleTableDesc *desc)
 {
-    uint64_t upper = ((uint64_t)table->tag << table->generation_bits) | generation;
-    return (upper << table->index_bits) | index;
+    /* A type's alignment divides its size. The key takes the 8 bytes before the item. */
+    uint32_t size = (uint32_t)desc->item_size, align = (uint32_t)desc->item_align;
+    if (align == 0) align = size > 0 && size % 16 == 0 ? 16 : 8;
+    table->item_size = size;
+    table->item_align = align;
+    table->item_offset = (uint32_t)handle__max(align, sizeof(uint64_t));
+    table->stride = (uint32_t)handle__round_up(table->item_offset + size, table->item_offset);
+    table->tight_size = align <= sizeof(uint64_t) ? size : 0;
+    table->block.align = handle__max(align, HANDLE__ARRAY_ALIGN);
+
+    uint32_t most = handle__at_most((uint64_t)table->index_mask + 1, HANDLE__MAX_SLOTS);
+    if (desc->capacity > most) return "capacity is more than index_bits can number";
+    if (desc->max_capacity > most) return "max_capacity is more than index_bits can number";
+    table->max_capacity = desc->max_capacity ? (uint32_t)desc->max_capacity : most;
+    if (desc->capacity > table->max_capacity) return "capacity is above max_capacity";
+    return handle__check_shape(desc->item_size, desc->item_align);
 }
 
-static uint32_t handle__generation(const HandleTable *table, uint64_t key)
+/* Makes the buffer the table's block, and max_capacity the number of slots that it is to hold. */
+static const char *handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
 {
-    return (uint32_t)(key >> table->index_bits) & table->last_generation;
+    if (!desc->buffer) return "buffer is NULL, but has a size";
+    if (desc->capacity && desc->max_capacity > desc->capacity)
+        return "max_capacity is above capacity, but a buffer cannot grow";
+    size_t padding = (0 - (uintptr_t)desc->buffer) & (table->block.align - 1);
+    uint32_t limit = desc->capacity ? (uint32_t)desc->capacity : table->max_capacity, capacity = 0;
+
+    /* Search, bit by bit, for the most slots that fit. */
+    for (uint32_t step = HANDLE__MAX_SLOTS; step; step /= 2)
+        if (capacity + step <= limit &&
+            padding + handle__layered_size(table, capacity + step) <= desc->buffer_size)
+            capacity += step;
+    if (capacity < (desc->capacity || desc->max_capacity ? limit : 1))
+        return "buffer_size is too small: see handle_table_buffer_size";
+
+    table->block.base = (char *)desc->buffer + padding;
+    table->block.size = desc->buffer_size;
+    table->max_capacity = capacity;
+    return NULL;
 }
 
-static bool handle__lives(const HandleTable *table, uint32_t index)
+static bool handle__refuse_desc(const Handle__Owner *owner, const char *fault)
 {
-    return index < table->used && handle__index(table, *handle__key(table, index)) == index;
+    handle__log(owner, handle__nowhere(), "desc.%s", fault);
+    return false;
 }
 
-static bool handle__is_last(const HandleTable *table, uint32_t generation)
+HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc)
 {
-    return generation == table->last_generation && !table->wrap;
-}
+    HandleTableDesc zero;
+    if (!desc) desc = (const HandleTableDesc *)memset(&zero, 0, sizeof zero);
+    memset(table, 0, sizeof *table);
+    handle__set_name(&table->owner, "table", desc->name);
+    table->owner.alloc = desc->alloc, table->owner.alloc_user = desc->alloc_user;
+    table->owner.log = desc->log, table->owner.log_user = desc->log_user;
+    table->in_buffer = desc->buffer || desc->buffer_size;
 
-/* The highest generation that a slot has issued, which the next one must follow. That is the one
-   in its key, unless a load has put an older id there. */
-static uint32_t handle__spent(const HandleTable *table, uint32_t index)
-{
-    if (index >= table->touched) return 0;
-    uint32_t ceiling = handle__note(table, index)->ceiling;
-    return ceiling ? ceiling : handle__generation(table, *handle__key(table, index));
-}
-
-/* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so
-   a slot that has no successor links to its neighbour. An add counts the free slots, so it never
-   follows that link. */
-static inline void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next,
-                                    uint32_t spent)
-{
-    *handle__key(table, index) = handle__make_key(table, next == index ? index ^ 1 : next, spent);
-}
-
-/* Writes a slot afresh: dead, and in no list. A new one's padding is zeroed, for snapshots. */
-static inline void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
-{
-    Handle__Note note = {HANDLE__NONE, HANDLE__NONE, 0};
-    if (index >= table->touched && table->stride != sizeof(uint64_t) + table->item_size) {
-        char *item = handle__item(table, index);
-        memset(item - table->item_offset, 0, table->item_offset);
-        memset(item + table->item_size, 0, table->stride - table->item_offset - table->item_size);
+    const char *fault = handle__read_id_layout(table, desc);
+    if (!fault) fault = handle__read_sizes(table, desc);
+    if (!fault && handle__layered_init(table, desc)) {
+        uint32_t capacity = (uint32_t)desc->capacity;
+        if (table->in_buffer)
+            fault = handle__use_buffer(table, desc), capacity = table->max_capacity;
+        if (!fault && (capacity == 0 || handle__layered_grow(table, capacity, handle__nowhere())))
+            return true;
     }
-    *handle__note(table, index) = note;
-    handle__set_dead(table, index, index, spent);
+    if (fault) handle__refuse_desc(&table->owner, fault);
+    memset(table, 0, sizeof *table);
+    return false;
 }
 
-/* Slot index_mask is never direct, since its number also ends the free list. */
-static void handle__set_used(HandleTable *table, uint32_t used)
+/* Asks an empty table of that kind, which needs no memory and so no destroy. */
+HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc)
 {
-    table->used = used;
-    table->direct = table->scattered ? 0 : handle__at_most(used, table->index_mask);
-}
-
-/* The inline paths know only keys and items. This closes them while the table has anything more
-   to keep in step. The same comparison keeps them away from a slot's last generation. */
-static void handle__choose_paths(HandleTable *table)
-{
-    bool add = !table->column_count && !table->debug && !table->owner.trace && !table->closing &&
-               !table->in_destructor;
-    bool remove = add && !table->on_remove && !table->maps && !table->pending && !table->ceilings;
-    table->add_below = add ? handle__make_key(table, 0, table->last_generation - 1) : 0;
-    table->remove_below = remove ? handle__make_key(table, 0, table->last_generation) : 0;
-}
-
-/* Returns the highest generation that a live slot has issued, and takes its ceiling away. The
-   caller then writes that generation, or a later one, into the key. */
-static uint32_t handle__drop_ceiling(HandleTable *table, uint32_t index)
-{
-    uint32_t spent = handle__spent(table, index);
-    if (handle__note(table, index)->ceiling) {
-        handle__note(table, index)->ceiling = 0;
-        if (--table->ceilings == 0) handle__choose_paths(table);
-    }
-    return spent;
-}
-
-/* Makes a slot live in the generation that follows `spent`. */
-static inline HandleId handle__issue(HandleTable *table, uint32_t index, uint32_t spent)
-{
-    HANDLE_ASSERT(!handle__is_last(table, spent));
-    uint32_t generation = spent == table->last_generation ? 1 : spent + 1;
-    HandleId id = {handle__make_key(table, index, generation)};
-    if (handle__is_last(table, generation)) table->on_last_generation++;
-    *handle__key(table, index) = id.bits;
-    return id;
-}
-
-/* ---- The core: the queues of pending ids ----------------------------------------------------- */
-
-/*  .-> head <-> slot <-> slot <-.   Each queue is a ring through the notes. Its head has a number
-    '----------------------------'   that no slot has, so a slot can leave without knowing which. */
-#define HANDLE__NOW HANDLE__MAX_SLOTS         /* ids that go before the running call returns */
-#define HANDLE__LATER (HANDLE__MAX_SLOTS + 1) /* ids that go at the flush */
-
-static Handle__Note *handle__link(HandleTable *table, uint32_t index)
-{
-    return index >= HANDLE__NOW ? &table->queues[index - HANDLE__NOW] : handle__note(table, index);
-}
-
-/* The first slot of a queue, or the queue's own number if it is empty. */
-static uint32_t handle__first(const HandleTable *table, uint32_t queue)
-{
-    return table->queues[queue - HANDLE__NOW].next;
-}
-
-static bool handle__is_queued(const HandleTable *table, uint32_t index)
-{
-    return table->pending && handle__note(table, index)->next != HANDLE__NONE;
-}
-
-static inline void handle__dequeue(HandleTable *table, uint32_t index)
-{
-    if (!handle__is_queued(table, index)) return;
-    Handle__Note *note = handle__note(table, index);
-    handle__link(table, note->previous)->next = note->next;
-    handle__link(table, note->next)->previous = note->previous;
-    note->next = HANDLE__NONE;
-    if (--table->pending == 0) handle__choose_paths(table);
-}
-
-/* Moves a live id to the back of a queue. */
-static void handle__enqueue(HandleTable *table, HandleId id, uint32_t queue, Handle__Site site)
-{
-    uint32_t index = handle__index(table, id.bits);
-    handle__dequeue(table, index);
-    Handle__Note *note = handle__note(table, index), *head = handle__link(table, queue);
-    note->previous = head->previous;
-    note->next = queue;
-    handle__link(table, head->previous)->next = index;
-    head->previous = index;
-    if (table->pending++ == 0) handle__choose_paths(table);
-    if (HANDLE__DEBUGGING(table)) handle__debug_schedule(table, id, site);
-}
-
-HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id)
-{
-    return handle_table_valid(table, id) && handle__is_queued(table, handle__index(table, id.bits));
-}
-
-/* ---- The core: what a callback may not do ---------------------------------------------------- */
-
-static bool handle__outside_destructor(const HandleTable *table, const Handle__Owner *owner,
-                                       const char *action, Handle__Site site)
-{
-    return !table->in_destructor ||
-           handle__log(owner, site, "cannot %s inside a map's on_remove", action);
-}
-
-static bool handle__outside_callbacks(const HandleTable *table, const char *action,
-                                      Handle__Site site)
-{
-    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
-    return !table->draining ||
-           handle__log(&table->owner, site, "cannot %s inside on_remove", action);
-}
-
-static inline bool handle__may_issue(const HandleTable *table, const char *action,
-                                     Handle__Site site)
-{
-    if (!table->stride)
-        return handle__log(NULL, site, "cannot %s: the table is not set up, or destroyed", action);
-    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
-    return !table->closing ||
-           handle__log(&table->owner, site, "cannot %s during a clear or a load", action);
+    if (!desc) return 0;
+    HandleTable table;
+    HandleTableDesc empty = *desc;
+    empty.buffer = NULL, empty.buffer_size = empty.capacity = 0, empty.stable = false;
+    if (!handle_table_init(&table, &empty)) return 0;
+    if (desc->capacity > table.max_capacity)
+        return handle__refuse_desc(&table.owner, "capacity is above max_capacity");
+    uint32_t capacity = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
+    uint64_t size = handle__layered_size(&table, capacity) + table.block.align - 1;
+    return capacity > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
 }
 
 /* ---- The core: adding ------------------------------------------------------------------------ */
 
-static bool handle__grow(HandleTable *table, uint32_t capacity, Handle__Site site);
-
-/* Gives id the row after the last, with its cells unwritten. */
-static void handle__add_row(HandleTable *table, HandleId id)
+static uint64_t handle__slots_size(const HandleTable *table, uint32_t capacity)
 {
-    handle__ids(table)[table->count] = id;
-    handle__rows(table)[handle__index(table, id.bits)] = table->count;
+    return handle__round_up((uint64_t)capacity * table->stride, table->block.align);
 }
 
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
-                                const char *file, int line)
+/* Moves the slots to a larger block. It leaves the old one for the caller to free, who may still
+   have to read an item in it. A table in a buffer comes here once, from init. */
+static bool handle__plain_grow(HandleTable *table, uint32_t capacity)
 {
-    Handle__Site site = {file, line};
-    Handle__Block old = table->block;
-    if (!handle__may_issue(table, "add", site)) return handle_id(0);
-    /* The caller's size is known in a typed call, and else only where the compiler can see it. */
-    if (known_size && known_size < table->item_size) {
-        handle__log(&table->owner, site, "cannot add: the item has %llu bytes, not %llu",
-                    HANDLE__NUMBER(known_size), HANDLE__NUMBER(table->item_size));
-        return handle_id(0);
-    }
+    Handle__Block block = table->block;
+    if (!table->in_buffer)
+        block = handle__allocate(&table->owner, handle__layered_size(table, capacity), block.align);
+    if (!block.base) return false;
+    if (table->touched)
+        memmove(block.base, table->block.base, (size_t)table->touched * table->stride);
+    table->block = block;
+    table->items = block.base + table->item_offset;
+    table->capacity = capacity;
+    return true;
+}
 
-    /* If no slot is free, put the next one to use. After a clear it may be a retired one; a run of
-       those at the start is remembered, so that no later clear comes back to it. */
+static void handle__set_used(HandleTable *table, uint32_t used)
+{
+    uint32_t first = HANDLE__FIRST_DIRECT(table), end = handle__at_most(used, table->index_mask);
+    table->used = used;
+    table->direct = end > first ? end - first : 0;
+}
+
+/* The highest generation that a slot has issued, which the next one must follow. */
+static uint32_t handle__spent(const HandleTable *table, uint32_t index)
+{
+    return index < table->touched ? handle__generation(table, *handle__key(table, index)) : 0;
+}
+
+/* Writes a slot afresh: dead, and in no list. A new one's padding is zeroed, so that equal tables
+   have equal bytes. */
+static inline void handle__blank(HandleTable *table, uint32_t index, uint32_t spent)
+{
+    if (index >= table->touched && table->stride - table->item_size != sizeof(uint64_t))
+        memset(handle__item(table, index) - table->item_offset, 0, table->stride);
+    handle__set_dead(table, index, index, spent);
+}
+
+/* Puts more slots to use until one is free. After a clear the next may be a retired one. A run of
+   those at the start is remembered, so that no later clear comes back to it. */
+static inline bool handle__find_free_slot(HandleTable *table, Handle__Site site)
+{
     while (table->count == table->open) {
         uint32_t next = table->used, spent = handle__spent(table, next);
-        if (next == table->max_capacity) return handle_id(0);
+        if (next == table->max_capacity) return false;
         if (next == table->capacity &&
-            !handle__grow(table, handle__doubled(next, table->max_capacity), site))
-            return handle_id(0);
+            !handle__layered_grow(table, handle__doubled(next, table->max_capacity), site))
+            return false;
         handle__blank(table, next, spent);
         handle__set_used(table, next + 1);
         if (table->used > table->touched) table->touched = table->used;
@@ -1886,188 +1891,409 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
             table->worn_out++;
         }
     }
+    return true;
+}
 
-    /* Take the first free slot, and step its generation. */
-    uint32_t index = table->next_free;
-    uint64_t dead = *handle__key(table, index);
-    HANDLE_ASSERT(index < table->used && !handle__lives(table, index));
-    table->next_free =
-        table->count + 1 == table->open ? table->index_mask : handle__index(table, dead);
-    HandleId id = handle__issue(table, index, handle__generation(table, dead));
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line)
+{
+    Handle__Site site = {file, line};
+    if (!table->stride) {
+        handle__log(&table->owner, site, "cannot add: the table is not set up, or destroyed");
+        return handle_id(0);
+    }
+    /* The caller's size is known in a typed call, and else only where the compiler can see it. */
+    if (known_size && known_size < table->item_size) {
+        handle__log(&table->owner, site, "cannot add: the item has %llu bytes, not %llu",
+                    HANDLE__NUMBER(known_size), HANDLE__NUMBER(table->item_size));
+        return handle_id(0);
+    }
 
-    /* Fill in its item and its row. The old block goes only now, since item may lie in it. */
-    handle__copy(handle__item(table, index), item, table->item_size, 0);
-    if (table->column_count) handle__add_row(table, id);
-    for (uint32_t i = 0; i < table->column_count; i++)
-        memset(handle__cell(table, table->count, i), 0, table->sizes[HANDLE__COLUMNS + i]);
-    table->count++;
-    if (old.base != table->block.base) handle__free(&table->owner, old);
-
-    if (HANDLE__DEBUGGING(table)) handle__debug_add(table, id, site);
-    if (table->owner.trace) handle__trace_slots(table, 'a', index, index + 1, site);
+    /* If the table grows, its old block goes only after the copy, since item may lie in it. */
+    Handle__Block old = table->block;
+    HandleId id = handle__layered_add(table, item, site);
+    if (old.base != table->block.base) handle__free(&table->owner, &old);
     return id;
 }
 
 /* ---- The core: removing ---------------------------------------------------------------------- */
 
-/* Takes a live id out of everything. The table's on_remove has already run. */
-static void handle__kill(HandleTable *table, HandleId id, Handle__Site site)
+/* Why an id is not live, given the highest generation that its slot has issued. */
+static HandleStatus handle__diagnose(const HandleTable *table, HandleId id, uint32_t spent)
 {
-    uint32_t index = handle__index(table, id.bits);
-    HANDLE_ASSERT(handle_table_valid(table, id));
-
-    /* Its components go first, so that their destructors still find the id and its item. */
-    for (HandleMap *map = table->maps; map; map = map->next) {
-        uint32_t row = handle__map_row(map, id);
-        if (row != HANDLE__NONE) handle__map_take(map, row);
-    }
-    if (HANDLE__DEBUGGING(table)) handle__debug_remove(table, id, site);
-    if (table->owner.trace) handle__trace_slots(table, 'f', index, index + 1, site);
-    handle__dequeue(table, index);
-
-    /* The last row fills the gap in the columns. */
-    uint32_t last = --table->count;
-    if (table->column_count) {
-        uint32_t row = handle__rows(table)[index];
-        for (uint32_t i = 0; i < table->column_count; i++)
-            memmove(handle__cell(table, row, i), handle__cell(table, last, i),
-                    table->sizes[HANDLE__COLUMNS + i]);
-        handle__ids(table)[row] = handle__ids(table)[last];
-        handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
-    }
-
-    /* Free the slot. If it has no generation left, retire it instead: that keeps the promise. */
-    uint32_t spent =
-        table->ceilings ? handle__drop_ceiling(table, index) : handle__generation(table, id.bits);
-    if (handle__is_last(table, spent)) {
-        handle__set_dead(table, index, index, spent);
-        table->open--;
-        table->on_last_generation--;
-        table->retired++;
-    } else {
-        handle__set_dead(table, index, table->next_free, spent);
-        table->next_free = index;
-    }
-}
-
-/* Empties the NOW queue, and for a flush the LATER one. Inside a callback it does nothing, and the
-   outermost call does the work. So removals never recurse. */
-static size_t handle__drain(HandleTable *table, bool flush, Handle__Site site)
-{
-    size_t removed = 0;
-    if (table->draining || table->in_destructor) return 0;
-    table->draining = true;
-    for (; table->pending; removed++) {
-        uint32_t index = handle__first(table, HANDLE__NOW);
-        if (index == HANDLE__NOW && !flush) break;
-        if (index == HANDLE__NOW) index = handle__first(table, HANDLE__LATER);
-        if (table->on_remove)
-            table->on_remove(table->on_remove_user, table, handle_id(*handle__key(table, index)));
-        /* The key is read again, since on_remove may have reissued the id. */
-        handle__kill(table, handle_id(*handle__key(table, index)), site);
-    }
-    table->draining = false;
-    return removed;
-}
-
-/* The same for a clear or a load, which must not leave a new id behind. */
-static void handle__drain_closed(HandleTable *table, Handle__Site site)
-{
-    table->closing = true;
-    handle__choose_paths(table);
-    handle__drain(table, false, site);
-    table->closing = false;
-    handle__choose_paths(table);
-}
-
-/* Whether each removal must be seen on its own: by a callback, or by the debug layer. */
-static bool handle__is_observed(const HandleTable *table)
-{
-    return table->on_remove || table->destructors || table->debug;
+    uint64_t tag = id.bits >> table->index_bits >> table->generation_bits;
+    uint64_t generation = (id.bits ^ table->tag_in_key) >> table->index_bits;
+    if (handle__generation(table, id.bits) == 0 || tag >> table->tag_bits)
+        return HANDLE_STATUS_NEVER_ISSUED;
+    if (tag != table->tag) return HANDLE_STATUS_FOREIGN;
+    bool issued = generation <= (table->wrap && spent > 0 ? table->last_generation : spent);
+    return issued ? HANDLE_STATUS_STALE : HANDLE_STATUS_NEVER_ISSUED;
 }
 
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line)
 {
     Handle__Site site = {file, line};
-    if (!handle_table_valid(table, id))
-        return handle__refuse_id(&table->owner, table, id, "remove", site);
-    if (handle__is_observed(table)) {
-        handle__enqueue(table, id, HANDLE__NOW, site);
-        handle__drain(table, false, site);
-    } else {
-        handle__kill(table, id, site);
-    }
-    return true;
+    bool live = handle_table_valid(table, id);
+    if (live) handle__layered_remove(table, id, site);
+    else if (id.bits != 0) handle__layered_refuse(table, id, site);
+    return live;
 }
 
-HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
-                                             int line)
-{
-    Handle__Site site = {file, line};
-    if (!handle_table_valid(table, id))
-        return handle__refuse_id(&table->owner, table, id, "remove later", site);
-    if (!handle_table_pending(table, id)) handle__enqueue(table, id, HANDLE__LATER, site);
-    return true;
-}
-
-HANDLE_API size_t handle_table_flush(HandleTable *table)
-{
-    if (!handle__outside_callbacks(table, "flush", handle__nowhere)) return 0;
-    return handle__drain(table, true, handle__nowhere);
-}
-
-/* Forgets every id in O(1). A slot's key and note are put right when `used` next passes it. */
-static void handle__forget_ids(HandleTable *table)
+/* Forgets every id in O(1). A slot's key is put right when `used` next passes it. */
+static void handle__plain_clear(HandleTable *table)
 {
     handle__set_used(table, table->worn_out);
     table->next_free = table->index_mask;
     table->retired += table->on_last_generation;
-    table->count = table->open = table->on_last_generation = table->ceilings = table->pending = 0;
-    for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
-        handle__link(table, queue)->previous = handle__link(table, queue)->next = queue;
-    handle__choose_paths(table);
+    table->count = table->open = table->on_last_generation = 0;
 }
 
 HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int line)
 {
     Handle__Site site = {file, line};
-    if (!table->stride || !handle__outside_callbacks(table, "clear", site)) return;
-    if (handle__is_observed(table)) {
-        for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
-            handle__enqueue(table, iter.id, HANDLE__NOW, site);
-        handle__drain_closed(table, site);
-    }
-    for (HandleMap *map = table->maps; map; map = map->next) handle__map_forget(map);
-    handle__forget_ids(table);
-    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
+    if (table->stride) handle__layered_clear(table, site);
 }
 
-HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
-                                            int line)
+HANDLE_API void handle_table_destroy(HandleTable *table)
 {
-    Handle__Site site = {file, line};
-    uint32_t index = handle__index(table, id.bits);
-    if (!handle_table_valid(table, id)) {
-        handle__refuse_id(&table->owner, table, id, "reissue", site);
-        return handle_id(0);
-    }
-    if (!handle__may_issue(table, "reissue", site)) return handle_id(0);
-    if (handle__is_last(table, handle__spent(table, index))) return handle_id(0);
-
-    /* Step the generation. After a load, a table that wraps can come round to this very id. Its
-       generation is then 1, so step once more from there. */
-    HandleId fresh = handle__issue(table, index, handle__drop_ceiling(table, index));
-    if (fresh.bits == id.bits) fresh = handle__issue(table, index, 1);
-
-    /* Each row that names the old id now names the new one. */
-    if (table->column_count) handle__ids(table)[handle__rows(table)[index]] = fresh;
-    for (HandleMap *map = table->maps; map; map = map->next)
-        if (handle_map_get(map, id)) map->ids[map->rows[index]] = fresh;
-    if (HANDLE__DEBUGGING(table)) handle__debug_reissue(table, id, site);
-    return fresh;
+    if (!handle__layered_destroy(table)) return;
+    if (!table->in_buffer) handle__free(&table->owner, &table->block);
+    memset(table, 0, sizeof *table);
 }
 
-/* ---- The core: growing ----------------------------------------------------------------------- */
+HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table)
+{
+    size_t bytes = table->block.size + table->stable.bytes + table->debug.hold_bytes +
+                   table->debug.files.grown.size;
+    HandleTableStats stats = {table->count, table->peak,    table->capacity,
+                              bytes,        table->retired, table->removal.pending};
+    return stats;
+}
+
+/* ---- The core: names and messages ------------------------------------------------------------ */
+
+/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
+static void handle__copy_text(char *to, size_t size, const char *text)
+{
+    size_t length = 0;
+    for (; text[length] && length < size - 1; length++) {
+        unsigned char unit = (unsigned char)text[length];
+        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
+    }
+    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
+    to[length] = 0;
+}
+
+/* An object with no name is called by its kind. */
+static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name)
+{
+    handle__copy_text(owner->kind, sizeof owner->kind, kind);
+    handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
+}
+
+/* line needs room for one more byte. fputs is used since fprintf can take 10 KiB of stack. */
+static void handle__print(HandleLogFn *log, void *user, char *line)
+{
+    if (log) {
+        log(user, line);
+        return;
+    }
+    memcpy(line + strlen(line), "\n", 2);
+    fputs(line, stderr);
+}
+
+/* Logs one line, and returns false for the caller to pass on. A zeroed owner works too. */
+static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...)
+{
+    char line[1024];
+    line[0] = 0;
+    if (site.file) snprintf(line, sizeof line, "%s(%d): ", site.file, site.line);
+    size_t length = strlen(line);
+    if (owner->kind[0])
+        snprintf(line + length, sizeof line - length, "%s \"%s\": ", owner->kind, owner->name);
+    length = strlen(line);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line + length, sizeof line - length, format, args);
+    va_end(args);
+    handle__copy_text(line, sizeof line - 1, line);
+    handle__print(owner->log, owner->log_user, line);
+    return false;
+}
+
+HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
+                                    size_t align, size_t item_size)
+{
+    if (size != item_size)
+        handle__log(owner, handle__nowhere(),
+                    "cannot %s: the item's type has %llu bytes, but desc.item_size is %llu", action,
+                    HANDLE__NUMBER(size), HANDLE__NUMBER(item_size));
+    else
+        handle__log(owner, handle__nowhere(),
+                    "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
+                    action, HANDLE__NUMBER(align));
+}
+
+HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
+                                         size_t id_size)
+{
+    uint32_t bits = table->index_bits + table->generation_bits + table->tag_bits;
+    if (size != table->item_size || bits <= id_size * 8)
+        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
+    else
+        handle__log(&table->owner, handle__nowhere(),
+                    "cannot add: the id's type has %llu bits, but ids need %llu: "
+                    "set desc.index_bits and generation_bits",
+                    HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
+    return handle_id(0);
+}
+
+/* ---- The core: memory ------------------------------------------------------------------------ */
+
+/* base is NULL if that fails. Without a hook, malloc's own pointer is kept just before base. */
+static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align)
+{
+    Handle__Block block = {NULL, (size_t)size, align};
+    if (size > (uint64_t)PTRDIFF_MAX - align - sizeof(void *)) return block;
+    if (owner->alloc) {
+        block.base = (char *)owner->alloc(owner->alloc_user, NULL, 0, block.size, align);
+        return block;
+    }
+    char *raw = (char *)malloc(block.size + align + sizeof raw);
+    if (!raw) return block;
+    block.base = raw + sizeof raw + ((0 - (uintptr_t)(raw + sizeof raw)) & (align - 1));
+    memcpy(block.base - sizeof raw, (const void *)&raw, sizeof raw);
+    return block;
+}
+
+static void handle__free(const Handle__Owner *owner, const Handle__Block *block)
+{
+    if (!block->base) return;
+    if (owner->alloc) {
+        owner->alloc(owner->alloc_user, block->base, block->size, 0, block->align);
+        return;
+    }
+    void *raw;
+    memcpy((void *)&raw, block->base - sizeof raw, sizeof raw);
+    free(raw);
+}
+
+#ifdef HANDLE_MINIMAL
+
+/* ---- The core: stand-ins for the layers ------------------------------------------------------ */
+
+static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc)
+{
+    const char *field = NULL;
+    if (desc->stable) field = "stable";
+    if (desc->on_remove) field = "on_remove";
+    if (desc->trace) field = "trace";
+    for (int i = 0; i < HANDLE_MAX_COLUMNS; i++)
+        if (desc->columns[i].size) field = "columns";
+    if (field)
+        handle__log(&table->owner, handle__nowhere(), "desc.%s is not in HANDLE_MINIMAL", field);
+    return !field;
+}
+
+static uint64_t handle__layered_size(const HandleTable *table, uint32_t capacity)
+{
+    return handle__slots_size(table, capacity);
+}
+
+static bool handle__layered_grow(HandleTable *table, uint32_t capacity, Handle__Site site)
+{
+    (void)site;
+    return handle__plain_grow(table, capacity);
+}
+
+static HandleId handle__layered_add(HandleTable *table, const void *item, Handle__Site site)
+{
+    return handle__find_free_slot(table, site) ? handle__plain_add(table, item) : handle_id(0);
+}
+
+static void handle__layered_remove(HandleTable *table, HandleId id, Handle__Site site)
+{
+    (void)site;
+    handle__plain_remove(table, handle__index(table, id.bits));
+}
+
+static void handle__layered_refuse(const HandleTable *table, HandleId id, Handle__Site site)
+{
+    uint32_t index = handle__index(table, id.bits);
+    HandleStatus status = handle__diagnose(table, id, handle__spent(table, index));
+    handle__log(&table->owner, site, "cannot remove: id 0x%llx (slot %u, generation %u) %s",
+                HANDLE__NUMBER(id.bits), (unsigned)index,
+                (unsigned)handle__generation(table, id.bits),
+                status == HANDLE_STATUS_STALE     ? "is stale"
+                : status == HANDLE_STATUS_FOREIGN ? "is another table's"
+                                                  : "was never issued");
+}
+
+static void handle__layered_clear(HandleTable *table, Handle__Site site)
+{
+    (void)site;
+    handle__plain_clear(table);
+}
+
+/* Frees what the layers hold. False if one of them forbids the destroy. */
+static bool handle__layered_destroy(HandleTable *table)
+{
+    (void)table;
+    return true;
+}
+
+#else /* HANDLE_MINIMAL */
+
+/*  The layers. Each section calls only the core, and the sections before it.
+
+        pages from the system, arrays and notes, tracing, stable slots
+        the debug layer, and explanations
+        queues of ids to remove, the rows of maps, removing, maps
+        the eight points at which the core calls all that
+        checking, saves and snapshots, sizes of structs */
+
+#ifndef HANDLE_ASSERT
+#include <assert.h>
+#define HANDLE_ASSERT(x) assert(x)
+#endif
+
+#ifdef HANDLE_NO_DEBUG
+#define HANDLE__DEBUGGING(table) ((void)(table), false)
+#else
+#define HANDLE__DEBUGGING(table) ((table)->debug.on)
+#endif
+
+/* ---- Plumbing: pages from the system --------------------------------------------------------- */
+
+/* arena.h, pool.h and handle.h have this same text, each under its own prefix.
+
+   handle__page_size gives 0 if this build has no virtual memory. handle__pages acts on whole
+   pages, and returns their address, or NULL if it failed. Never give it memory from malloc or a
+   hook. That may be a mapped file, or carry Arm's memory tags, which are lost with the page. */
+typedef enum {
+    HANDLE__RESERVE,  /* takes addresses, with no memory behind them; at is NULL */
+    HANDLE__MAP,      /* reserves and commits in one call; at is NULL */
+    HANDLE__COMMIT,   /* makes reserved pages usable; they start as zeroes */
+    HANDLE__DISCARD,  /* gives their memory back; they stay usable, as zeroes or as they were */
+    HANDLE__DECOMMIT, /* gives their memory back; they are only reserved again */
+    HANDLE__UNRESERVE /* gives back the whole of one RESERVE or MAP */
+} Handle__PageAction;
+
+/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
+#if !defined(HANDLE_NO_OS) && (defined(__unix__) || defined(__APPLE__)) && !defined(__EMSCRIPTEN__)
+#include <sys/mman.h>
+#include <unistd.h>
+#if defined(MAP_ANONYMOUS)
+#define HANDLE__ANONYMOUS MAP_ANONYMOUS
+#elif defined(__linux__) && (defined(__mips__) || defined(__xtensa__))
+#define HANDLE__ANONYMOUS 0x800
+#elif defined(__linux__) && !defined(__alpha__) && !defined(__hppa__)
+#define HANDLE__ANONYMOUS 0x20
+#elif defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || defined(__OpenBSD__)
+#define HANDLE__ANONYMOUS 0x1000
+#endif
+#endif
+
+#if !defined(HANDLE_NO_OS) && defined(_WIN32)
+/* <windows.h> would take names that other code uses. These agree with it, if it comes later. */
+#ifndef _WINDOWS_
+#ifdef __cplusplus
+extern "C" {
+#endif
+#ifdef _WIN64
+typedef unsigned long long Handle__WinSize;
+#else
+typedef unsigned long Handle__WinSize;
+#endif
+__declspec(dllimport) void *__stdcall VirtualAlloc(void *, Handle__WinSize, unsigned long,
+                                                   unsigned long);
+__declspec(dllimport) int __stdcall VirtualFree(void *, Handle__WinSize, unsigned long);
+__declspec(dllimport) int __stdcall VirtualUnlock(void *, Handle__WinSize);
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+static inline size_t handle__page_size(void)
+{
+    return 4096;
+}
+
+static void *handle__pages(Handle__PageAction action, void *at, size_t size)
+{
+    const unsigned long commit = 0x1000, reserve = 0x2000, decommit = 0x4000, release = 0x8000;
+    const unsigned long reset = 0x80000, no_access = 1, read_write = 4;
+    if (action == HANDLE__RESERVE) return VirtualAlloc(NULL, size, reserve, no_access);
+    if (action == HANDLE__MAP) return VirtualAlloc(NULL, size, reserve | commit, read_write);
+    if (action == HANDLE__COMMIT) return VirtualAlloc(at, size, commit, read_write);
+    if (action == HANDLE__DECOMMIT) return VirtualFree(at, size, decommit) ? at : NULL;
+    if (action == HANDLE__UNRESERVE) return VirtualFree(at, 0, release) ? at : NULL;
+    if (!VirtualAlloc(at, size, reset, read_write)) return NULL;
+    VirtualUnlock(at, size); /* pages that are not locked leave the working set */
+    return at;
+}
+#elif defined(HANDLE__ANONYMOUS)
+/* LeakSanitizer looks for pointers in malloc's blocks, but in mapped pages only when told to. GCC
+   does not say whether it is in use, so its calls are weak symbols, which are NULL without it. */
+#if defined(__GNUC__) && defined(__ELF__) && !defined(__TINYC__)
+#define HANDLE__WEAK(symbol) __asm__(symbol) __attribute__((weak))
+void handle__lsan_register(const void *, size_t) HANDLE__WEAK("__lsan_register_root_region");
+void handle__lsan_unregister(const void *, size_t) HANDLE__WEAK("__lsan_unregister_root_region");
+#define HANDLE__LSAN(verb, at, size) (handle__lsan_##verb ? handle__lsan_##verb(at, size) : (void)0)
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(leak_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#define HANDLE__LSAN(verb, at, size) __lsan_##verb##_root_region(at, size)
+#endif
+#endif
+#ifndef HANDLE__LSAN
+#define HANDLE__LSAN(verb, at, size) ((void)0)
+#endif
+
+#if defined(__linux__) && !defined(MADV_DONTNEED) && !defined(__cplusplus)
+int madvise(void *, size_t, int); /* hidden by a strict -std=c99 too */
+#endif
+
+static inline size_t handle__page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void *handle__pages(Handle__PageAction action, void *at, size_t size)
+{
+    bool usable = action != HANDLE__RESERVE && action != HANDLE__DECOMMIT;
+    int access = usable ? PROT_READ | PROT_WRITE : PROT_NONE;
+    if (action == HANDLE__COMMIT) return mprotect(at, size, access) ? NULL : at;
+    if (action == HANDLE__UNRESERVE) {
+        HANDLE__LSAN(unregister, at, size);
+        return munmap(at, size) ? NULL : at;
+    }
+#if defined(__linux__) && !defined(__alpha__)
+    if (action == HANDLE__DISCARD) return madvise(at, size, 4 /* MADV_DONTNEED */) ? NULL : at;
+#endif
+    /* Mapping fresh pages over old ones is the one way to give them back that every Unix counts at
+       once. After MADV_FREE, Apple's systems still charge them to the program's footprint. */
+    int flags = MAP_PRIVATE | HANDLE__ANONYMOUS | (at ? MAP_FIXED : 0);
+    void *start = mmap(at, size, access, flags, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    if (!at) HANDLE__LSAN(register, start, size);
+    return start;
+}
+#else
+static inline size_t handle__page_size(void)
+{
+    return 0;
+}
+
+static void *handle__pages(Handle__PageAction action, void *at, size_t size)
+{
+    (void)action, (void)at, (void)size;
+    return NULL;
+}
+#endif
+/* The text that the three headers share ends here. */
+
+/* ---- Arrays and notes ------------------------------------------------------------------------ */
 
 static size_t handle__ring_length(uint32_t capacity)
 {
@@ -2077,614 +2303,297 @@ static size_t handle__ring_length(uint32_t capacity)
 /* Where an array starts in the block; for HANDLE__ARRAYS, the block's size. Huge on overflow. */
 static uint64_t handle__offset(const HandleTable *table, uint32_t capacity, int array)
 {
-    uint64_t offset = 0;
+    uint64_t offset = table->stable.on ? 0 : handle__slots_size(table, capacity);
     for (int i = 0; i < array && offset <= PTRDIFF_MAX; i++) {
         uint64_t length = i == HANDLE__DEATHS ? handle__ring_length(capacity) : capacity;
-        offset += handle__round_up(length * table->sizes[i], table->block.align);
+        offset += handle__round_up(length * table->arrays.sizes[i], table->block.align);
     }
     return offset;
 }
 
-/* Notes that slot `first`, which is 0 or a power of two, and all later ones lie from there on. */
-static void handle__place_slots(HandleTable *table, uint32_t first, char *keys, char *notes)
+/* Points the arrays into a block that has just grown, and copies there what they held. */
+static void handle__move_arrays(HandleTable *table, uint32_t old_capacity)
 {
-    if (first == 0) table->items = keys + table->item_offset;
-    for (uint32_t k = handle__top_bit(first); k < 32; k++) {
-        table->item_bases[k] = (uintptr_t)keys + table->item_offset - (size_t)first * table->stride;
-        table->note_bases[k] = (uintptr_t)notes - first * sizeof(Handle__Note);
-    }
-}
-
-/* Points the arrays into base, and copies there what they held. */
-static void handle__move_arrays(HandleTable *table, char *base, uint32_t capacity)
-{
+    size_t ring = handle__ring_length(table->capacity);
     for (int i = 0; i < HANDLE__ARRAYS; i++) {
-        char *array = base + (size_t)handle__offset(table, capacity, i);
-        size_t length = i == HANDLE__DEATHS ? handle__ring_length(table->capacity) : table->touched;
-        if (i == HANDLE__DEATHS) memset(array, 0, handle__ring_length(capacity) * table->sizes[i]);
-        if (length) memcpy(array, table->arrays[i], length * table->sizes[i]);
-        table->arrays[i] = array;
+        char *array = table->block.base + (size_t)handle__offset(table, table->capacity, i);
+        size_t length = i == HANDLE__DEATHS ? handle__ring_length(old_capacity) : table->touched;
+        if (i == HANDLE__DEATHS) memset(array, 0, ring * table->arrays.sizes[i]);
+        if (length) memcpy(array, table->arrays.at[i], length * table->arrays.sizes[i]);
+        table->arrays.at[i] = array;
     }
-    if (!table->stable) handle__place_slots(table, 0, base, table->arrays[HANDLE__NOTES]);
 }
 
-/* Leaves the old block for the caller to free, who may still have to read an item in it. */
-static bool handle__grow(HandleTable *table, uint32_t capacity, Handle__Site site)
+static Handle__Note *handle__note(const HandleTable *table, uint32_t index)
 {
-    HANDLE_ASSERT(capacity > table->capacity && capacity <= table->max_capacity);
-    if (table->stable)
-        capacity =
-            handle__at_most((uint64_t)2 << handle__top_bit(capacity - 1), table->max_capacity);
-
-    /* Get all the memory before anything changes. A stable table may have no arrays to move. */
-    uint64_t size = handle__offset(table, capacity, HANDLE__ARRAYS);
-    Handle__Block block = {NULL, 0, table->block.align};
-    if (size) block = handle__allocate(&table->owner, size, block.align);
-    if (size && !block.base) return false;
-    if (table->stable && !handle__grow_stable(table, capacity)) {
-        handle__free(&table->owner, block);
-        return false;
-    }
-
-    uint32_t moving = table->stable ? 0 : table->used;
-    handle__trace_slots(table, 'f', 0, moving, site);
-    if (size) handle__move_arrays(table, block.base, capacity);
-    handle__trace_slots(table, 'a', 0, moving, site);
-    table->block = block;
-    table->capacity = capacity;
-    return true;
+    if (!table->stable.on) return (Handle__Note *)(void *)table->arrays.at[HANDLE__NOTES] + index;
+    uintptr_t base = table->stable.note_bases[handle__top_bit(index)];
+    return (Handle__Note *)(base + index * sizeof(Handle__Note));
 }
 
-/* That is all of the core. Each section from here on can be read alone. */
-
-/* ---- Maps ------------------------------------------------------------------------------------ */
-
-static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, size_t size,
-                                size_t align);
-static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name);
-
-static Handle__Block handle__map_allocate(HandleMap *map, uint64_t size, size_t align,
-                                          Handle__Site site)
+static void handle__blank_note(HandleTable *table, uint32_t index)
 {
-    Handle__Block block = handle__allocate(&map->owner, size, align);
-    if (block.base) handle__trace(&map->owner, 'a', block.base, block.size, align, site);
-    return block;
+    Handle__Note note = {HANDLE__NONE, HANDLE__NONE, 0};
+    *handle__note(table, index) = note;
 }
 
-static void handle__map_free(HandleMap *map, Handle__Block block, Handle__Site site)
+static bool handle__lives(const HandleTable *table, uint32_t index)
 {
-    if (block.base) handle__trace(&map->owner, 'f', block.base, block.size, block.align, site);
-    handle__free(&map->owner, block);
+    return index < table->used && handle__index(table, *handle__key(table, index)) == index;
 }
 
-/* Makes room for the rows of the first `span` slots, and for count items. It leaves an old block
-   of items for the caller to free, who may still have to read an item in it. */
-static bool handle__map_grow(HandleMap *map, uint32_t span, uint32_t count, Handle__Site site)
+static bool handle__is_queued(const HandleTable *table, uint32_t index)
 {
-    if (span > map->slot_count) {
-        span = (uint32_t)handle__max(span, map->table->capacity);
-        Handle__Block block =
-            handle__map_allocate(map, (uint64_t)span * sizeof(uint32_t), sizeof(uint32_t), site);
-        if (!block.base) return false;
-        size_t kept = map->sparse.size;
-        if (kept) memcpy(block.base, map->rows, kept);
-        memset(block.base + kept, 0xFF, block.size - kept); /* NONE */
-        handle__map_free(map, map->sparse, site);
-        map->sparse = block;
-        map->rows = (uint32_t *)(void *)block.base;
-        map->slot_count = span;
-    }
-    if (count > map->capacity) {
-        uint64_t ids_at = handle__round_up((uint64_t)count * map->item_size, sizeof(HandleId));
-        uint64_t size = ids_at + (uint64_t)count * sizeof(HandleId);
-        Handle__Block block = handle__map_allocate(map, size, map->packed.align, site);
-        if (!block.base) return false;
-        HandleId *ids = (HandleId *)(void *)(block.base + (size_t)ids_at);
-        if (map->count) {
-            memcpy(block.base, map->items, (size_t)map->count * map->item_size);
-            memcpy(ids, map->ids, map->count * sizeof(HandleId));
-        }
-        map->packed = block;
-        map->items = block.base;
-        map->ids = ids;
-        map->capacity = count;
-    }
-    return true;
+    return table->removal.pending && handle__note(table, index)->next != HANDLE__NONE;
 }
 
-/* Runs a row's destructor. No array changes meanwhile: ids that it removes only join the NOW queue,
-   which the public call drains when it has finished with the map. */
-static void handle__map_destruct(HandleMap *map, uint32_t row)
+HANDLE_API bool handle_table_pending(const HandleTable *table, HandleId id)
 {
-    HandleTable *table = map->table;
-    HANDLE_ASSERT(!table->in_destructor);
-    table->in_destructor = true;
-    handle__choose_paths(table);
-    map->on_remove(map->on_remove_user, map->ids[row], handle__map_item(map, row));
-    table->in_destructor = false;
-    handle__choose_paths(table);
+    return handle_table_valid(table, id) && handle__is_queued(table, handle__index(table, id.bits));
 }
 
-/* Destroys a row's item, and fills the gap with the last row. */
-static inline void handle__map_take(HandleMap *map, uint32_t row)
+/* Gives a live id a row, with its cells unwritten. */
+static void handle__add_row(HandleTable *table, HandleId id, uint32_t row)
 {
-    if (map->on_remove) handle__map_destruct(map, row);
-    uint64_t index = map->ids[row].bits & map->index_mask;
-    uint32_t last = --map->count;
-    memmove(handle__map_item(map, row), handle__map_item(map, last), map->item_size);
-    map->ids[row] = map->ids[last];
-    map->rows[map->ids[row].bits & map->index_mask] = row;
-    map->rows[index] = HANDLE__NONE;
+    handle__ids(table)[row] = id;
+    handle__rows(table)[handle__index(table, id.bits)] = row;
 }
 
-/* Drops every row, with no destructor. */
-static void handle__map_forget(HandleMap *map)
+/* The short cuts know only keys and items. This closes them while the table has anything more to
+   keep in step. */
+static void handle__choose_paths(HandleTable *table)
 {
-    while (map->count) map->rows[map->ids[--map->count].bits & map->index_mask] = HANDLE__NONE;
+    bool add = !table->arrays.columns && !table->debug.on && !table->owner.trace &&
+               !table->removal.closing && !table->maps.in_destructor;
+    bool remove = add && !table->removal.on_remove && !table->maps.newest &&
+                  !table->removal.pending && !table->loads.ceilings;
+    table->add_below = add ? handle__make_key(table, 0, table->last_generation - 1) : 0;
+    table->remove_below = remove ? handle__make_key(table, 0, table->last_generation) : 0;
 }
 
-static void handle__map_take_all(HandleMap *map)
+/* The same as handle__spent, even if a load has put an older id into the slot's key. */
+static uint32_t handle__ever_spent(const HandleTable *table, uint32_t index)
 {
-    while (map->on_remove && map->count) handle__map_take(map, map->count - 1);
-    handle__map_forget(map);
+    uint32_t ceiling =
+        table->loads.ceilings && index < table->used ? handle__note(table, index)->ceiling : 0;
+    return ceiling ? ceiling : handle__spent(table, index);
 }
 
-static inline bool handle__map_may_change(const HandleMap *map, const char *action,
-                                          Handle__Site site)
+/* Moves a slot's ceiling into its key, where the core will find it. Its id is stale from then on. */
+static void handle__drop_ceiling(HandleTable *table, uint32_t index)
 {
-    if (!map->table)
-        return handle__log(&map->owner, site, "cannot %s: the map has no table", action);
-    return handle__outside_destructor(map->table, &map->owner, action, site);
+    if (!table->loads.ceilings || !handle__note(table, index)->ceiling) return;
+    *handle__key(table, index) =
+        handle__make_key(table, index, handle__note(table, index)->ceiling);
+    handle__note(table, index)->ceiling = 0;
+    if (--table->loads.ceilings == 0) handle__choose_paths(table);
 }
 
-HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
-                                   int line)
+/* ---- What a callback may not do -------------------------------------------------------------- */
+
+static bool handle__outside_destructor(const HandleTable *table, const Handle__Owner *owner,
+                                       const char *action, Handle__Site site)
 {
-    Handle__Site site = {file, line};
-    HandleTable *table = map->table;
-    if (!handle__map_may_change(map, "add", site)) return NULL;
-    if (!handle_table_valid(table, id)) {
-        handle__refuse_id(&map->owner, table, id, "add", site);
-        return NULL;
-    }
-
-    /* An id that has an item keeps its row. */
-    char *copy = (char *)handle_map_get(map, id);
-    if (copy) {
-        bool destruct = map->on_remove && copy != item;
-        if (destruct) handle__map_destruct(map, handle__map_row(map, id));
-        handle__copy(copy, item, map->item_size, 0);
-        return destruct && handle__drain(table, false, site) ? handle_map_get(map, id) : copy;
-    }
-
-    /* Any other gets the row after the last. */
-    Handle__Block old = map->packed;
-    uint32_t index = handle__index(table, id.bits), row = map->count;
-    uint32_t room = row < map->capacity ? 0 : handle__doubled(row, table->max_capacity);
-    if ((room || index >= map->slot_count) && !handle__map_grow(map, index + 1, room, site))
-        return NULL;
-    map->ids[row] = id;
-    map->rows[index] = row;
-    if (++map->count > map->peak) map->peak = map->count;
-    copy = (char *)handle__copy(handle__map_item(map, row), item, map->item_size, 0);
-    if (old.base != map->packed.base) handle__map_free(map, old, site);
-    return copy;
+    return !table->maps.in_destructor ||
+           handle__log(owner, site, "cannot %s inside a map's on_remove", action);
 }
 
-HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
+static bool handle__outside_callbacks(const HandleTable *table, const char *action,
+                                      Handle__Site site)
 {
-    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere))
-        return false;
-    HandleTable *table = map->table;
-    handle__map_take(map, handle__map_row(map, id));
-    if (map->on_remove) handle__drain(table, false, handle__nowhere);
-    return true;
+    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
+    return !table->removal.draining ||
+           handle__log(&table->owner, site, "cannot %s inside on_remove", action);
 }
 
-HANDLE_API void handle_map_clear(HandleMap *map)
+static inline bool handle__may_issue(const HandleTable *table, const char *action,
+                                     Handle__Site site)
 {
-    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere)) return;
-    handle__map_take_all(map);
-    handle__drain(map->table, false, handle__nowhere);
+    if (!table->stride)
+        return handle__log(&table->owner, site, "cannot %s: the table is not set up, or destroyed",
+                           action);
+    if (!handle__outside_destructor(table, &table->owner, action, site)) return false;
+    return !table->removal.closing ||
+           handle__log(&table->owner, site, "cannot %s during a clear or a load", action);
 }
 
-HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
+/* ---- Tracing --------------------------------------------------------------------------------- */
+
+/* The size of an item and its cells. */
+static uint64_t handle__payload(const HandleTable *table)
 {
-    HandleMapStats stats = {map->count, map->peak, map->capacity,
-                            map->sparse.size + map->packed.size};
-    return stats;
+    uint64_t size = table->item_size;
+    for (uint32_t i = 0; i < table->arrays.columns; i++)
+        size += table->arrays.sizes[HANDLE__COLUMNS + i];
+    return size;
 }
 
-static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
+static void handle__trace(const Handle__Owner *owner, int event, const void *ptr, size_t size,
+                          size_t align, Handle__Site site)
 {
-    Handle__Owner *owner = &map->owner;
-    if (desc->table) *owner = desc->table->owner;
-    handle__set_name(owner, "map", desc->name);
-    if (desc->alloc) owner->alloc = desc->alloc, owner->alloc_user = desc->alloc_user;
-    if (desc->log) owner->log = desc->log, owner->log_user = desc->log_user;
-    if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
-
-    if (!desc->table || !desc->table->stride) {
-        handle__log(owner, handle__nowhere, "desc.table is NULL, or not set up");
-        return false;
-    }
-    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere)) return false;
-    if (!handle__check_shape(owner, "item_", desc->item_size, desc->item_align)) return false;
-    if (desc->item_align && desc->item_size % desc->item_align)
-        return handle__log(owner, handle__nowhere, "desc.item_size is no multiple of item_align");
-    if (desc->capacity > desc->table->max_capacity)
-        return handle__log(owner, handle__nowhere,
-                           "desc.capacity is more than the table can have ids");
-    map->index_mask = desc->table->index_mask;
-    map->item_size = (uint32_t)desc->item_size;
-    map->packed.align = handle__max(desc->item_align, HANDLE__ARRAY_ALIGN);
-    map->on_remove = desc->on_remove;
-    map->on_remove_user = desc->on_remove_user;
-    return true;
+    if (!owner->trace) return;
+    owner->trace(owner->trace_user, event, owner->name, ptr, size, align, site.file, site.line);
 }
 
-HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
+/* One event for each live id among these slots. */
+static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
+                                Handle__Site site)
 {
-    HandleMapDesc zero;
-    memset(&zero, 0, sizeof zero);
-    if (!desc) desc = &zero;
-    memset(map, 0, sizeof *map);
-    if (handle__map_read_desc(map, desc)) {
-        HandleTable *table = map->table = desc->table;
-        map->next = table->maps;
-        table->maps = map;
-        table->destructors += map->on_remove != NULL;
-        handle__choose_paths(table);
-        uint32_t capacity = (uint32_t)desc->capacity;
-        if (handle__map_grow(map, capacity, capacity, handle__nowhere)) return true;
-    }
-    handle_map_destroy(map);
-    return false;
+    for (uint32_t index = from; table->owner.trace && index < to; index++)
+        if (handle__lives(table, index))
+            handle__trace(&table->owner, event, handle__item(table, index),
+                          (size_t)handle__payload(table), table->item_align, site);
 }
 
-static void handle__map_detach(HandleTable *table, HandleMap *map)
+/* The events of a growth, which has moved the items from old_items. */
+static void handle__trace_move(const HandleTable *table, const char *old_items, Handle__Site site)
 {
-    HANDLE_ASSERT(map->count == 0);
-    HandleMap **link = &table->maps;
-    while (*link != map) link = &(*link)->next;
-    *link = map->next;
-    table->destructors -= map->on_remove != NULL;
-    handle__choose_paths(table);
-    map->table = NULL;
-}
-
-HANDLE_API void handle_map_destroy(HandleMap *map)
-{
-    HandleTable *table = map->table;
-    if (table) {
-        if (!handle__map_may_change(map, "destroy", handle__nowhere)) return;
-        handle__map_take_all(map);
-        handle__map_detach(table, map);
-        handle__drain(table, false, handle__nowhere); /* which can no longer refill the map */
-    }
-    handle__free(&map->owner, map->sparse);
-    handle__free(&map->owner, map->packed);
-    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
-    memset(map, 0, sizeof *map);
+    for (uint32_t index = 0; table->owner.trace && index < table->used; index++)
+        if (handle__lives(table, index))
+            handle__trace(&table->owner, 'f', old_items + (size_t)index * table->stride,
+                          (size_t)handle__payload(table), table->item_align, site);
+    handle__trace_slots(table, 'a', 0, table->used, site);
 }
 
 /* ---- Stable slots ---------------------------------------------------------------------------- */
 
-/*  A stable table keeps its slots and notes out of the block that doubles, in one of two ways.
+/*  A stable table keeps its slots and their notes out of the block that doubles, in pieces:
 
-        reserved   | slots . . . . . . . . . . | notes . . . . |    room for max_capacity of each
-        chunks     | link | slots 0-15 | notes |  <-  | link | slots 16-31 | notes |  <-  ...
+        | piece | slots 0-15 | notes |  <-  | piece | slots 16-31 | notes |  <-  ...
 
-    A reservation is one array, so lookups cannot tell it from a plain table's. Each chunk starts at
-    a power of two, so the highest bit of an index says which chunk has it. */
+    Each starts at a power of two, so the highest bit of an index says which piece has it.
 
-#define HANDLE__GRANULE 65536u /* a multiple of every page size */
-#define HANDLE__MAX_RESERVED ((uint64_t)64 << 30)
+    A piece comes from the alloc hook or malloc, and has room for one growth. But a table that has
+    proved large reserves addresses for many, and takes memory only as it fills them. Once most
+    slots are in that piece, they are the direct ones, and are found as fast as a plain table's. */
+typedef struct Handle__Piece {
+    struct Handle__Piece *older;
+    Handle__Block block; /* that this struct starts */
+    uint32_t first, end; /* the slots that it has room for */
+    bool reserved;
+    char *keys, *notes;
+} Handle__Piece;
 
-static char *handle__os_reserve(size_t size);
-static bool handle__os_commit(char *at, size_t size);
-static void handle__os_release(char *at, size_t size);
+#define HANDLE__LARGE ((uint64_t)1 << 20)         /* bytes of slots that a table must have filled */
+#define HANDLE__RESERVE_TIMES 512                 /* as many slots as it has then */
+#define HANDLE__MAX_RESERVED ((uint64_t)64 << 30) /* bytes in one piece */
+#define HANDLE__GRANULE 65536u                    /* a multiple of every page size */
 
-static uint64_t handle__granules(uint32_t count, size_t size)
+#if defined(HANDLE__ANONYMOUS)
+#include <sys/resource.h>
+#endif
+
+/* Under a limit, what a table reserves is taken from the rest of the program. */
+static bool handle__addresses_are_plenty(void)
 {
-    return handle__round_up((uint64_t)count * size, HANDLE__GRANULE);
+#if defined(HANDLE__ANONYMOUS) && defined(RLIMIT_AS)
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) return false;
+#endif
+    return sizeof(void *) >= 8 && handle__page_size() != 0;
 }
 
-static uint64_t handle__reserved_size(const HandleTable *table, uint32_t capacity)
+/* Commits the part of a reserved array that lies between two lengths, and counts its bytes. */
+static bool handle__commit(char *array, size_t size, uint32_t from, uint32_t to, size_t *bytes)
 {
-    return handle__granules(capacity, table->stride) +
-           handle__granules(capacity, sizeof(Handle__Note));
+    size_t start = (size_t)handle__round_up((uint64_t)from * size, HANDLE__GRANULE);
+    size_t end = (size_t)handle__round_up((uint64_t)to * size, HANDLE__GRANULE);
+    *bytes += end - start;
+    return start == end || handle__pages(HANDLE__COMMIT, array + start, end - start);
 }
 
-/* Commits the part of a reserved array that lies between two lengths. */
-static bool handle__commit(char *array, size_t size, uint32_t from, uint32_t to)
+/* Adds a piece for the slots from the table's capacity up to end. */
+static bool handle__add_piece(HandleTable *table, uint32_t end, bool reserved)
 {
-    size_t start = (size_t)handle__granules(from, size), end = (size_t)handle__granules(to, size);
-    return start == end || handle__os_commit(array + start, end - start);
+    size_t align = reserved ? HANDLE__GRANULE : handle__max(table->item_align, HANDLE__ARRAY_ALIGN);
+    uint64_t length = end - table->capacity; /* the struct takes the first `align` bytes */
+    uint64_t notes_at = align + handle__round_up(length * table->stride, reserved ? align : 1);
+    uint64_t size =
+        notes_at + handle__round_up(length * sizeof(Handle__Note), reserved ? align : 1);
+    Handle__Block block = {NULL, (size_t)size, align};
+    if (!reserved) {
+        block = handle__allocate(&table->owner, size, align);
+    } else if (size <= HANDLE__MAX_RESERVED) {
+        block.base = (char *)handle__pages(HANDLE__RESERVE, NULL, block.size);
+        if (block.base && !handle__pages(HANDLE__COMMIT, block.base, align)) {
+            handle__pages(HANDLE__UNRESERVE, block.base, block.size);
+            return false;
+        }
+    }
+    if (!block.base) return false;
+    Handle__Piece piece = {
+        table->stable.newest,         block, table->capacity, end, reserved, block.base + align,
+        block.base + (size_t)notes_at};
+    table->stable.newest = (Handle__Piece *)memcpy(block.base, &piece, sizeof piece);
+    table->stable.bytes += reserved ? align : block.size;
+    return true;
 }
 
+/* Sees to it that the newest piece has memory for the slots up to capacity. */
+static bool handle__grow_pieces(HandleTable *table, uint32_t capacity)
+{
+    Handle__Piece *piece = table->stable.newest;
+    uint32_t old = table->capacity;
+    if (!piece || capacity > piece->end) {
+        uint32_t end = handle__at_most((uint64_t)old * HANDLE__RESERVE_TIMES, table->max_capacity);
+        bool large = (uint64_t)table->touched * table->stride >= HANDLE__LARGE && end > capacity;
+        bool reserve = large && !table->owner.alloc && table->item_align <= handle__page_size() &&
+                       handle__addresses_are_plenty();
+        if (!(reserve && handle__add_piece(table, end, true)) &&
+            !handle__add_piece(table, capacity, false))
+            return false;
+        piece = table->stable.newest;
+    }
+    if (!piece->reserved) return true;
+
+    size_t bytes = 0;
+    uint32_t from = old - piece->first, to = capacity - piece->first;
+    if (!handle__commit(piece->keys, table->stride, from, to, &bytes) ||
+        !handle__commit(piece->notes, sizeof(Handle__Note), from, to, &bytes))
+        return false;
+    table->stable.bytes += bytes;
+    return true;
+}
+
+/* The counterpart of handle__plain_grow. The block holds only the arrays, and may not be needed. */
 static bool handle__grow_stable(HandleTable *table, uint32_t capacity)
 {
-    /* The first growth decides. A reservation is aligned only to a page. */
-    uint32_t first = table->capacity;
-    uint64_t whole = handle__reserved_size(table, table->max_capacity);
-    if (first == 0 && !table->reserved && !table->owner.alloc && table->item_align <= 4096 &&
-        whole <= HANDLE__MAX_RESERVED)
-        table->reserved = handle__os_reserve((size_t)whole);
+    capacity = handle__at_most((uint64_t)2 << handle__top_bit(capacity - 1), table->max_capacity);
+    uint64_t size = handle__offset(table, capacity, HANDLE__ARRAYS);
+    Handle__Block block = table->block;
+    if (size) block = handle__allocate(&table->owner, size, block.align);
+    if (size && !block.base) return false;
+    if (!handle__grow_pieces(table, capacity)) {
+        handle__free(&table->owner, &block);
+        return false;
+    }
+    table->block = block;
+    table->capacity = capacity;
 
-    if (table->reserved) {
-        char *notes =
-            table->reserved + (size_t)handle__granules(table->max_capacity, table->stride);
-        if (!handle__commit(table->reserved, table->stride, first, capacity) ||
-            !handle__commit(notes, sizeof(Handle__Note), first, capacity))
-            return false;
-        handle__place_slots(table, 0, table->reserved, notes);
-        table->stable_bytes = (size_t)handle__reserved_size(table, capacity);
-        return true;
+    const Handle__Piece *piece = table->stable.newest;
+    size_t first = piece->first;
+    uintptr_t items = (uintptr_t)piece->keys + table->item_offset - first * table->stride;
+    for (uint32_t k = handle__top_bit(piece->first); k < 32; k++) {
+        table->stable.item_bases[k] = items;
+        table->stable.note_bases[k] = (uintptr_t)piece->notes - first * sizeof(Handle__Note);
     }
 
-    size_t align = handle__max(table->item_align, HANDLE__ARRAY_ALIGN); /* also the link's room */
-    uint64_t length = capacity - first, notes_at = align + length * table->stride;
-    Handle__Block chunk =
-        handle__allocate(&table->owner, notes_at + length * sizeof(Handle__Note), align);
-    if (!chunk.base) return false;
-    memcpy(chunk.base, &table->chunk, sizeof chunk);
-    table->chunk = chunk;
-    table->stable_bytes += chunk.size;
-    table->scattered = first > 0;
-    handle__place_slots(table, first, chunk.base + align, chunk.base + (size_t)notes_at);
+    /* A branch that goes either way costs more than the search for a piece. So unless the newest
+       has most slots, only the very last slot is direct. */
+    table->first_direct = piece->first <= capacity / 8 ? piece->first : capacity - 1;
+    table->items = handle__scattered_item(table, table->first_direct);
     handle__set_used(table, table->used);
     return true;
 }
 
-static void handle__free_stable(HandleTable *table)
+static void handle__free_pieces(HandleTable *table)
 {
-    if (table->reserved)
-        handle__os_release(table->reserved,
-                           (size_t)handle__reserved_size(table, table->max_capacity));
-    while (table->chunk.base) {
-        Handle__Block chunk = table->chunk;
-        memcpy(&table->chunk, chunk.base, sizeof chunk);
-        handle__free(&table->owner, chunk);
+    while (table->stable.newest) {
+        Handle__Piece piece = *table->stable.newest;
+        if (piece.reserved) handle__pages(HANDLE__UNRESERVE, piece.block.base, piece.block.size);
+        else handle__free(&table->owner, &piece.block);
+        table->stable.newest = piece.older;
     }
-}
-
-/* ---- Setting up a table ---------------------------------------------------------------------- */
-
-static void handle__debug_size_arrays(HandleTable *table);
-static void handle__free_holds(HandleTable *table);
-static size_t handle__debug_bytes(const HandleTable *table);
-
-static bool handle__bad_desc(const HandleTable *table, const char *why)
-{
-    return handle__log(&table->owner, handle__nowhere, "desc.%s", why);
-}
-
-/* Checks a size and an alignment of a desc. The fields' names are prefix + "size" and "align". */
-static bool handle__check_shape(const Handle__Owner *owner, const char *prefix, size_t size,
-                                size_t align)
-{
-    if (size > HANDLE__MAX_SIZE)
-        return handle__log(owner, handle__nowhere, "desc.%ssize is above 1 GiB", prefix);
-    if (align > HANDLE__MAX_SIZE || (align & (align - 1)))
-        return handle__log(owner, handle__nowhere, "desc.%salign is no power of two up to 1 GiB",
-                           prefix);
-    return true;
-}
-
-static bool handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
-{
-    unsigned index = desc->index_bits ? desc->index_bits : 25;
-    unsigned tag = desc->tag_bits || desc->index_bits ? desc->tag_bits : 4;
-    unsigned generation = desc->generation_bits;
-    if (index > 32) return handle__bad_desc(table, "index_bits is above 32");
-    if (tag > 32) return handle__bad_desc(table, "tag_bits is above 32");
-    if (desc->tag && !tag) return handle__bad_desc(table, "tag needs tag_bits, with index_bits");
-    if ((uint64_t)desc->tag >> tag) return handle__bad_desc(table, "tag does not fit tag_bits");
-    if (generation == 0 && index + tag > 45)
-        return handle__bad_desc(table, "generation_bits is needed: the default would be under 8");
-    if (generation == 0) generation = 53 - index - tag;
-    if (generation > 64 || index + generation + tag > 64)
-        return handle__bad_desc(table,
-                                "index_bits, generation_bits and tag_bits are above 64 in all");
-    if (desc->wrap && generation < 2)
-        return handle__bad_desc(table, "wrap needs generation_bits of 2 or more");
-
-    table->index_bits = index;
-    table->generation_bits = generation;
-    table->tag_bits = tag;
-    table->tag = desc->tag;
-    table->wrap = desc->wrap;
-    table->index_mask = UINT32_MAX >> (32 - index);
-    table->last_generation = generation < 32 ? UINT32_MAX >> (32 - generation) : UINT32_MAX;
-    table->max_capacity = index < 32 ? table->index_mask + 1 : HANDLE__MAX_SLOTS;
-    return true;
-}
-
-/* Works out the size of an element of each array. */
-static bool handle__read_sizes(HandleTable *table, const HandleTableDesc *desc)
-{
-    /* A type's alignment divides its size. The key takes the 8 bytes before the item. */
-    size_t size = desc->item_size, align = desc->item_align;
-    if (!handle__check_shape(&table->owner, "item_", size, align)) return false;
-    if (align == 0) align = size > 0 && size % 16 == 0 ? 16 : 8;
-    table->item_size = (uint32_t)size;
-    table->item_align = (uint32_t)align;
-    table->item_offset = (uint32_t)handle__max(align, sizeof(uint64_t));
-    table->stride = (uint32_t)handle__round_up(table->item_offset + size, table->item_offset);
-    table->tight_size = align <= sizeof(uint64_t) ? table->item_size : 0;
-    table->block.align = handle__max(align, HANDLE__ARRAY_ALIGN);
-    table->sizes[HANDLE__SLOTS] = table->stable ? 0 : table->stride;
-    table->sizes[HANDLE__NOTES] = table->stable ? 0 : sizeof(Handle__Note);
-    if (HANDLE__DEBUGGING(table)) handle__debug_size_arrays(table);
-
-    for (unsigned i = 0; i < HANDLE_MAX_COLUMNS; i++) {
-        HandleColumn column = desc->columns[i];
-        char prefix[24];
-        snprintf(prefix, sizeof prefix, "columns[%u].", i);
-        if (!handle__check_shape(&table->owner, prefix, column.size, column.align)) return false;
-        if (column.size == 0) continue;
-        table->column_count = i + 1;
-        table->sizes[HANDLE__COLUMNS + i] = (uint32_t)column.size;
-        table->sizes[HANDLE__ROWS] = sizeof(uint32_t);
-        table->sizes[HANDLE__IDS] = sizeof(HandleId);
-        table->block.align = handle__max(table->block.align, column.align);
-    }
-    return true;
-}
-
-/* Fills in all of a table but its memory. */
-static bool handle__read_desc(HandleTable *table, const HandleTableDesc *desc, bool in_buffer)
-{
-    Handle__Owner owner = {"",          "",
-                           desc->alloc, desc->alloc_user,
-                           desc->log,   desc->log_user,
-                           desc->trace, desc->trace_user};
-    handle__set_name(&owner, "table", desc->name);
-    memset(table, 0, sizeof *table);
-    table->owner = owner;
-    table->debug = HANDLE__DEBUGGING(desc);
-    table->on_remove = desc->on_remove;
-    table->on_remove_user = desc->on_remove_user;
-    table->in_buffer = in_buffer;
-    table->stable =
-        desc->stable && !in_buffer && !(desc->capacity && desc->capacity == desc->max_capacity);
-    if (!handle__read_id_layout(table, desc) || !handle__read_sizes(table, desc)) return false;
-
-    if (desc->capacity > table->max_capacity)
-        return handle__bad_desc(table, "capacity is more than index_bits can number");
-    if (desc->max_capacity > table->max_capacity)
-        return handle__bad_desc(table, "max_capacity is more than index_bits can number");
-    if (desc->max_capacity) table->max_capacity = (uint32_t)desc->max_capacity;
-    if (desc->capacity > table->max_capacity)
-        return handle__bad_desc(table, "capacity is above max_capacity");
-    return true;
-}
-
-static bool handle__use_buffer(HandleTable *table, const HandleTableDesc *desc)
-{
-    if (!desc->buffer) return handle__bad_desc(table, "buffer_size is set, but buffer is NULL");
-    if (desc->capacity && desc->max_capacity > desc->capacity)
-        return handle__bad_desc(table, "max_capacity is above capacity, but a buffer cannot grow");
-
-    /* Search, bit by bit, for the most slots that fit. */
-    size_t padding = (0 - (uintptr_t)desc->buffer) & (table->block.align - 1);
-    size_t room = desc->buffer_size > padding ? desc->buffer_size - padding : 0;
-    uint32_t wanted = (uint32_t)handle__max(desc->capacity, desc->max_capacity);
-    uint32_t limit = wanted ? wanted : table->max_capacity, capacity = 0;
-    for (uint32_t step = HANDLE__MAX_SLOTS; step; step /= 2)
-        if (step <= limit - capacity &&
-            handle__offset(table, capacity + step, HANDLE__ARRAYS) <= room)
-            capacity += step;
-    if (capacity == 0 || capacity < wanted)
-        return handle__bad_desc(table, "buffer_size is too small: see handle_table_buffer_size");
-
-    table->block.base = (char *)desc->buffer + padding;
-    table->block.size = desc->buffer_size;
-    handle__move_arrays(table, table->block.base, capacity);
-    table->capacity = table->max_capacity = capacity;
-    return true;
-}
-
-HANDLE_API size_t handle_table_buffer_size(const HandleTableDesc *desc)
-{
-    HandleTable table;
-    if (!desc || !handle__read_desc(&table, desc, true)) return 0;
-    uint32_t capacity = (uint32_t)(desc->capacity ? desc->capacity : desc->max_capacity);
-    uint64_t size = handle__offset(&table, capacity, HANDLE__ARRAYS) + table.block.align - 1;
-    return capacity > 0 && size <= PTRDIFF_MAX ? (size_t)size : 0;
-}
-
-/* Makes room for that many slots. */
-static bool handle__reserve(HandleTable *table, uint32_t capacity, Handle__Site site)
-{
-    Handle__Block old = table->block;
-    if (capacity <= table->capacity) return true;
-    if (!handle__grow(table, capacity, site)) return false;
-    handle__free(&table->owner, old);
-    return true;
-}
-
-HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc)
-{
-    HandleTableDesc zero;
-    memset(&zero, 0, sizeof zero);
-    if (!desc) desc = &zero;
-    if (handle__read_desc(table, desc, desc->buffer || desc->buffer_size) &&
-        (table->in_buffer ? handle__use_buffer(table, desc)
-                          : handle__reserve(table, (uint32_t)desc->capacity, handle__nowhere))) {
-        handle__forget_ids(table);
-        return true;
-    }
-    handle__free_stable(table); /* it may have reserved what it then could not commit */
-    memset(table, 0, sizeof *table);
-    return false;
-}
-
-HANDLE_API void handle_table_destroy(HandleTable *table)
-{
-    if (!handle__outside_callbacks(table, "destroy", handle__nowhere)) return;
-    /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
-    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
-    handle_table_clear_at(table, NULL, 0);
-    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
-    while (table->maps) handle__map_detach(table, table->maps);
-    if (!table->in_buffer) handle__free(&table->owner, table->block);
-    handle__free(&table->owner, table->files.grown);
-    handle__free_stable(table);
-    memset(table, 0, sizeof *table);
-}
-
-HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table)
-{
-    size_t bytes = table->block.size + table->stable_bytes + handle__debug_bytes(table);
-    HandleTableStats stats = {table->count, table->peak,    table->capacity,
-                              bytes,        table->retired, table->pending};
-    return stats;
-}
-
-/* ---- Checking -------------------------------------------------------------------------------- */
-
-static bool handle__damaged(const Handle__Owner *owner, const char *what, uint32_t number)
-{
-    return handle__log(owner, handle__nowhere, "damaged: %s %llu", what, HANDLE__NUMBER(number));
-}
-
-HANDLE_API bool handle_table_check(const HandleTable *table)
-{
-    /* Each key is well formed, each live id has its row, and the counts agree. */
-    const Handle__Owner *owner = &table->owner;
-    uint32_t live = 0, worn = 0, index;
-    for (index = 0; index < table->touched; index++) {
-        uint64_t key = *handle__key(table, index);
-        if (key !=
-            handle__make_key(table, handle__index(table, key), handle__generation(table, key)))
-            return handle__damaged(owner, "something overwrote the key of slot", index);
-        worn += handle__is_last(table, handle__spent(table, index));
-        if (!handle__lives(table, index)) continue;
-        live++;
-        if (table->column_count &&
-            handle_table_id_at(table, handle__rows(table)[index]).bits != key)
-            return handle__damaged(owner, "no row has the id of slot", index);
-    }
-    if (live != table->count || worn != table->retired + table->on_last_generation)
-        return handle__damaged(owner, "the keys disagree with the counts; live ids:", table->count);
-
-    /* The free list has only dead slots. */
-    index = table->next_free;
-    for (uint32_t left = table->open - table->count; left > 0; left--) {
-        if (index >= table->used || handle__lives(table, index))
-            return handle__damaged(owner, "the free list leads to slot", index);
-        index = handle__index(table, *handle__key(table, index));
-    }
-
-    /* Each row of a map has a live id that leads back to it. */
-    for (const HandleMap *map = table->maps; map; map = map->next)
-        for (uint32_t row = 0; row < map->count; row++)
-            if (!handle_table_valid(table, map->ids[row]) ||
-                handle__map_row(map, map->ids[row]) != row)
-                return handle__damaged(&map->owner, "something overwrote the id of row", row);
-    return true;
 }
 
 /* ---- The debug layer: file names ------------------------------------------------------------- */
@@ -2713,7 +2622,7 @@ static size_t handle__keep_file(Handle__Files *files, const char *file, const Ha
             Handle__Block grown = handle__allocate(owner, 2 * (at + size), 1);
             if (!grown.base) return 0;
             text = (char *)memcpy(grown.base, text, at);
-            handle__free(owner, files->grown);
+            handle__free(owner, &files->grown);
             files->grown = grown;
         }
         memcpy(text + at, file, size);
@@ -2731,15 +2640,15 @@ typedef struct Handle__Origin {
 
 static Handle__Origin handle__keep_site(HandleTable *table, Handle__Site site)
 {
-    Handle__Origin origin = {(uint32_t)handle__keep_file(&table->files, site.file, &table->owner),
-                             site.line};
+    Handle__Origin origin = {
+        (uint32_t)handle__keep_file(&table->debug.files, site.file, &table->owner), site.line};
     return origin;
 }
 
 /* Lasts until the next handle__keep_site. */
 static Handle__Site handle__kept_site(const HandleTable *table, Handle__Origin origin)
 {
-    Handle__Site site = {handle__file(&table->files, origin.file), origin.line};
+    Handle__Site site = {handle__file(&table->debug.files, origin.file), origin.line};
     return site;
 }
 
@@ -2758,33 +2667,15 @@ typedef struct Handle__Death {
     Handle__Origin added, removed;
 } Handle__Death;
 
-static void handle__end_holds(HandleTable *table, HandleId id);
-static size_t handle__report_holds(const HandleTable *table, HandleId id, bool removal,
-                                   Handle__Site site);
-
-static void handle__debug_size_arrays(HandleTable *table)
-{
-    table->sizes[HANDLE__RECORDS] = sizeof(Handle__Record);
-    table->sizes[HANDLE__DEATHS] = sizeof(Handle__Death);
-}
-
 static Handle__Record *handle__record(const HandleTable *table, HandleId id)
 {
-    return (Handle__Record *)(void *)table->arrays[HANDLE__RECORDS] + handle__index(table, id.bits);
+    return (Handle__Record *)(void *)table->arrays.at[HANDLE__RECORDS] +
+           handle__index(table, id.bits);
 }
 
 static Handle__Death *handle__deaths(const HandleTable *table)
 {
-    return (Handle__Death *)(void *)table->arrays[HANDLE__DEATHS];
-}
-
-static void handle__record_death(HandleTable *table, HandleId id, bool reissued,
-                                 Handle__Origin origin)
-{
-    Handle__Death death = {id, reissued, handle__record(table, id)->added, origin};
-    handle__deaths(table)[table->next_death] = death;
-    if (++table->next_death == handle__ring_length(table->capacity)) table->next_death = 0;
-    handle__end_holds(table, id);
+    return (Handle__Death *)(void *)table->arrays.at[HANDLE__DEATHS];
 }
 
 static void handle__fill_dead(HandleTable *table, uint32_t index)
@@ -2804,24 +2695,6 @@ static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site
 {
     handle__record(table, id)->removed = handle__keep_site(table, site);
 }
-
-/* The call that asked for the removal says more than the flush that carries it out. */
-static void handle__debug_remove(HandleTable *table, HandleId id, Handle__Site site)
-{
-    Handle__Origin origin = handle__record(table, id)->removed;
-    if (!origin.file) origin = handle__keep_site(table, site);
-    handle__report_holds(table, id, true, handle__kept_site(table, origin));
-    handle__record_death(table, id, false, origin);
-    handle__fill_dead(table, handle__index(table, id.bits));
-}
-
-static void handle__debug_reissue(HandleTable *table, HandleId id, Handle__Site site)
-{
-    Handle__Origin origin = handle__keep_site(table, site);
-    handle__record_death(table, id, true, origin);
-    handle__record(table, id)->added = origin;
-}
-
 /* ---- Explanations ---------------------------------------------------------------------------- */
 
 /* A line that is put together in parts. What does not fit is dropped. */
@@ -2830,22 +2703,21 @@ typedef struct Handle__Text {
     size_t length;
 } Handle__Text;
 
-HANDLE__FORMAT(2, 3) static void handle__append(Handle__Text *text, const char *format, ...);
-static void handle__copy_text(char *to, size_t size, const char *text);
+HANDLE__FORMAT(2, 3) static void handle__append(Handle__Text *text, const char *format, ...)
+{
+    char *end = text->chars + text->length;
+    va_list args;
+    va_start(args, format);
+    if (vsnprintf(end, sizeof text->chars - text->length, format, args) < 0) *end = 0;
+    va_end(args);
+    text->length += strlen(end);
+}
 
 HANDLE_API HandleStatus handle_table_status(const HandleTable *table, HandleId id)
 {
     if (id.bits == 0) return HANDLE_STATUS_NULL;
     if (handle_table_valid(table, id)) return HANDLE_STATUS_LIVE;
-    uint64_t tag = id.bits >> table->index_bits >> table->generation_bits;
-    uint32_t index = handle__index(table, id.bits), generation = handle__generation(table, id.bits);
-    if (generation == 0 || tag >> table->tag_bits) return HANDLE_STATUS_NEVER_ISSUED;
-    if (tag != table->tag) return HANDLE_STATUS_FOREIGN;
-    if (id.bits != handle__make_key(table, index, generation)) return HANDLE_STATUS_NEVER_ISSUED;
-
-    uint32_t spent = handle__spent(table, index);
-    bool issued = generation <= spent || (table->wrap && spent > 0);
-    return issued ? HANDLE_STATUS_STALE : HANDLE_STATUS_NEVER_ISSUED;
+    return handle__diagnose(table, id, handle__ever_spent(table, handle__index(table, id.bits)));
 }
 
 static void handle__append_id(Handle__Text *text, const HandleTable *table, HandleId id)
@@ -2868,7 +2740,7 @@ static void handle__append_death(Handle__Text *text, const HandleTable *table, H
     size_t length = handle__ring_length(table->capacity);
     for (size_t age = 1; age <= length; age++) {
         const Handle__Death *death =
-            handle__deaths(table) + (table->next_death + length - age) % length;
+            handle__deaths(table) + (table->debug.next_death + length - age) % length;
         if (death->id.bits != id.bits) continue;
         handle__append_origin(text, ", added at", table, death->added);
         handle__append(text, ", %s", death->reissued ? "reissued" : "removed");
@@ -2920,39 +2792,6 @@ static bool handle__refuse_id(const Handle__Owner *owner, const HandleTable *tab
                        handle_table_explain(table, id, why, sizeof why));
 }
 
-HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
-                                    size_t align, size_t item_size)
-{
-    if (size != item_size)
-        handle__log(owner, handle__nowhere,
-                    "cannot %s: the item's type has %llu bytes, but desc.item_size is %llu", action,
-                    HANDLE__NUMBER(size), HANDLE__NUMBER(item_size));
-    else
-        handle__log(owner, handle__nowhere,
-                    "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
-                    action, HANDLE__NUMBER(align));
-}
-
-HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
-                                         size_t id_size)
-{
-    uint32_t bits = table->index_bits + table->generation_bits + table->tag_bits;
-    if (size != table->item_size || bits <= id_size * 8)
-        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
-    else
-        handle__log(&table->owner, handle__nowhere,
-                    "cannot add: the id's type has %llu bits, but ids need %llu: "
-                    "set desc.index_bits and generation_bits",
-                    HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
-    return handle_id(0);
-}
-
-HANDLE_API void handle__refuse_join(const HandleMap *first)
-{
-    handle__log(first ? &first->owner : NULL, handle__nowhere,
-                "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
-}
-
 /* ---- The debug layer: holders ---------------------------------------------------------------- */
 
 #define HANDLE__HOLDS_LISTED 10
@@ -2984,8 +2823,8 @@ static void handle__end_hold(HandleTable *table, Handle__Hold **link)
 {
     Handle__Hold *hold = *link;
     *link = hold->next;
-    hold->next = table->spare_holds;
-    table->spare_holds = hold;
+    hold->next = table->debug.spare_holds;
+    table->debug.spare_holds = hold;
 }
 
 static void handle__end_holds(HandleTable *table, HandleId id)
@@ -2998,10 +2837,11 @@ static void handle__free_holds(HandleTable *table)
 {
     for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
         handle__end_holds(table, iter.id);
-    while (table->spare_holds) {
-        Handle__Block block = {(char *)table->spare_holds, sizeof(Handle__Hold), sizeof(uint64_t)};
-        table->spare_holds = table->spare_holds->next;
-        handle__free(&table->owner, block);
+    while (table->debug.spare_holds) {
+        Handle__Block block = {(char *)table->debug.spare_holds, sizeof(Handle__Hold),
+                               sizeof(uint64_t)};
+        table->debug.spare_holds = table->debug.spare_holds->next;
+        handle__free(&table->owner, &block);
     }
 }
 
@@ -3036,14 +2876,14 @@ HANDLE_API bool handle_table_hold_at(HandleTable *table, HandleId id, HandleHold
     Handle__Record *record = handle__record(table, id);
     handle__prune_holds(table, record);
 
-    Handle__Hold *place = table->spare_holds;
+    Handle__Hold *place = table->debug.spare_holds;
     if (place) {
-        table->spare_holds = place->next;
+        table->debug.spare_holds = place->next;
     } else {
         Handle__Block block = handle__allocate(&table->owner, sizeof hold, sizeof(uint64_t));
         if (!block.base) return false;
         place = (Handle__Hold *)(void *)block.base;
-        table->holds_allocated++;
+        table->debug.hold_bytes += sizeof hold;
     }
     hold.origin = handle__keep_site(table, site);
     hold.next = record->holds;
@@ -3077,13 +2917,13 @@ HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolde
     handle__append_id(&text, table, id);
     handle__append(&text, " is not held by ");
     handle__append_holder(&text, &hold);
-    return handle__log(&table->owner, handle__nowhere, "cannot unhold: %s", text.chars);
+    return handle__log(&table->owner, handle__nowhere(), "cannot unhold: %s", text.chars);
 }
 
 /* The newest hold on a hold's holder, if there is one. */
 static const Handle__Hold *handle__hold_above(const Handle__Hold *hold)
 {
-    if (!hold->table || !hold->table->debug) return NULL;
+    if (!hold->table || !hold->table->debug.on) return NULL;
     const Handle__Hold *above = handle__record(hold->table, hold->id)->holds;
     while (above && !handle__holder_lives(above)) above = above->next;
     return above;
@@ -3132,55 +2972,633 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
 HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId id)
 {
     if (!HANDLE__DEBUGGING(table)) {
-        handle__log(&table->owner, handle__nowhere, "cannot report holders: that needs desc.debug");
+        handle__log(&table->owner, handle__nowhere(),
+                    "cannot report holders: that needs desc.debug");
         return SIZE_MAX;
     }
     if (handle_table_valid(table, id))
-        return handle__report_holds(table, id, false, handle__nowhere);
-    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere);
+        return handle__report_holds(table, id, false, handle__nowhere());
+    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere());
     return 0;
 }
 
-static size_t handle__debug_bytes(const HandleTable *table)
+/* ---- The debug layer: the end of an id ------------------------------------------------------- */
+
+static void handle__record_death(HandleTable *table, HandleId id, bool reissued,
+                                 Handle__Origin origin)
 {
-    return table->holds_allocated * sizeof(Handle__Hold) + table->files.grown.size;
+    Handle__Death death = {id, reissued, handle__record(table, id)->added, origin};
+    handle__deaths(table)[table->debug.next_death] = death;
+    if (++table->debug.next_death == handle__ring_length(table->capacity))
+        table->debug.next_death = 0;
+    handle__end_holds(table, id);
 }
 
-/* ---- Tracing --------------------------------------------------------------------------------- */
-
-/* The size of an item and its cells. */
-static uint64_t handle__payload(const HandleTable *table)
+/* The call that asked for the removal says more than the flush that carries it out. */
+static void handle__debug_remove(HandleTable *table, HandleId id, Handle__Site site)
 {
-    uint64_t size = table->item_size;
-    for (uint32_t i = 0; i < table->column_count; i++) size += table->sizes[HANDLE__COLUMNS + i];
-    return size;
+    Handle__Origin origin = handle__record(table, id)->removed;
+    if (!origin.file) origin = handle__keep_site(table, site);
+    handle__report_holds(table, id, true, handle__kept_site(table, origin));
+    handle__record_death(table, id, false, origin);
+    handle__fill_dead(table, handle__index(table, id.bits));
 }
 
-static void handle__trace(const Handle__Owner *owner, int event, const void *ptr, size_t size,
-                          size_t align, Handle__Site site)
+static void handle__debug_reissue(HandleTable *table, HandleId id, Handle__Site site)
 {
-    if (!owner->trace) return;
-    owner->trace(owner->trace_user, event, owner->name, ptr, size, align, site.file, site.line);
+    Handle__Origin origin = handle__keep_site(table, site);
+    handle__record_death(table, id, true, origin);
+    handle__record(table, id)->added = origin;
 }
 
-/* One event for each live id among these slots. */
-static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
-                                Handle__Site site)
+/* ---- The queues of pending ids --------------------------------------------------------------- */
+
+/*  .-> head <-> slot <-> slot <-.   Each queue is a ring through the notes. Its head has a number
+    '----------------------------'   that no slot has, so a slot can leave without knowing which. */
+#define HANDLE__NOW HANDLE__MAX_SLOTS         /* ids that go before the running call returns */
+#define HANDLE__LATER (HANDLE__MAX_SLOTS + 1) /* ids that go at the flush */
+
+static Handle__Note *handle__link(HandleTable *table, uint32_t index)
 {
-    for (uint32_t index = from; table->owner.trace && index < to; index++)
-        if (handle__lives(table, index))
-            handle__trace(&table->owner, event, handle__item(table, index),
-                          (size_t)handle__payload(table), table->item_align, site);
+    return index >= HANDLE__NOW ? &table->removal.queues[index - HANDLE__NOW]
+                                : handle__note(table, index);
+}
+
+/* The first slot of a queue, or the queue's own number if it is empty. */
+static uint32_t handle__first(const HandleTable *table, uint32_t queue)
+{
+    return table->removal.queues[queue - HANDLE__NOW].next;
+}
+
+static inline void handle__dequeue(HandleTable *table, uint32_t index)
+{
+    if (!handle__is_queued(table, index)) return;
+    Handle__Note *note = handle__note(table, index);
+    handle__link(table, note->previous)->next = note->next;
+    handle__link(table, note->next)->previous = note->previous;
+    note->next = HANDLE__NONE;
+    if (--table->removal.pending == 0) handle__choose_paths(table);
+}
+
+/* Moves a live id to the back of a queue. */
+static void handle__enqueue(HandleTable *table, HandleId id, uint32_t queue, Handle__Site site)
+{
+    uint32_t index = handle__index(table, id.bits);
+    handle__dequeue(table, index);
+    Handle__Note *note = handle__note(table, index), *head = handle__link(table, queue);
+    note->previous = head->previous;
+    note->next = queue;
+    handle__link(table, head->previous)->next = index;
+    head->previous = index;
+    if (table->removal.pending++ == 0) handle__choose_paths(table);
+    if (HANDLE__DEBUGGING(table)) handle__debug_schedule(table, id, site);
+}
+
+static void handle__empty_queues(HandleTable *table)
+{
+    table->removal.pending = 0;
+    for (uint32_t queue = HANDLE__NOW; queue <= HANDLE__LATER; queue++)
+        handle__link(table, queue)->previous = handle__link(table, queue)->next = queue;
+    handle__choose_paths(table);
+}
+
+/* ---- Maps: their rows ------------------------------------------------------------------------ */
+
+static Handle__Block handle__map_allocate(HandleMap *map, uint64_t size, size_t align,
+                                          Handle__Site site)
+{
+    Handle__Block block = handle__allocate(&map->owner, size, align);
+    if (block.base) handle__trace(&map->owner, 'a', block.base, block.size, align, site);
+    return block;
+}
+
+static void handle__map_free(HandleMap *map, Handle__Block block, Handle__Site site)
+{
+    if (block.base) handle__trace(&map->owner, 'f', block.base, block.size, block.align, site);
+    handle__free(&map->owner, &block);
+}
+
+/* Makes room for the rows of the first `span` slots, and for count items. It leaves an old block
+   of items for the caller to free, who may still have to read an item in it. */
+static bool handle__map_grow(HandleMap *map, uint32_t span, uint32_t count, Handle__Site site)
+{
+    if (span > map->slot_count) {
+        span = (uint32_t)handle__max(span, map->table->capacity);
+        Handle__Block block =
+            handle__map_allocate(map, (uint64_t)span * sizeof(uint32_t), sizeof(uint32_t), site);
+        if (!block.base) return false;
+        size_t kept = map->sparse.size;
+        if (kept) memcpy(block.base, map->rows, kept);
+        memset(block.base + kept, 0xFF, block.size - kept); /* NONE */
+        handle__map_free(map, map->sparse, site);
+        map->sparse = block;
+        map->rows = (uint32_t *)(void *)block.base;
+        map->slot_count = span;
+    }
+    if (count > map->capacity) {
+        uint64_t ids_at = handle__round_up((uint64_t)count * map->item_size, sizeof(HandleId));
+        uint64_t size = ids_at + (uint64_t)count * sizeof(HandleId);
+        Handle__Block block = handle__map_allocate(map, size, map->packed.align, site);
+        if (!block.base) return false;
+        HandleId *ids = (HandleId *)(void *)(block.base + (size_t)ids_at);
+        if (map->count) {
+            memcpy(block.base, map->items, (size_t)map->count * map->item_size);
+            memcpy(ids, map->ids, map->count * sizeof(HandleId));
+        }
+        map->packed = block;
+        map->items = block.base;
+        map->ids = ids;
+        map->capacity = count;
+    }
+    return true;
+}
+
+/* Runs a row's destructor. No array changes meanwhile: ids that it removes only join the NOW queue,
+   which the public call drains when it has finished with the map. */
+static void handle__map_destruct(HandleMap *map, uint32_t row)
+{
+    HandleTable *table = map->table;
+    HANDLE_ASSERT(!table->maps.in_destructor);
+    table->maps.in_destructor = true;
+    handle__choose_paths(table);
+    map->on_remove(map->on_remove_user, map->ids[row], handle__map_item(map, row));
+    table->maps.in_destructor = false;
+    handle__choose_paths(table);
+}
+
+/* Destroys a row's item, and fills the gap with the last row. */
+static inline void handle__map_take(HandleMap *map, uint32_t row)
+{
+    if (map->on_remove) handle__map_destruct(map, row);
+    map->gaps[map->removals++ % HANDLE__GAPS] = row;
+    uint64_t index = map->ids[row].bits & map->index_mask;
+    uint32_t last = --map->count;
+    memmove(handle__map_item(map, row), handle__map_item(map, last), map->item_size);
+    map->ids[row] = map->ids[last];
+    map->rows[map->ids[row].bits & map->index_mask] = row;
+    map->rows[index] = HANDLE__NONE;
+}
+
+/* Tells joins that any row may have changed. */
+static void handle__map_disturb(HandleMap *map)
+{
+    map->gaps[map->removals++ % HANDLE__GAPS] = 0;
+}
+
+/* Drops every row, with no destructor. */
+static void handle__map_forget(HandleMap *map)
+{
+    handle__map_disturb(map);
+    while (map->count) map->rows[map->ids[--map->count].bits & map->index_mask] = HANDLE__NONE;
+}
+
+static void handle__map_take_all(HandleMap *map)
+{
+    while (map->on_remove && map->count) handle__map_take(map, map->count - 1);
+    handle__map_forget(map);
+}
+
+/* ---- Removing -------------------------------------------------------------------------------- */
+
+/* Takes a live id out of everything. The table's on_remove has already run. */
+static void handle__kill(HandleTable *table, HandleId id, Handle__Site site)
+{
+    uint32_t index = handle__index(table, id.bits);
+    HANDLE_ASSERT(handle_table_valid(table, id));
+
+    /* Its components go first, so that their destructors still find the id and its item. */
+    for (HandleMap *map = table->maps.newest; map; map = map->next) {
+        uint32_t row = handle__map_row(map, id);
+        if (row != HANDLE__NONE) handle__map_take(map, row);
+    }
+    if (HANDLE__DEBUGGING(table)) handle__debug_remove(table, id, site);
+    if (table->owner.trace) handle__trace_slots(table, 'f', index, index + 1, site);
+    handle__dequeue(table, index);
+
+    /* The last row fills the gap in the columns. */
+    uint32_t last = table->count - 1;
+    if (table->arrays.columns) {
+        uint32_t row = handle__rows(table)[index];
+        for (uint32_t i = 0; i < table->arrays.columns; i++)
+            memmove(handle__cell(table, row, i), handle__cell(table, last, i),
+                    table->arrays.sizes[HANDLE__COLUMNS + i]);
+        handle__add_row(table, handle__ids(table)[last], row);
+    }
+    handle__drop_ceiling(table, index);
+    handle__plain_remove(table, index);
+}
+
+/* Empties the NOW queue, and for a flush the LATER one. Inside a callback it does nothing, and the
+   outermost call does the work. So removals never recurse. */
+static size_t handle__drain(HandleTable *table, bool flush, Handle__Site site)
+{
+    size_t removed = 0;
+    if (table->removal.draining || table->maps.in_destructor) return 0;
+    table->removal.draining = true;
+    for (; table->removal.pending; removed++) {
+        uint32_t index = handle__first(table, HANDLE__NOW);
+        if (index == HANDLE__NOW && !flush) break;
+        if (index == HANDLE__NOW) index = handle__first(table, HANDLE__LATER);
+        if (table->removal.on_remove)
+            table->removal.on_remove(table->removal.on_remove_user, table,
+                                     handle_id(*handle__key(table, index)));
+        /* The key is read again, since on_remove may have reissued the id. */
+        handle__kill(table, handle_id(*handle__key(table, index)), site);
+    }
+    table->removal.draining = false;
+    return removed;
+}
+
+/* The same for a clear or a load, which must not leave a new id behind. */
+static void handle__drain_closed(HandleTable *table, Handle__Site site)
+{
+    table->removal.closing = true;
+    handle__choose_paths(table);
+    handle__drain(table, false, site);
+    table->removal.closing = false;
+    handle__choose_paths(table);
+}
+
+/* Whether each removal must be seen on its own: by a callback, or by the debug layer. */
+static bool handle__is_observed(const HandleTable *table)
+{
+    return table->removal.on_remove || table->maps.destructors || table->debug.on;
+}
+
+HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, const char *file,
+                                             int line)
+{
+    Handle__Site site = {file, line};
+    if (!handle_table_valid(table, id))
+        return handle__refuse_id(&table->owner, table, id, "remove later", site);
+    if (!handle_table_pending(table, id)) handle__enqueue(table, id, HANDLE__LATER, site);
+    return true;
+}
+
+HANDLE_API size_t handle_table_flush(HandleTable *table)
+{
+    if (!handle__outside_callbacks(table, "flush", handle__nowhere())) return 0;
+    return handle__drain(table, true, handle__nowhere());
+}
+
+/* The plain clear, for a table whose maps and callbacks have been seen to. */
+static void handle__forget_ids(HandleTable *table)
+{
+    for (uint32_t index = table->worn_out; table->loads.ceilings && index < table->used; index++)
+        handle__drop_ceiling(table, index);
+    handle__plain_clear(table);
+    table->arrays.noted = handle__at_most(table->arrays.noted, table->used);
+    handle__empty_queues(table);
+}
+
+HANDLE_API HandleId handle_table_reissue_at(HandleTable *table, HandleId id, const char *file,
+                                            int line)
+{
+    Handle__Site site = {file, line};
+    uint32_t index = handle__index(table, id.bits);
+    if (!handle_table_valid(table, id)) {
+        handle__refuse_id(&table->owner, table, id, "reissue", site);
+        return handle_id(0);
+    }
+    if (!handle__may_issue(table, "reissue", site)) return handle_id(0);
+    if (handle__is_last(table, handle__ever_spent(table, index))) return handle_id(0);
+
+    /* Step the generation. After a load, a table that wraps can come round to this very id. Its
+       generation is then 1, so step once more from there. */
+    handle__drop_ceiling(table, index);
+    HandleId fresh = handle__issue(table, index);
+    if (fresh.bits == id.bits) fresh = handle__issue(table, index);
+
+    /* Each row that names the old id now names the new one. */
+    if (table->arrays.columns) handle__ids(table)[handle__rows(table)[index]] = fresh;
+    for (HandleMap *map = table->maps.newest; map; map = map->next)
+        if (handle_map_get(map, id)) map->ids[map->rows[index]] = fresh;
+    if (HANDLE__DEBUGGING(table)) handle__debug_reissue(table, id, site);
+    return fresh;
+}
+
+/* ---- Maps: their calls ----------------------------------------------------------------------- */
+
+static inline bool handle__map_may_change(const HandleMap *map, const char *action,
+                                          Handle__Site site)
+{
+    if (!map->table)
+        return handle__log(&map->owner, site, "cannot %s: the map has no table", action);
+    return handle__outside_destructor(map->table, &map->owner, action, site);
+}
+
+HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item, const char *file,
+                                   int line)
+{
+    Handle__Site site = {file, line};
+    HandleTable *table = map->table;
+    if (!handle__map_may_change(map, "add", site)) return NULL;
+    if (!handle_table_valid(table, id)) {
+        handle__refuse_id(&map->owner, table, id, "add", site);
+        return NULL;
+    }
+
+    /* An id that has an item keeps its row. */
+    char *copy = (char *)handle_map_get(map, id);
+    if (copy) {
+        bool destruct = map->on_remove && copy != item;
+        if (destruct) handle__map_destruct(map, handle__map_row(map, id));
+        handle__copy(copy, item, map->item_size, 0);
+        return destruct && handle__drain(table, false, site) ? handle_map_get(map, id) : copy;
+    }
+
+    /* Any other gets the row after the last. */
+    Handle__Block old = map->packed;
+    uint32_t index = handle__index(table, id.bits), row = map->count;
+    uint32_t room = row < map->capacity ? 0 : handle__doubled(row, table->max_capacity);
+    if ((room || index >= map->slot_count) && !handle__map_grow(map, index + 1, room, site))
+        return NULL;
+    map->ids[row] = id;
+    map->rows[index] = row;
+    if (++map->count > map->peak) map->peak = map->count;
+    copy = (char *)handle__copy(handle__map_item(map, row), item, map->item_size, 0);
+    if (old.base != map->packed.base) handle__map_free(map, old, site);
+    return copy;
+}
+
+HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
+{
+    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere()))
+        return false;
+    HandleTable *table = map->table;
+    handle__map_take(map, handle__map_row(map, id));
+    if (map->on_remove) handle__drain(table, false, handle__nowhere());
+    return true;
+}
+
+HANDLE_API void handle_map_clear(HandleMap *map)
+{
+    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere())) return;
+    handle__map_take_all(map);
+    handle__drain(map->table, false, handle__nowhere());
+}
+
+HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
+{
+    HandleMapStats stats = {map->count, map->peak, map->capacity,
+                            map->sparse.size + map->packed.size};
+    return stats;
+}
+
+static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
+{
+    Handle__Owner *owner = &map->owner;
+    if (desc->table) *owner = desc->table->owner;
+    handle__set_name(owner, "map", desc->name);
+    if (desc->alloc) owner->alloc = desc->alloc, owner->alloc_user = desc->alloc_user;
+    if (desc->log) owner->log = desc->log, owner->log_user = desc->log_user;
+    if (desc->trace) owner->trace = desc->trace, owner->trace_user = desc->trace_user;
+
+    if (!desc->table || !desc->table->stride)
+        return handle__refuse_desc(owner, "table is NULL, or not set up");
+    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere())) return false;
+    const char *fault = handle__check_shape(desc->item_size, desc->item_align);
+    if (fault) return handle__refuse_desc(owner, fault);
+    if (desc->item_align && desc->item_size % desc->item_align)
+        return handle__refuse_desc(owner, "item_size is no multiple of item_align");
+    if (desc->capacity > desc->table->max_capacity)
+        return handle__refuse_desc(owner, "capacity is more than the table can have ids");
+    map->index_mask = desc->table->index_mask;
+    map->item_size = (uint32_t)desc->item_size;
+    map->packed.align = handle__max(desc->item_align, HANDLE__ARRAY_ALIGN);
+    map->on_remove = desc->on_remove;
+    map->on_remove_user = desc->on_remove_user;
+    return true;
+}
+
+HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
+{
+    HandleMapDesc zero;
+    memset(&zero, 0, sizeof zero);
+    if (!desc) desc = &zero;
+    memset(map, 0, sizeof *map);
+    if (handle__map_read_desc(map, desc)) {
+        HandleTable *table = map->table = desc->table;
+        map->next = table->maps.newest;
+        table->maps.newest = map;
+        table->maps.destructors += map->on_remove != NULL;
+        handle__choose_paths(table);
+        uint32_t capacity = (uint32_t)desc->capacity;
+        if (handle__map_grow(map, capacity, capacity, handle__nowhere())) return true;
+    }
+    handle_map_destroy(map);
+    return false;
+}
+
+static void handle__map_detach(HandleTable *table, HandleMap *map)
+{
+    HANDLE_ASSERT(map->count == 0);
+    HandleMap **link = &table->maps.newest;
+    while (*link != map) link = &(*link)->next;
+    *link = map->next;
+    table->maps.destructors -= map->on_remove != NULL;
+    handle__choose_paths(table);
+    map->table = NULL;
+}
+
+HANDLE_API void handle_map_destroy(HandleMap *map)
+{
+    HandleTable *table = map->table;
+    if (table) {
+        if (!handle__map_may_change(map, "destroy", handle__nowhere())) return;
+        handle__map_take_all(map);
+        handle__map_detach(table, map);
+        handle__drain(table, false, handle__nowhere()); /* which can no longer refill the map */
+    }
+    handle__free(&map->owner, &map->sparse);
+    handle__free(&map->owner, &map->packed);
+    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere());
+    memset(map, 0, sizeof *map);
+}
+
+HANDLE_API void handle__refuse_join(const HandleMap *first)
+{
+    Handle__Owner nobody;
+    memset(&nobody, 0, sizeof nobody);
+    handle__log(first ? &first->owner : &nobody, handle__nowhere(),
+                "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
+}
+
+/* False, and logged, if a removal since the map had that many took one of a join's rows_left. The
+   last row has then filled its gap, and the join will come to that one again. */
+HANDLE_API bool handle__check_join(const HandleMap *map, uint64_t removals, size_t rows_left)
+{
+    bool sound = map->removals - removals <= HANDLE__GAPS;
+    for (; sound && removals < map->removals; removals++)
+        sound = map->gaps[removals % HANDLE__GAPS] >= rows_left;
+    return sound || map->count == 0 ||
+           handle__log(&map->owner, handle__nowhere(),
+                       "a join's loop removed an id other than the current one, so the join may "
+                       "visit an id twice: use handle_table_remove_later");
+}
+
+/* ---- Where the core calls the layers --------------------------------------------------------- */
+
+static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc)
+{
+    bool grows = !table->in_buffer && !(desc->capacity && desc->capacity == desc->max_capacity);
+    table->owner.trace = desc->trace, table->owner.trace_user = desc->trace_user;
+    table->removal.on_remove = desc->on_remove,
+    table->removal.on_remove_user = desc->on_remove_user;
+    table->stable.on = desc->stable && grows;
+    table->debug.on = desc->debug;
+    table->debug.on = HANDLE__DEBUGGING(table); /* unless it is compiled out */
+
+    /* The size of an element of each array. */
+    table->arrays.sizes[HANDLE__NOTES] = table->stable.on ? 0 : sizeof(Handle__Note);
+    table->arrays.sizes[HANDLE__RECORDS] = HANDLE__DEBUGGING(table) ? sizeof(Handle__Record) : 0;
+    table->arrays.sizes[HANDLE__DEATHS] = HANDLE__DEBUGGING(table) ? sizeof(Handle__Death) : 0;
+    for (unsigned i = 0; i < HANDLE_MAX_COLUMNS; i++) {
+        HandleColumn column = desc->columns[i];
+        const char *fault = handle__check_shape(column.size, column.align);
+        if (fault)
+            return handle__log(&table->owner, handle__nowhere(), "desc.columns[%u].%s", i,
+                               fault + strlen("item_"));
+        if (column.size == 0) continue;
+        table->arrays.columns = i + 1;
+        table->arrays.sizes[HANDLE__COLUMNS + i] = (uint32_t)column.size;
+        table->arrays.sizes[HANDLE__ROWS] = sizeof(uint32_t);
+        table->arrays.sizes[HANDLE__IDS] = sizeof(HandleId);
+        table->block.align = handle__max(table->block.align, column.align);
+    }
+    handle__empty_queues(table);
+    return true;
+}
+
+static uint64_t handle__layered_size(const HandleTable *table, uint32_t capacity)
+{
+    return handle__offset(table, capacity, HANDLE__ARRAYS);
+}
+
+static bool handle__layered_grow(HandleTable *table, uint32_t capacity, Handle__Site site)
+{
+    HANDLE_ASSERT(capacity > table->capacity && capacity <= table->max_capacity);
+    const char *old_items = table->items;
+    uint32_t old_capacity = table->capacity;
+    if (!(table->stable.on ? handle__grow_stable : handle__plain_grow)(table, capacity))
+        return false;
+    if (table->block.base) handle__move_arrays(table, old_capacity);
+    if (!table->stable.on) handle__trace_move(table, old_items, site);
+    return true;
+}
+
+static HandleId handle__layered_add(HandleTable *table, const void *item, Handle__Site site)
+{
+    if (!handle__may_issue(table, "add", site) || !handle__find_free_slot(table, site))
+        return handle_id(0);
+    while (table->arrays.noted < table->used) handle__blank_note(table, table->arrays.noted++);
+    uint32_t index = table->next_free, row = table->count;
+    HANDLE_ASSERT(index < table->used && !handle__lives(table, index));
+    HandleId id = handle__plain_add(table, item);
+
+    if (table->arrays.columns) handle__add_row(table, id, row);
+    for (uint32_t i = 0; i < table->arrays.columns; i++)
+        memset(handle__cell(table, row, i), 0, table->arrays.sizes[HANDLE__COLUMNS + i]);
+    if (HANDLE__DEBUGGING(table)) handle__debug_add(table, id, site);
+    if (table->owner.trace) handle__trace_slots(table, 'a', index, index + 1, site);
+    return id;
+}
+
+static void handle__layered_remove(HandleTable *table, HandleId id, Handle__Site site)
+{
+    if (handle__is_observed(table)) {
+        handle__enqueue(table, id, HANDLE__NOW, site);
+        handle__drain(table, false, site);
+    } else {
+        handle__kill(table, id, site);
+    }
+}
+
+static void handle__layered_refuse(const HandleTable *table, HandleId id, Handle__Site site)
+{
+    handle__refuse_id(&table->owner, table, id, "remove", site);
+}
+
+static void handle__layered_clear(HandleTable *table, Handle__Site site)
+{
+    if (!handle__outside_callbacks(table, "clear", site)) return;
+    if (handle__is_observed(table)) {
+        for (HandleTableIter iter = handle_table_iter(table); handle_table_next(&iter);)
+            handle__enqueue(table, iter.id, HANDLE__NOW, site);
+        handle__drain_closed(table, site);
+    }
+    for (HandleMap *map = table->maps.newest; map; map = map->next) handle__map_forget(map);
+    handle__forget_ids(table);
+    handle__trace(&table->owner, 'r', NULL, 0, 0, site);
+}
+
+static bool handle__layered_destroy(HandleTable *table)
+{
+    if (!handle__outside_callbacks(table, "destroy", handle__nowhere())) return false;
+    /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
+    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
+    handle_table_clear_at(table, NULL, 0);
+    if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
+    while (table->maps.newest) handle__map_detach(table, table->maps.newest);
+    handle__free(&table->owner, &table->debug.files.grown);
+    handle__free_pieces(table);
+    return true;
+}
+
+/* ---- Checking -------------------------------------------------------------------------------- */
+
+static bool handle__damaged(const Handle__Owner *owner, const char *what, uint32_t number)
+{
+    return handle__log(owner, handle__nowhere(), "damaged: %s %llu", what, HANDLE__NUMBER(number));
+}
+
+HANDLE_API bool handle_table_check(const HandleTable *table)
+{
+    /* Each key is well formed, each live id has its row, and the counts agree. */
+    const Handle__Owner *owner = &table->owner;
+    uint32_t live = 0, worn = 0, index;
+    for (index = 0; index < table->touched; index++) {
+        uint64_t key = *handle__key(table, index);
+        if (key !=
+            handle__make_key(table, handle__index(table, key), handle__generation(table, key)))
+            return handle__damaged(owner, "something overwrote the key of slot", index);
+        worn += handle__is_last(table, handle__ever_spent(table, index));
+        if (!handle__lives(table, index)) continue;
+        live++;
+        if (table->arrays.columns &&
+            handle_table_id_at(table, handle__rows(table)[index]).bits != key)
+            return handle__damaged(owner, "no row has the id of slot", index);
+    }
+    if (live != table->count || worn != table->retired + table->on_last_generation)
+        return handle__damaged(owner, "the keys disagree with the counts; live ids:", table->count);
+
+    /* The free list has only dead slots. */
+    index = table->next_free;
+    for (uint32_t left = table->open - table->count; left > 0; left--) {
+        if (index >= table->used || handle__lives(table, index))
+            return handle__damaged(owner, "the free list leads to slot", index);
+        index = handle__index(table, *handle__key(table, index));
+    }
+
+    /* Each row of a map has a live id that leads back to it. */
+    for (const HandleMap *map = table->maps.newest; map; map = map->next)
+        for (uint32_t row = 0; row < map->count; row++)
+            if (!handle_table_valid(table, map->ids[row]) ||
+                handle__map_row(map, map->ids[row]) != row)
+                return handle__damaged(&map->owner, "something overwrote the id of row", row);
+    return true;
 }
 
 #ifndef HANDLE_NO_SAVE
 
 /* ---- Saves: what the formats share ----------------------------------------------------------- */
 
+/* Each field is a 32-bit little-endian word, but items and cells are the user's own bytes. The
+   checksum is the CRC-32 of all that comes before it, as in ZIP and PNG. */
 #define HANDLE__VERSION 1u
 
 /* The words that a header starts with. They say what kind of table or map the bytes suit. A map's
-   save has them up to its item's size, and a table's up to its columns. See FORMATS. */
+   save has them up to its item's size, and a table's up to its columns. */
 enum {
     HANDLE__AT_MAGIC,
     HANDLE__AT_VERSION,
@@ -3256,10 +3674,10 @@ static void handle__put_kind(const Handle__Format *format, const HandleTable *ta
                                           table->tag,
                                           table->wrap,
                                           item_size};
-    memcpy(words + HANDLE__AT_COLUMNS, table->sizes + HANDLE__COLUMNS,
+    memcpy(words + HANDLE__AT_COLUMNS, table->arrays.sizes + HANDLE__COLUMNS,
            HANDLE_MAX_COLUMNS * sizeof *words);
     words[HANDLE__AT_ITEM_OFFSET] = table->item_offset;
-    for (const HandleMap *map = table->maps; map; map = map->next) words[HANDLE__AT_MAPS]++;
+    for (const HandleMap *map = table->maps.newest; map; map = map->next) words[HANDLE__AT_MAPS]++;
     for (size_t at = 0; at < format->kind_words; at++) handle__put_word(out, at, words[at]);
 }
 
@@ -3357,23 +3775,46 @@ static void handle__resume(HandleTable *table, const unsigned char *pending, uin
                            Handle__Site site)
 {
     for (uint32_t i = 0; i < count; i++)
-        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER, handle__nowhere);
+        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER,
+                        handle__nowhere());
     if (table->open > table->peak) table->peak = table->open;
     handle__choose_paths(table);
     handle__trace(&table->owner, 'r', NULL, 0, 0, site);
     handle__trace_slots(table, 'a', 0, table->used, site);
 }
 
+/* Makes room for that many slots. */
+static bool handle__reserve(HandleTable *table, uint32_t capacity, Handle__Site site)
+{
+    Handle__Block old = table->block;
+    if (capacity <= table->capacity) return true;
+    if (!handle__layered_grow(table, capacity, site)) return false;
+    handle__free(&table->owner, &old);
+    return true;
+}
+
 /* The same as handle__map_grow, for a caller that has no item to read. */
 static bool handle__map_reserve(HandleMap *map, uint32_t span, uint32_t count)
 {
     Handle__Block old = map->packed;
-    if (!handle__map_grow(map, span, count, handle__nowhere)) return false;
-    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere);
+    if (!handle__map_grow(map, span, count, handle__nowhere())) return false;
+    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere());
     return true;
 }
 
 /* ---- Saves: a table -------------------------------------------------------------------------- */
+
+/*  A table's save, version 1:
+
+        header    "HNDL", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size,
+                  16 column sizes, slots, used, live, pending, first live, first free
+        slots     for each: the highest generation issued, the live generation or 0, next
+        pending   the slot of each pending id, in order
+        items     for each live id: its item, then its cells, with no padding
+        checksum
+
+    `next` chains the live slots in the order of their items and rows, and the free slots in the
+    order of their reuse; 0xFFFFFFFF ends a chain. Slots from `used` on are dead and in no chain. */
 
 /* The rest of the header, and the words of a slot's record. */
 enum {
@@ -3419,21 +3860,21 @@ HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t 
 {
     if (!table->stride) return 0;
     /* A save is smaller than the table's own memory, so this cannot overflow. */
-    size_t needed = (size_t)handle__save_size(table->touched, table->pending, table->count,
+    size_t needed = (size_t)handle__save_size(table->touched, table->removal.pending, table->count,
                                               handle__payload(table));
     unsigned char *bytes = (unsigned char *)out;
     if (!bytes || size < needed) return needed;
 
     /* The header and the slots, with no chains yet. */
-    uint32_t counts[] = {table->touched, table->used,  table->count,
-                         table->pending, HANDLE__NONE, HANDLE__NONE};
+    uint32_t counts[] = {table->touched,         table->used,  table->count,
+                         table->removal.pending, HANDLE__NONE, HANDLE__NONE};
     handle__put_kind(&handle__table_format, table, table->item_size, bytes);
     for (size_t at = HANDLE__AT_SLOTS; at < HANDLE__HEADER_WORDS; at++)
         handle__put_word(bytes, at, counts[at - HANDLE__AT_SLOTS]);
     for (uint32_t index = 0; index < table->touched; index++) {
         uint64_t key = handle__lives(table, index) ? *handle__key(table, index) : 0;
         handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_SPENT),
-                         handle__spent(table, index));
+                         handle__ever_spent(table, index));
         handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_GENERATION),
                          handle__generation(table, key));
         handle__put_word(bytes, handle__slot_at(index, HANDLE__AT_NEXT), HANDLE__NONE);
@@ -3450,20 +3891,20 @@ HANDLE_API size_t handle_table_save(const HandleTable *table, void *out, size_t 
     }
 
     /* Chain the live slots, and write their items and cells in the same order. */
-    unsigned char *to = bytes + (handle__slot_at(table->touched, 0) + table->pending) * 4;
+    unsigned char *to = bytes + (handle__slot_at(table->touched, 0) + table->removal.pending) * 4;
     HandleTableIter iter = handle_table_iter(table);
     end = HANDLE__AT_FIRST_LIVE;
     for (uint32_t row = 0; row < table->count; row++) {
-        if (table->column_count) iter.id = handle__ids(table)[row];
+        if (table->arrays.columns) iter.id = handle__ids(table)[row];
         else handle_table_next(&iter);
         index = handle__index(table, iter.id.bits);
         handle__put_word(bytes, end, index);
         end = handle__slot_at(index, HANDLE__AT_NEXT);
         memcpy(to, handle__item(table, index), table->item_size);
         to += table->item_size;
-        for (uint32_t i = 0; i < table->column_count; i++) {
-            memcpy(to, handle__cell(table, row, i), table->sizes[HANDLE__COLUMNS + i]);
-            to += table->sizes[HANDLE__COLUMNS + i];
+        for (uint32_t i = 0; i < table->arrays.columns; i++) {
+            memcpy(to, handle__cell(table, row, i), table->arrays.sizes[HANDLE__COLUMNS + i]);
+            to += table->arrays.sizes[HANDLE__COLUMNS + i];
         }
     }
     handle__put_word(to, 0, handle__checksum(bytes, needed - 4));
@@ -3525,17 +3966,18 @@ static const unsigned char *handle__revive(HandleTable *table, uint32_t index, u
                                            const unsigned char *from)
 {
     HandleId id = handle_id(handle__make_key(table, index, generation));
-    uint32_t spent = handle__spent(table, index);
-    if (spent > generation) handle__note(table, index)->ceiling = spent, table->ceilings++;
+    uint32_t spent = handle__ever_spent(table, index);
+    if (spent > generation) handle__note(table, index)->ceiling = spent, table->loads.ceilings++;
     if (handle__is_last(table, spent)) table->retired--, table->on_last_generation++;
     *handle__key(table, index) = id.bits;
 
     memcpy(handle__item(table, index), from, table->item_size);
     from += table->item_size;
-    if (table->column_count) handle__add_row(table, id);
-    for (uint32_t i = 0; i < table->column_count; i++) {
-        memcpy(handle__cell(table, table->count, i), from, table->sizes[HANDLE__COLUMNS + i]);
-        from += table->sizes[HANDLE__COLUMNS + i];
+    if (table->arrays.columns) handle__add_row(table, id, table->count);
+    for (uint32_t i = 0; i < table->arrays.columns; i++) {
+        memcpy(handle__cell(table, table->count, i), from,
+               table->arrays.sizes[HANDLE__COLUMNS + i]);
+        from += table->arrays.sizes[HANDLE__COLUMNS + i];
     }
     table->count++;
     table->open++;
@@ -3571,11 +4013,13 @@ HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t 
     table->retired = table->worn_out = 0;
     for (index = 0; index < touched; index++) {
         uint32_t spent = index < saved ? handle__saved(bytes, index, HANDLE__AT_SPENT) : 0;
-        spent = (uint32_t)handle__max(spent, handle__spent(table, index));
+        spent = (uint32_t)handle__max(spent, handle__ever_spent(table, index));
         handle__blank(table, index, spent);
+        handle__blank_note(table, index);
         table->retired += handle__is_last(table, spent);
     }
     table->touched = touched;
+    table->arrays.noted = used;
     handle__set_used(table, used);
 
     /* Revive the saved ids, in the order of their rows. */
@@ -3590,10 +4034,10 @@ HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t 
     uint32_t last = HANDLE__NONE;
     for (index = handle__word(bytes, HANDLE__AT_FIRST_FREE); index != HANDLE__NONE;
          index = handle__saved(bytes, index, HANDLE__AT_NEXT)) {
-        if (handle__is_last(table, handle__spent(table, index))) continue;
+        if (handle__is_last(table, handle__ever_spent(table, index))) continue;
         if (last == HANDLE__NONE) table->next_free = index;
-        else handle__set_dead(table, last, index, handle__spent(table, last));
-        handle__set_dead(table, index, table->index_mask, handle__spent(table, index));
+        else handle__set_dead(table, last, index, handle__ever_spent(table, last));
+        handle__set_dead(table, index, table->index_mask, handle__ever_spent(table, index));
         last = index;
         table->open++;
     }
@@ -3603,6 +4047,12 @@ HANDLE_API bool handle_table_load_at(HandleTable *table, const void *in, size_t 
 
 /* ---- Saves: a map ---------------------------------------------------------------------------- */
 
+/*  A map's save, version 1:
+
+        header    "HMAP", 1, index_bits, generation_bits, tag_bits, tag, wrap, item_size, count
+        ids       for each row: the low word of its id, then the high word
+        items     for each row: its item
+        checksum */
 enum { HANDLE__AT_COUNT = HANDLE__AT_ITEM_SIZE + 1, HANDLE__AT_IDS };
 
 static const Handle__Format handle__map_format = {
@@ -3672,8 +4122,8 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     /* Do all that can fail first. */
     HandleTable *table = map->table;
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere};
-    if (!handle__map_may_change(map, "load", handle__nowhere) || !handle__check_header(&input))
+    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere()};
+    if (!handle__map_may_change(map, "load", handle__nowhere()) || !handle__check_header(&input))
         return false;
     uint32_t count = handle__word(bytes, HANDLE__AT_COUNT), span = 0;
     uint64_t stated = handle__map_save_size(count, handle__word(bytes, HANDLE__AT_ITEM_SIZE));
@@ -3691,7 +4141,7 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     if (count) memcpy(map->items, bytes + handle__id_at(count) * 4, (size_t)count * map->item_size);
     map->count = count;
     if (count > map->peak) map->peak = count;
-    handle__drain(table, false, handle__nowhere);
+    handle__drain(table, false, handle__nowhere());
     return true;
 }
 
@@ -3754,7 +4204,7 @@ static uint64_t handle__snapshot_size(const HandleTable *table, const Handle__Co
 {
     uint64_t spent = counts->touched - (counts->ceilings ? 0 : counts->used);
     uint64_t row =
-        table->column_count ? sizeof(HandleId) + handle__payload(table) - table->item_size : 0;
+        table->arrays.columns ? sizeof(HandleId) + handle__payload(table) - table->item_size : 0;
     uint64_t size = handle__plus((HANDLE__AT_FIRST_MAP + spent + counts->pending) * 4, counts->used,
                                  table->stride);
     return handle__plus(size, counts->count, row);
@@ -3763,8 +4213,8 @@ static uint64_t handle__snapshot_size(const HandleTable *table, const Handle__Co
 /* Where the stretch of slots that lies in one piece with this one ends. */
 static uint32_t handle__stretch_end(const HandleTable *table, uint32_t index)
 {
-    return table->scattered ? handle__at_most((uint64_t)2 << handle__top_bit(index), table->used)
-                            : table->used;
+    if (index >= table->first_direct) return table->used;
+    return handle__at_most((uint64_t)2 << handle__top_bit(index), table->used);
 }
 
 static unsigned char *handle__write(unsigned char *to, const void *array, size_t count, size_t size)
@@ -3784,11 +4234,11 @@ HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, siz
 {
     if (!table->stride) return 0;
     Handle__Counts counts = {
-        table->worn_out, table->used,      table->touched, table->count,
-        table->open,     table->next_free, table->retired, table->on_last_generation,
-        table->ceilings, table->pending};
+        table->worn_out,       table->used,           table->touched, table->count,
+        table->open,           table->next_free,      table->retired, table->on_last_generation,
+        table->loads.ceilings, table->removal.pending};
     uint64_t needed = handle__snapshot_size(table, &counts);
-    for (const HandleMap *map = table->maps; map; map = map->next)
+    for (const HandleMap *map = table->maps.newest; map; map = map->next)
         needed = handle__plus_map(needed, map, map->count, handle__map_span(map));
     unsigned char *bytes = (unsigned char *)out;
     if (!bytes || size < needed) return (size_t)needed; /* less than the memory that it copies */
@@ -3819,18 +4269,19 @@ HANDLE_API size_t handle_table_snapshot(const HandleTable *table, void *out, siz
     }
 
     /* What the notes know. */
-    for (uint32_t index = table->ceilings ? 0 : table->used; index < table->touched;
+    for (uint32_t index = table->loads.ceilings ? 0 : table->used; index < table->touched;
          index++, to += 4)
-        handle__put_word(to, 0, handle__spent(table, index));
+        handle__put_word(to, 0, handle__ever_spent(table, index));
     handle__put_pending(table, to, 0);
-    to += (size_t)table->pending * 4;
+    to += (size_t)table->removal.pending * 4;
 
     /* The packed arrays. */
-    if (table->column_count)
+    if (table->arrays.columns)
         to = handle__write(to, handle__ids(table), table->count, sizeof(HandleId));
-    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
-        to = handle__write(to, table->arrays[i], table->count, table->sizes[i]);
-    for (const HandleMap *map = table->maps; map; map = map->next, shape += HANDLE__SHAPE_SIZE) {
+    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->arrays.columns; i++)
+        to = handle__write(to, table->arrays.at[i], table->count, table->arrays.sizes[i]);
+    for (const HandleMap *map = table->maps.newest; map;
+         map = map->next, shape += HANDLE__SHAPE_SIZE) {
         uint32_t span = handle__map_span(map);
         handle__put_word(shape, HANDLE__MAP_ITEM_SIZE, map->item_size);
         handle__put_word(shape, HANDLE__MAP_COUNT, map->count);
@@ -3855,7 +4306,7 @@ static bool handle__check_snapshot(const Handle__Input *in, const HandleTable *t
     uint64_t stated = handle__snapshot_size(table, counts);
 
     size_t at = HANDLE__AT_FIRST_MAP;
-    for (const HandleMap *map = table->maps; map; map = map->next, at += HANDLE__MAP_WORDS) {
+    for (const HandleMap *map = table->maps.newest; map; map = map->next, at += HANDLE__MAP_WORDS) {
         if (in->size / 4 < at + HANDLE__MAP_WORDS)
             return handle__log(in->owner, in->site,
                                "cannot restore: the snapshot is truncated within its header");
@@ -3884,7 +4335,7 @@ static void handle__debug_restore(HandleTable *table, const unsigned char *from,
             if (key == *handle__key(table, index)) continue;
             handle__record_death(table, handle_id(*handle__key(table, index)), false, unknown);
         }
-        handle__debug_add(table, handle_id(index), handle__nowhere);
+        handle__debug_add(table, handle_id(index), handle__nowhere());
     }
 }
 
@@ -3908,6 +4359,7 @@ static const unsigned char *handle__restore_map(HandleMap *map, const unsigned c
         map->rows[map->ids[row].bits & map->index_mask] = row;
     map->count = count;
     if (count > map->peak) map->peak = count;
+    handle__map_disturb(map);
     return from;
 }
 
@@ -3915,7 +4367,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 {
     /* Do all that can fail first. */
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere};
+    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere()};
     Handle__Counts counts;
     if (!handle__outside_callbacks(table, "restore", input.site) ||
         !handle__may_issue(table, "restore", input.site) ||
@@ -3923,7 +4375,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
         !handle__reserve(table, counts.touched, input.site))
         return false;
     const unsigned char *shape = bytes + (size_t)HANDLE__AT_FIRST_MAP * 4, *from = shape;
-    for (HandleMap *map = table->maps; map; map = map->next, from += HANDLE__SHAPE_SIZE)
+    for (HandleMap *map = table->maps.newest; map; map = map->next, from += HANDLE__SHAPE_SIZE)
         if (!handle__map_reserve(map, handle__word(from, HANDLE__MAP_SPAN),
                                  handle__word(from, HANDLE__MAP_COUNT)))
             return false;
@@ -3931,9 +4383,12 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 
     /* Start from blank notes. Those of used slots already are, but for queues and ceilings. */
     uint32_t was_used = table->used, index, end;
-    while (table->pending) handle__dequeue(table, handle__first(table, HANDLE__LATER));
-    for (index = table->ceilings ? 0 : was_used; index < counts.touched; index++)
+    while (table->removal.pending) handle__dequeue(table, handle__first(table, HANDLE__LATER));
+    for (index = table->loads.ceilings ? 0 : table->arrays.noted; index < counts.touched; index++) {
         handle__blank(table, index, 0);
+        handle__blank_note(table, index);
+    }
+    table->arrays.noted = counts.used;
 
     /* The counts and the slots. */
     handle__set_used(table, counts.used);
@@ -3944,7 +4399,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
     table->next_free = counts.next_free;
     table->retired = counts.retired;
     table->on_last_generation = counts.on_last_generation;
-    table->ceilings = counts.ceilings;
+    table->loads.ceilings = counts.ceilings;
     for (index = 0; index < table->used; index = end) {
         end = handle__stretch_end(table, index);
         from = handle__read(from, handle__item(table, index) - table->item_offset, end - index,
@@ -3954,22 +4409,24 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
         if (!handle__lives(table, index)) handle__fill_dead(table, index);
 
     /* What the notes knew. */
-    for (index = table->ceilings ? 0 : table->used; index < table->touched; index++, from += 4) {
+    for (index = table->loads.ceilings ? 0 : table->used; index < table->touched;
+         index++, from += 4) {
         uint32_t spent = handle__word(from, 0);
         if (index >= table->used) handle__set_dead(table, index, index, spent);
-        else if (spent != handle__spent(table, index)) handle__note(table, index)->ceiling = spent;
+        else if (spent != handle__ever_spent(table, index))
+            handle__note(table, index)->ceiling = spent;
     }
     const unsigned char *queue = from;
     from += (size_t)counts.pending * 4;
 
     /* The packed arrays, and the rows that lead into them. */
-    if (table->column_count)
+    if (table->arrays.columns)
         from = handle__read(from, handle__ids(table), table->count, sizeof(HandleId));
-    for (uint32_t row = 0; table->column_count && row < table->count; row++)
+    for (uint32_t row = 0; table->arrays.columns && row < table->count; row++)
         handle__rows(table)[handle__index(table, handle__ids(table)[row].bits)] = row;
-    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->column_count; i++)
-        from = handle__read(from, table->arrays[i], table->count, table->sizes[i]);
-    for (HandleMap *map = table->maps; map; map = map->next, shape += HANDLE__SHAPE_SIZE)
+    for (uint32_t i = HANDLE__COLUMNS; i < HANDLE__COLUMNS + table->arrays.columns; i++)
+        from = handle__read(from, table->arrays.at[i], table->count, table->arrays.sizes[i]);
+    for (HandleMap *map = table->maps.newest; map; map = map->next, shape += HANDLE__SHAPE_SIZE)
         from = handle__restore_map(map, shape, from, was_used);
     HANDLE_ASSERT(from == bytes + size);
     handle__resume(table, queue, counts.pending, input.site);
@@ -3978,97 +4435,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 
 #endif /* HANDLE_NO_SAVE */
 
-/* ---- Plumbing: names and messages ------------------------------------------------------------ */
-
-/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
-static void handle__copy_text(char *to, size_t size, const char *text)
-{
-    size_t length = 0;
-    for (; text[length] && length < size - 1; length++) {
-        unsigned char unit = (unsigned char)text[length];
-        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
-    }
-    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
-    to[length] = 0;
-}
-
-/* An object with no name is called by its kind. */
-static void handle__set_name(Handle__Owner *owner, const char *kind, const char *name)
-{
-    handle__copy_text(owner->kind, sizeof owner->kind, kind);
-    handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
-}
-
-static void handle__append_list(Handle__Text *text, const char *format, va_list args)
-{
-    char *end = text->chars + text->length;
-    if (vsnprintf(end, sizeof text->chars - text->length, format, args) < 0) *end = 0;
-    text->length += strlen(end);
-}
-
-static void handle__append(Handle__Text *text, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    handle__append_list(text, format, args);
-    va_end(args);
-}
-
-/* line needs room for one more byte. On stderr, fprintf can take 10 KiB of stack; not so fputs. */
-static void handle__print(HandleLogFn *log, void *user, char *line)
-{
-    if (log) {
-        log(user, line);
-        return;
-    }
-    memcpy(line + strlen(line), "\n", 2);
-    fputs(line, stderr);
-}
-
-/* Logs one line, and returns false for the caller to pass on. A zeroed or NULL owner works too. */
-static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...)
-{
-    Handle__Text text = {"", 0};
-    if (site.file) handle__append(&text, "%s(%d): ", site.file, site.line);
-    if (owner && owner->kind[0]) handle__append(&text, "%s \"%s\": ", owner->kind, owner->name);
-    va_list args;
-    va_start(args, format);
-    handle__append_list(&text, format, args);
-    va_end(args);
-    handle__copy_text(text.chars, sizeof text.chars - 1, text.chars);
-    handle__print(owner ? owner->log : NULL, owner ? owner->log_user : NULL, text.chars);
-    return false;
-}
-
-/* ---- Plumbing: memory and sizes -------------------------------------------------------------- */
-
-/* base is NULL if that fails. Without a hook, malloc's own pointer is kept just before base. */
-static Handle__Block handle__allocate(const Handle__Owner *owner, uint64_t size, size_t align)
-{
-    Handle__Block block = {NULL, (size_t)size, align};
-    if (size > (uint64_t)PTRDIFF_MAX - align - sizeof(void *)) return block;
-    if (owner->alloc) {
-        block.base = (char *)owner->alloc(owner->alloc_user, NULL, 0, block.size, align);
-        return block;
-    }
-    char *raw = (char *)malloc(block.size + align + sizeof raw);
-    if (!raw) return block;
-    block.base = raw + sizeof raw + ((0 - (uintptr_t)(raw + sizeof raw)) & (align - 1));
-    memcpy(block.base - sizeof raw, (const void *)&raw, sizeof raw);
-    return block;
-}
-
-static void handle__free(const Handle__Owner *owner, Handle__Block block)
-{
-    if (!block.base) return;
-    if (owner->alloc) {
-        owner->alloc(owner->alloc_user, block.base, block.size, 0, block.align);
-        return;
-    }
-    void *raw;
-    memcpy((void *)&raw, block.base - sizeof raw, sizeof raw);
-    free(raw);
-}
+/* ---- Sizes for other languages --------------------------------------------------------------- */
 
 HANDLE_API size_t handle_sizeof(const char *type)
 {
@@ -4090,102 +4457,5 @@ HANDLE_API size_t handle_sizeof(const char *type)
     return 0;
 }
 
-#ifdef __cplusplus
-}
-#endif
-
-/* ---- Plumbing: reserving addresses ----------------------------------------------------------- */
-
-/* Only 64-bit machines have addresses to spare. A leak checker does not look for pointers in a
-   reservation, so it would report all that the items own. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(leak_sanitizer)
-#define HANDLE__LEAK_CHECKER
-#endif
-#endif
-#if defined(HANDLE_NO_OS) || SIZE_MAX <= 0xFFFFFFFF || defined(__SANITIZE_ADDRESS__) || \
-    defined(HANDLE__LEAK_CHECKER)
-#elif defined(_WIN32)
-#define HANDLE__WINDOWS
-#elif defined(__linux__) || defined(__APPLE__) || defined(__FreeBSD__) || defined(__NetBSD__) || \
-    defined(__OpenBSD__)
-#include <sys/mman.h>
-/* A strict -std=c99 hides MAP_ANONYMOUS, but each kernel's value for it is fixed for good. */
-#if defined(MAP_ANONYMOUS)
-#define HANDLE__ANONYMOUS MAP_ANONYMOUS
-#elif !defined(__linux__)
-#define HANDLE__ANONYMOUS 0x1000
-#elif !defined(__mips__) && !defined(__alpha__) && !defined(__hppa__)
-#define HANDLE__ANONYMOUS 0x20
-#endif
-#endif
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-#if defined(HANDLE__WINDOWS)
-
-/* As in <windows.h>, which takes too many common names to be included. */
-__declspec(dllimport) void *__stdcall VirtualAlloc(void *, size_t, unsigned long, unsigned long);
-__declspec(dllimport) int __stdcall VirtualFree(void *, size_t, unsigned long);
-
-static char *handle__os_reserve(size_t size)
-{
-    return (char *)VirtualAlloc(NULL, size, 0x2000 /* MEM_RESERVE */, 1 /* PAGE_NOACCESS */);
-}
-
-static bool handle__os_commit(char *at, size_t size)
-{
-    return VirtualAlloc(at, size, 0x1000 /* MEM_COMMIT */, 4 /* PAGE_READWRITE */) != NULL;
-}
-
-static void handle__os_release(char *at, size_t size)
-{
-    (void)size;
-    VirtualFree(at, 0, 0x8000 /* MEM_RELEASE */);
-}
-
-#elif defined(HANDLE__ANONYMOUS)
-
-static char *handle__os_reserve(size_t size)
-{
-    void *at = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | HANDLE__ANONYMOUS, -1, 0);
-    return at == MAP_FAILED ? NULL : (char *)at;
-}
-
-static bool handle__os_commit(char *at, size_t size)
-{
-    return mprotect(at, size, PROT_READ | PROT_WRITE) == 0;
-}
-
-static void handle__os_release(char *at, size_t size)
-{
-    munmap(at, size);
-}
-
-#else
-
-static char *handle__os_reserve(size_t size)
-{
-    (void)size;
-    return NULL;
-}
-
-static bool handle__os_commit(char *at, size_t size)
-{
-    (void)at, (void)size;
-    return false;
-}
-
-static void handle__os_release(char *at, size_t size)
-{
-    (void)at, (void)size;
-}
-
-#endif
-
-#ifdef __cplusplus
-}
-#endif
+#endif /* HANDLE_MINIMAL */
 #endif /* HANDLE_IMPLEMENTATION */

@@ -26,19 +26,11 @@ HandleTable *rig_open(Rig *rig)
     return &rig->table;
 }
 
-void rig_map(Rig *rig, HandleMap *map, size_t item_size)
-{
-    HandleMapDesc desc;
-    memset(&desc, 0, sizeof desc);
-    desc.name = "parts";
-    desc.table = &rig->table;
-    desc.item_size = item_size;
-    CHECK(handle_map_init(map, &desc));
-}
-
 void rig_close(Rig *rig)
 {
+#ifndef HANDLE_MINIMAL
     CHECK(handle_table_check(&rig->table));
+#endif
     handle_table_destroy(&rig->table);
     CHECK_STR(rig->log.text, "");
     CHECK_EQ(rig->memory.blocks, 0);
@@ -56,6 +48,17 @@ uint64_t value_of(const HandleTable *table, HandleId id)
     const uint64_t *item = (const uint64_t *)handle_table_get(table, id);
     CHECK(item);
     return *item;
+}
+
+#ifndef HANDLE_MINIMAL
+void rig_map(Rig *rig, HandleMap *map, size_t item_size)
+{
+    HandleMapDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.name = "parts";
+    desc.table = &rig->table;
+    desc.item_size = item_size;
+    CHECK(handle_map_init(map, &desc));
 }
 
 Save save_of(const HandleTable *table)
@@ -85,6 +88,7 @@ Save snapshot_of(const HandleTable *table)
     CHECK_EQ(handle_table_snapshot(table, save.bytes, save.size), save.size);
     return save;
 }
+#endif
 
 bool same_bytes(Save a, Save b)
 {

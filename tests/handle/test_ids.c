@@ -1,24 +1,6 @@
 /* The promise: no id is issued twice, and nothing but a live id resolves. */
 #include "rig.h"
 
-TEST(a_worn_slot_is_retired_and_its_old_id_stays_stale)
-{
-    Rig rig;
-    rig_narrow(&rig, 24, 8);
-    HandleTable *table = rig_open(&rig);
-    HandleId stale = add_value(table, 0);
-    CHECK(handle_table_remove(table, stale));
-    for (size_t i = 1; i <= 1000; i++) {
-        HandleId id = add_value(table, i);
-        CHECK(id.bits <= UINT32_MAX && !handle_table_valid(table, stale));
-        CHECK_EQ(handle_table_index(table, id), i / 255);
-        CHECK(handle_table_remove(table, id));
-        CHECK_EQ(handle_table_stats(table).retired, (i + 1) / 255);
-    }
-    CHECK_EQ(handle_table_stats(table).peak, 1);
-    rig_close(&rig);
-}
-
 typedef enum Fate { UNISSUED, LIVE, STALE } Fate;
 
 static void note_issued(Fate *fates, HandleId id, size_t *issued)
@@ -91,41 +73,6 @@ TEST(a_live_id_with_any_one_bit_changed_resolves_only_if_that_is_live_too)
         }
         rig_close(&rig);
     }
-}
-
-TEST(an_id_is_index_generation_and_tag_and_by_default_survives_a_double)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    rig.desc.tag = 15;
-    HandleTable *table = rig_open(&rig);
-    add_value(table, 0);
-    HandleId id = add_value(table, 1);
-    CHECK_EQ(id.bits, (uint64_t)15 << 49 | 1 << 25 | 1);
-    volatile double number = (double)id.bits;
-    CHECK_EQ(value_of(table, handle_id((uint64_t)number)), 1);
-    rig_close(&rig);
-
-    rig_prepare(&rig);
-    rig.desc.tag_bits = 8;
-    rig.desc.tag = 255;
-    CHECK_EQ(add_value(rig_open(&rig), 0).bits, (uint64_t)255 << 45 | 1 << 25);
-    rig_close(&rig);
-}
-
-TEST(a_table_cleared_every_frame_retires_its_slots_too)
-{
-    Rig rig;
-    rig_narrow(&rig, 20, 2);
-    HandleTable *table = rig_open(&rig);
-    /* Were retired slots passed again after each clear, this would take ten billion steps. */
-    for (size_t frame = 0; frame < 300000; frame++) {
-        HandleId id = add_value(table, frame);
-        CHECK_EQ(id.bits, (frame % 3 + 1) << 20 | frame / 3);
-        handle_table_clear(table);
-    }
-    CHECK_EQ(handle_table_stats(table).retired, 100000);
-    rig_close(&rig);
 }
 
 TEST(a_wrapping_table_never_fills_up_and_repeats_as_the_manual_says)
@@ -203,11 +150,8 @@ TEST(typed_calls_refuse_a_table_of_other_items_or_wider_ids)
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
-    RUN(a_worn_slot_is_retired_and_its_old_id_stays_stale);
     RUN(a_narrow_table_issues_every_id_once_and_none_comes_back);
     RUN(a_live_id_with_any_one_bit_changed_resolves_only_if_that_is_live_too);
-    RUN(an_id_is_index_generation_and_tag_and_by_default_survives_a_double);
-    RUN(a_table_cleared_every_frame_retires_its_slots_too);
     RUN(a_wrapping_table_never_fills_up_and_repeats_as_the_manual_says);
     RUN(reissuing_keeps_item_row_and_components_in_place_until_the_last_generation);
     RUN(typed_calls_refuse_a_table_of_other_items_or_wider_ids);

@@ -1,6 +1,8 @@
 /* Components, and joins of them. */
 #include "rig.h"
 
+#include <stdlib.h>
+
 static void put(HandleMap *map, HandleId id, uint32_t value)
 {
     CHECK(handle_map_add(map, id, &value));
@@ -216,6 +218,124 @@ TEST(a_join_of_too_many_maps_or_of_two_tables_is_refused)
     }
 }
 
+TEST(a_bad_map_desc_is_refused_by_the_name_of_its_field)
+{
+    Rig rig;
+    HandleMap map;
+    HandleMapDesc desc = {0};
+    rig_narrow(&rig, 4, 4);
+    desc.log = test_log;
+    desc.log_user = &rig.log;
+    CHECK(!handle_map_init(&map, &desc));
+    CHECK_LOGGED(&rig, "map \"map\": desc.table is NULL, or not set up");
+    desc.table = &rig.table;
+    CHECK(!handle_map_init(&map, &desc));
+    CHECK_LOGGED(&rig, "not set up");
+    rig_open(&rig);
+    desc.item_size = 12;
+    desc.item_align = 3;
+    CHECK(!handle_map_init(&map, &desc));
+    CHECK_LOGGED(&rig, "item_align is no power of two");
+    desc.item_align = 8;
+    CHECK(!handle_map_init(&map, &desc));
+    CHECK_LOGGED(&rig, "item_size is no multiple of item_align");
+    desc.item_align = 4;
+    desc.capacity = 17;
+    CHECK(!handle_map_init(&map, &desc));
+    CHECK_LOGGED(&rig, "capacity is more than the table can have ids");
+    desc.capacity = 16;
+    CHECK(handle_map_init(&map, &desc));
+    handle_map_destroy(&map);
+    rig_close(&rig);
+}
+
+typedef struct Crowd {
+    Rig rig;
+    HandleMap map, *maps[1];
+    HandleId ids[40]; /* by row, so a join visits the last first */
+} Crowd;
+
+static HandleJoinIter start_join(Crowd *crowd, int steps)
+{
+    rig_prepare(&crowd->rig);
+    rig_open(&crowd->rig);
+    rig_map(&crowd->rig, crowd->maps[0] = &crowd->map, sizeof(uint32_t));
+    for (uint32_t i = 0; i < COUNT_OF(crowd->ids); i++)
+        put(&crowd->map, crowd->ids[i] = add_value(&crowd->rig.table, i), i);
+    HandleJoinIter it = handle_join_iter(crowd->maps, 1);
+    while (steps-- > 0) CHECK(handle_join_next(&it));
+    return it;
+}
+
+static void end_join(Crowd *crowd)
+{
+    handle_map_destroy(&crowd->map);
+    rig_close(&crowd->rig);
+}
+
+/* Each of these takes a row that the join has yet to visit. */
+static void disturb(Crowd *crowd, int way)
+{
+    HandleTable *table = &crowd->rig.table;
+    HandleId ahead = crowd->ids[3];
+    Save map_save = map_save_of(&crowd->map), snapshot = snapshot_of(table);
+    if (way == 0) CHECK(handle_table_remove(table, ahead));
+    if (way == 1) CHECK(handle_map_remove(&crowd->map, ahead));
+    if (way == 2) CHECK(handle_table_remove_later(table, ahead) && handle_table_flush(table));
+    if (way == 3) CHECK(handle_map_remove(&crowd->map, ahead)), put(&crowd->map, ahead, 3);
+    if (way == 4) handle_map_clear(&crowd->map), put(&crowd->map, crowd->ids[39], 0);
+    if (way == 5) CHECK(handle_map_load(&crowd->map, map_save.bytes, map_save.size));
+    if (way == 6) CHECK(handle_table_restore(table, snapshot.bytes, snapshot.size));
+    if (way == 7) CHECK(handle_table_remove(table, ahead));
+    for (size_t i = 39; way == 7 && i >= 20; i--) CHECK(handle_table_remove(table, crowd->ids[i]));
+    free(map_save.bytes);
+    free(snapshot.bytes);
+}
+
+TEST(a_removal_ahead_of_a_join_is_named_once)
+{
+    for (int way = 0; way < 8; way++) {
+        Crowd crowd;
+        HandleJoinIter it = start_join(&crowd, 25);
+        disturb(&crowd, way);
+        CHECK(handle_join_next(&it));
+        CHECK_LOGGED(&crowd.rig,
+                     "map \"parts\": a join's loop removed an id other than the current");
+        handle_map_remove(&crowd.map, crowd.ids[0]);
+        while (handle_join_next(&it)) CHECK(it.items[0] == handle_map_get(&crowd.map, it.id));
+        end_join(&crowd);
+    }
+}
+
+TEST(an_inner_join_that_removes_its_current_id_disturbs_the_outer_one)
+{
+    Crowd crowd;
+    HandleJoinIter outer = start_join(&crowd, 1);
+    for (HandleJoinIter inner = handle_join_iter(crowd.maps, 1); handle_join_next(&inner);)
+        if (inner.id.bits == crowd.ids[3].bits) CHECK(handle_map_remove(&crowd.map, inner.id));
+    CHECK(crowd.rig.log.lines == 0 && handle_join_next(&outer));
+    CHECK_LOGGED(&crowd.rig, "may visit an id twice");
+    end_join(&crowd);
+}
+
+TEST(removals_that_leave_the_rows_ahead_alone_are_silent_and_each_id_is_visited_once)
+{
+    Crowd crowd;
+    HandleTable *table = &crowd.rig.table;
+    uint32_t next = 40;
+    for (HandleJoinIter it = start_join(&crowd, 0); handle_join_next(&it);) {
+        CHECK_EQ(*(uint32_t *)it.items[0], --next);
+        CHECK(handle_map_remove(&crowd.map, it.id));
+        put(&crowd.map, it.id, 99);
+        HandleId passing = add_value(table, 0);
+        put(&crowd.map, passing, 99);
+        CHECK(handle_table_remove(table, passing));
+        if (next % 2 == 0) CHECK(handle_table_remove(table, crowd.ids[next + 1]));
+    }
+    CHECK_EQ(next, 0);
+    end_join(&crowd);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -227,5 +347,9 @@ int main(int argc, char **argv)
     RUN(a_join_visits_exactly_the_ids_that_are_in_all_of_its_maps);
     RUN(a_join_survives_adding_removing_the_current_id_and_clearing);
     RUN(a_join_of_too_many_maps_or_of_two_tables_is_refused);
+    RUN(a_bad_map_desc_is_refused_by_the_name_of_its_field);
+    RUN(a_removal_ahead_of_a_join_is_named_once);
+    RUN(an_inner_join_that_removes_its_current_id_disturbs_the_outer_one);
+    RUN(removals_that_leave_the_rows_ahead_alone_are_silent_and_each_id_is_visited_once);
     return check_end();
 }

@@ -202,6 +202,22 @@ TEST(a_restore_runs_no_callback_and_is_refused_inside_one)
     rig_close(&rig);
 }
 
+TEST(an_id_that_was_pending_when_a_clear_retired_its_slot_is_restored_as_it_was)
+{
+    Rig rig;
+    rig_narrow(&rig, 1, 1);
+    HandleTable *table = rig_open(&rig);
+    HandleId first = add_value(table, 1), second = add_value(table, 2);
+    Save before = snapshot_of(table);
+    CHECK(handle_table_remove_later(table, first));
+    handle_table_clear(table);
+    CHECK(!handle_table_add(table, NULL).bits); /* passes both slots, which are retired */
+    CHECK(handle_table_restore(table, before.bytes, before.size));
+    CHECK(handle_table_remove_later(table, second) && !handle_table_pending(table, first));
+    free(before.bytes);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -212,5 +228,6 @@ int main(int argc, char **argv)
     RUN(a_rare_component_takes_room_for_its_items_and_not_for_every_slot);
     RUN(with_debug_an_id_that_lives_on_keeps_its_site_and_holds_and_one_that_is_undone_does_not);
     RUN(a_restore_runs_no_callback_and_is_refused_inside_one);
+    RUN(an_id_that_was_pending_when_a_clear_retired_its_slot_is_restored_as_it_was);
     return check_end();
 }

@@ -1,5 +1,5 @@
-/* Items that never move. With a hook they lie in chunks; without, where the system allows, in one
-   reservation. */
+/* Items that never move. They lie in pieces; a large table with no hook reserves its last one, where
+   the system allows. */
 #include "rig.h"
 
 #include <stdlib.h>
@@ -110,11 +110,11 @@ TEST(items_too_large_or_too_aligned_to_reserve_for_are_stable_too)
         rig_prepare(&rig);
         rig.desc.item_size = aligned ? 8 : 40000;
         rig.desc.item_align = aligned ? 16384 : 8;
-        rig.desc.max_capacity = aligned ? 64 : 0;
+        rig.desc.max_capacity = aligned ? 1000 : 0;
         HandleTable *table = open_stable(&rig, false);
         HandleId first = handle_table_add(table, NULL);
         void *place = handle_table_get(table, first);
-        for (int i = 0; i < 40; i++) {
+        for (int i = 0; i < 70; i++) {
             void *item = handle_table_get(table, handle_table_add(table, place));
             CHECK(item && (uintptr_t)item % rig.desc.item_align == 0);
         }
@@ -130,9 +130,50 @@ TEST(what_only_a_stable_item_points_to_is_no_leak)
     desc.item_size = sizeof(void *);
     desc.stable = true;
     CHECK(handle_table_init(&kept, &desc));
-    for (int i = 0; i < 100; i++) {
-        void *owned = malloc(8);
+    for (int i = 0; i < 100000; i++) { /* enough to reach a reserved piece */
+        void *owned = i % 1000 ? NULL : malloc(8);
         CHECK(handle_table_add(&kept, (const void *)&owned).bits);
+    }
+}
+
+/* The same calls on a plain table and a stable one, through every way that a slot is found: in the
+   first piece, in one of many, in a reserved one, and as the last slot that an id can name. */
+TEST(a_stable_table_behaves_as_a_plain_one_at_every_size)
+{
+    enum { SLOTS = 1 << 14 };
+    static HandleId ids[SLOTS];
+    static void *places[SLOTS];
+    for (int hooked = 0; hooked < 2; hooked++) {
+        Rig rigs[2];
+        for (int i = 0; i < 2; i++) rig_narrow(&rigs[i], 14, 20), rigs[i].desc.item_size = 1016;
+        HandleTable *plain = rig_open(&rigs[0]), *table = open_stable(&rigs[1], hooked);
+        for (size_t count = 0; count < SLOTS;) {
+            size_t at = count++;
+            for (int again = 0; again < 3; again++, at = random_below(count)) {
+                if (again) CHECK(handle_table_get(table, ids[at]) == places[at]);
+                if (again)
+                    CHECK(handle_table_remove(plain, ids[at]) &&
+                          handle_table_remove(table, ids[at]));
+                if (again) CHECK(!handle_table_get(table, ids[at]));
+                ids[at] = handle_table_add(table, NULL);
+                CHECK_EQ(handle_table_add(plain, NULL).bits, ids[at].bits);
+                places[at] = handle_table_get(table, ids[at]);
+                *(size_t *)places[at] = *(size_t *)handle_table_get(plain, ids[at]) = at;
+            }
+        }
+        CHECK(!handle_table_add(table, NULL).bits);
+        HandleTableIter it = handle_table_iter(table);
+        for (size_t i = 0; i < SLOTS; i++) CHECK(handle_table_next(&it) == places[i]);
+
+        Save want = snapshot_of(plain);
+        handle_table_clear(table);
+        CHECK(handle_table_restore(table, want.bytes, want.size));
+        Save got = snapshot_of(table);
+        CHECK(same_bytes(got, want) &&
+              handle_table_get(table, ids[SLOTS - 1]) == places[SLOTS - 1]);
+        free(want.bytes);
+        free(got.bytes);
+        for (int i = 0; i < 2; i++) rig_close(&rigs[i]);
     }
 }
 
@@ -145,5 +186,6 @@ int main(int argc, char **argv)
     RUN(a_table_that_cannot_grow_is_stable_at_no_cost);
     RUN(items_too_large_or_too_aligned_to_reserve_for_are_stable_too);
     RUN(what_only_a_stable_item_points_to_is_no_leak);
+    RUN(a_stable_table_behaves_as_a_plain_one_at_every_size);
     return check_end();
 }

@@ -1,10 +1,8 @@
-"""What the switches put into an object file and leave out, the stack that the calls need, and a
-stable table in a process whose memory is limited."""
+"""What the switches put into an object file and leave out, and the stack that the calls need."""
 
 import re
-import sys
 
-from check import CC, ROOT, Skip, main, run, test, tool
+from check import CC, ROOT, main, run, test, tool
 
 TESTS = ROOT / "tests"
 
@@ -36,6 +34,14 @@ def no_save_leaves_out_saves_and_snapshots_and_nothing_else(folder):
 
 
 @test
+def a_minimal_build_has_the_tables_calls_and_no_layers(folder):
+    calls = implementation(folder, "-DHANDLE_MINIMAL", "-DHANDLE_NO_INLINE")
+    assert {name for name in calls if "__" not in name} == {"handle_id"} | {
+        f"handle_table_{name}" for name in "init destroy buffer_size add add_at get valid remove "
+        "remove_at clear clear_at count stats iter next index".split()}
+
+
+@test
 def the_deepest_call_fits_in_8_kib_of_stack(folder):
     for level in "-O0", "-O2":
         implementation(folder, level, "-fcallgraph-info=su", compiler=tool("gcc"))
@@ -48,43 +54,6 @@ def the_deepest_call_fits_in_8_kib_of_stack(folder):
             return int(frames.get(name, 0)) + max(map(depth, callees), default=0)
 
         assert 4096 < max(map(depth, frames)) < 8192
-
-
-LIMITED = r"""
-#include "handle.h"
-#include <stdio.h>
-#include <sys/resource.h>
-int main(int argc, char **argv)
-{
-    struct rlimit limit = {48 << 20, 48 << 20};
-    if (argc < 2 || setrlimit(strcmp(argv[1], "addresses") ? RLIMIT_DATA : RLIMIT_AS, &limit))
-        return 1;
-    HandleTable table;
-    HandleTableDesc desc = {.item_size = 1000, .stable = true, .capacity = 1000000};
-    if (handle_table_init(&table, &desc)) return 2;
-    desc.capacity = 0;
-    if (!handle_table_init(&table, &desc)) return 3;
-    HandleId first = handle_table_add(&table, NULL);
-    void *item = handle_table_get(&table, first);
-    while (handle_table_add(&table, NULL).bits) continue;
-    if (handle_table_get(&table, first) != item || !handle_table_check(&table)) return 4;
-    if (!handle_table_remove(&table, first) || !handle_table_add(&table, NULL).bits) return 5;
-    printf("%zu", handle_table_count(&table));
-    handle_table_destroy(&table);
-    return 0;
-}
-"""
-
-
-@test
-def a_stable_table_fills_what_memory_there_is_if_it_cannot_reserve_or_commit(folder):
-    if sys.platform != "linux":
-        raise Skip("needs Linux's limits")
-    implementation(folder)
-    (folder / "limited.c").write_text(LIMITED)
-    run(*CC.split(), f"-I{ROOT}", "limited.c", "handle.o", "-o", "limited", cwd=folder)
-    for limit in "addresses", "data":
-        assert run(folder / "limited", limit).stdout == "32768"
 
 
 main()

@@ -1,81 +1,5 @@
-/* Adding, getting, removing, clearing and walking. */
+/* A table with columns, maps and callbacks. test_core.c has the table alone. */
 #include "rig.h"
-
-TEST(an_id_gives_its_item_until_it_is_removed)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId first = add_value(table, 10), second = add_value(table, 20);
-    CHECK(handle_table_remove(table, first));
-    HandleId third = handle_table_add(table, NULL);
-    CHECK_EQ(handle_table_index(table, third), 0);
-    CHECK(!handle_table_get(table, first) && !handle_table_valid(table, first));
-    CHECK_EQ(value_of(table, second), 20);
-    CHECK_EQ(value_of(table, third), 0);
-    CHECK_EQ(handle_table_count(table), 2);
-    rig_close(&rig);
-}
-
-TEST(an_item_is_copied_from_the_start_of_a_larger_variable)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId first = add_value(table, 1), second = add_value(table, 2);
-    uint64_t values[3] = {7, 8, 9};
-    CHECK(handle_table_remove(table, first));
-    CHECK_EQ(value_of(table, handle_table_add(table, values)), 7);
-    CHECK_EQ(value_of(table, second), 2);
-    rig_close(&rig);
-}
-
-/* Only an optimising compiler can see this mistake. */
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
-__attribute__((flatten)) TEST(a_variable_smaller_than_the_item_is_refused)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    uint32_t half = 5;
-    CHECK_EQ(handle_table_add(rig_open(&rig), &half).bits, 0);
-    CHECK_LOGGED(&rig, "cannot add: the item has 4 bytes, not 8");
-    rig_close(&rig);
-}
-#endif
-
-TEST(a_second_remove_is_reported_and_spares_the_next_owner)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId old = add_value(table, 1);
-    CHECK(handle_table_remove(table, old));
-    HandleId next = add_value(table, 2);
-    CHECK(!handle_table_remove(table, old));
-    CHECK_STR(rig.log.text,
-              "table \"things\": cannot remove: id 0x2000000 (slot 0, generation 1) is stale\n");
-    test_log_clear(&rig.log);
-    CHECK_EQ(value_of(table, next), 2);
-    rig_close(&rig);
-}
-
-TEST(old_ids_do_not_reach_items_added_after_a_clear)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId old[8];
-    for (size_t i = 0; i < 8; i++) old[i] = add_value(table, i);
-    handle_table_clear(table);
-    CHECK_EQ(handle_table_count(table), 0);
-    for (size_t i = 0; i < 8; i++) {
-        HandleId fresh = add_value(table, i);
-        for (size_t j = 0; j < 8; j++)
-            CHECK(!handle_table_valid(table, old[j]) && old[j].bits != fresh.bits);
-    }
-    CHECK_EQ(rig.memory.calls, 1);
-    rig_close(&rig);
-}
 
 TEST(a_clear_writes_to_no_slot)
 {
@@ -176,86 +100,6 @@ TEST(the_null_and_the_all_ones_id_are_refused_by_every_call)
     }
 }
 
-TEST(adding_a_copy_of_an_own_item_is_safe_across_growth)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId id = add_value(table, 77);
-    for (int i = 0; i < 1000; i++) id = handle_table_add(table, handle_table_get(table, id));
-    CHECK_EQ(value_of(table, id), 77);
-    CHECK_EQ(rig.memory.calls, 7);
-    rig_close(&rig);
-}
-
-TEST(items_of_any_size_and_alignment_keep_their_bytes)
-{
-    unsigned char bytes[72];
-    for (size_t size = 0; size <= sizeof bytes; size++) {
-        for (size_t align = 0; align <= 256; align = align ? align * 2 : 1) {
-            Rig rig;
-            rig_prepare(&rig);
-            rig.desc.item_size = size;
-            rig.desc.item_align = align;
-            if (size % 2) rig.desc.alloc = NULL;
-            HandleTable *table = rig_open(&rig);
-            HandleId ids[20];
-            for (int i = 0; i < 20; i++)
-                ids[i] = handle_table_add(table, memset(bytes, i + 1, sizeof bytes));
-            for (int i = 0; i < 20; i++) {
-                void *item = handle_table_get(table, ids[i]);
-                size_t wanted = align ? align : size == 0 || size % 16 ? 8 : 16;
-                CHECK(item && (uintptr_t)item % wanted == 0);
-                CHECK(memcmp(item, memset(bytes, i + 1, size), size) == 0);
-            }
-            rig_close(&rig);
-        }
-    }
-}
-
-/* The compiler sees this variable's size, which opens a path of its own in an optimised build. */
-#define CHECK_COPIED(variable_size, table_size)                                                 \
-    do {                                                                                        \
-        unsigned char bytes[variable_size];                                                     \
-        Rig rig;                                                                                \
-        rig_prepare(&rig);                                                                      \
-        rig.desc.item_size = table_size;                                                        \
-        HandleTable *table = rig_open(&rig);                                                    \
-        HandleId id = handle_table_add(table, NULL), neighbour = handle_table_add(table, NULL); \
-        CHECK(handle_table_remove(table, id));                                                  \
-        for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (unsigned char)(i + 1);            \
-        id = handle_table_add(table, bytes);                                                    \
-        CHECK(handle_table_valid(table, neighbour));                                            \
-        CHECK(memcmp(handle_table_get(table, id), bytes, table_size) == 0);                     \
-        rig_close(&rig);                                                                        \
-    } while (0)
-
-TEST(a_reused_slot_gets_exactly_the_item_from_a_variable)
-{
-    CHECK_COPIED(6, 6);
-    CHECK_COPIED(12, 12);
-    CHECK_COPIED(64, 64);
-    CHECK_COPIED(72, 72);
-    CHECK_COPIED(32, 8);
-}
-
-TEST(a_walk_skips_what_is_removed_ahead_of_it)
-{
-    Rig rig;
-    rig_prepare(&rig);
-    HandleTable *table = rig_open(&rig);
-    HandleId ids[40];
-    for (size_t i = 0; i < 40; i++) ids[i] = add_value(table, i);
-    HandleTableIter it = handle_table_iter(table);
-    for (size_t i = 0; i < 40; i += 2) {
-        CHECK(handle_table_next(&it) == handle_table_get(table, ids[i]));
-        CHECK_EQ(it.id.bits, ids[i].bits);
-        CHECK(handle_table_remove(table, ids[i + 1]));
-    }
-    CHECK(!handle_table_next(&it) && it.id.bits == 0);
-    rig_close(&rig);
-}
-
 TEST(columns_are_packed_aligned_and_zeroed)
 {
     Rig rig;
@@ -307,24 +151,28 @@ TEST(a_zeroed_or_destroyed_table_is_empty_and_harmless)
     handle_table_destroy(&table);
 }
 
+#define GIB ((size_t)1 << 30)
+
+TEST(a_size_that_overflows_fails_without_asking_for_memory)
+{
+    Rig rig;
+    rig_narrow(&rig, 32, 32);
+    rig.desc.capacity = 2 * GIB;
+    for (size_t i = 0; i < HANDLE_MAX_COLUMNS; i++) rig.desc.columns[i].size = GIB;
+    CHECK_EQ(handle_table_buffer_size(&rig.desc), 0);
+    CHECK(!handle_table_init(&rig.table, &rig.desc));
+    CHECK_EQ(rig.memory.calls + handle_table_buffer_size(NULL), 0);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
-    RUN(an_id_gives_its_item_until_it_is_removed);
-    RUN(an_item_is_copied_from_the_start_of_a_larger_variable);
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
-    RUN(a_variable_smaller_than_the_item_is_refused);
-#endif
-    RUN(a_second_remove_is_reported_and_spares_the_next_owner);
-    RUN(old_ids_do_not_reach_items_added_after_a_clear);
     RUN(a_clear_writes_to_no_slot);
     RUN(emptying_after_scattered_removals_takes_each_survivor_once);
     RUN(the_null_and_the_all_ones_id_are_refused_by_every_call);
-    RUN(adding_a_copy_of_an_own_item_is_safe_across_growth);
-    RUN(items_of_any_size_and_alignment_keep_their_bytes);
-    RUN(a_reused_slot_gets_exactly_the_item_from_a_variable);
-    RUN(a_walk_skips_what_is_removed_ahead_of_it);
     RUN(columns_are_packed_aligned_and_zeroed);
     RUN(a_zeroed_or_destroyed_table_is_empty_and_harmless);
+    RUN(a_size_that_overflows_fails_without_asking_for_memory);
     return check_end();
 }

@@ -1,19 +1,19 @@
-/* Descs, buffers and limits. */
+/* Descs, buffers and limits. It also runs in a minimal build. */
 #include "rig.h"
 
 #include <stdlib.h>
 
 /* Each changes a good desc in `changes`, a comma expression on `desc`. */
-#define CHECK_REFUSED(changes, message)                                         \
-    do {                                                                        \
-        Rig rig;                                                                \
-        HandleTableDesc *desc = &rig.desc;                                      \
-        rig_prepare(&rig);                                                      \
-        (void)(changes);                                                        \
-        CHECK(!handle_table_init(&rig.table, desc));                            \
-        CHECK_LOGGED(&rig, message);                                            \
-        CHECK_EQ(rig.memory.calls + handle_table_save(&rig.table, NULL, 0), 0); \
-        rig_close(&rig);                                                        \
+#define CHECK_REFUSED(changes, message)                                          \
+    do {                                                                         \
+        Rig rig;                                                                 \
+        HandleTableDesc *desc = &rig.desc;                                       \
+        rig_prepare(&rig);                                                       \
+        (void)(changes);                                                         \
+        CHECK(!handle_table_init(&rig.table, desc));                             \
+        CHECK_LOGGED(&rig, message);                                             \
+        CHECK_EQ(rig.memory.calls + handle_table_stats(&rig.table).capacity, 0); \
+        rig_close(&rig);                                                         \
     } while (0)
 
 #define CHECK_ACCEPTED(changes)            \
@@ -27,13 +27,17 @@
     } while (0)
 
 #define GIB ((size_t)1 << 30)
+#ifdef HANDLE_MINIMAL
+#define LAYERS false
+#else
+#define LAYERS true
+#endif
 
 TEST(a_desc_that_contradicts_itself_is_refused_by_the_name_of_its_field)
 {
     static char buffer[1024];
     CHECK_REFUSED((desc->name = NULL, desc->item_align = 24),
                   "table \"table\": desc.item_align is no power of two");
-    CHECK_REFUSED(desc->columns[15].align = 3, "columns[15].align is no power of two");
     CHECK_REFUSED(desc->tag = 16, "tag does not fit tag_bits");
     CHECK_REFUSED((desc->index_bits = 20, desc->tag = 1), "tag needs tag_bits");
     CHECK_REFUSED((desc->generation_bits = 1, desc->wrap = true), "wrap needs generation_bits");
@@ -68,53 +72,9 @@ TEST(each_limit_can_be_reached_and_not_passed)
     CHECK_REFUSED(desc->tag_bits = 33, "tag_bits is above 32");
     CHECK_ACCEPTED(desc->tag_bits = 20);
     CHECK_REFUSED(desc->tag_bits = 21, "generation_bits is needed");
-    CHECK_ACCEPTED((desc->item_size = desc->item_align = desc->columns[0].size = GIB));
+    CHECK_ACCEPTED((desc->item_size = desc->item_align = GIB));
     CHECK_REFUSED(desc->item_size = GIB + 1, "item_size is above 1 GiB");
     CHECK_REFUSED(desc->item_align = 2 * GIB, "item_align is no power of two up to 1 GiB");
-    CHECK_REFUSED(desc->columns[2].size = SIZE_MAX, "columns[2].size is above 1 GiB");
-}
-
-TEST(a_size_that_overflows_fails_without_asking_for_memory)
-{
-    Rig rig;
-    rig_narrow(&rig, 32, 32);
-    rig.desc.capacity = 2 * GIB;
-    for (size_t i = 0; i < HANDLE_MAX_COLUMNS; i++) rig.desc.columns[i].size = GIB;
-    CHECK_EQ(handle_table_buffer_size(&rig.desc), 0);
-    CHECK(!handle_table_init(&rig.table, &rig.desc));
-    CHECK_EQ(rig.memory.calls + handle_table_buffer_size(NULL), 0);
-    rig_close(&rig);
-}
-
-TEST(a_bad_map_desc_is_refused_by_the_name_of_its_field)
-{
-    Rig rig;
-    HandleMap map;
-    HandleMapDesc desc = {0};
-    rig_narrow(&rig, 4, 4);
-    desc.log = test_log;
-    desc.log_user = &rig.log;
-    CHECK(!handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "map \"map\": desc.table is NULL, or not set up");
-    desc.table = &rig.table;
-    CHECK(!handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "not set up");
-    rig_open(&rig);
-    desc.item_size = 12;
-    desc.item_align = 3;
-    CHECK(!handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "item_align is no power of two");
-    desc.item_align = 8;
-    CHECK(!handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "item_size is no multiple of item_align");
-    desc.item_align = 4;
-    desc.capacity = 17;
-    CHECK(!handle_map_init(&map, &desc));
-    CHECK_LOGGED(&rig, "capacity is more than the table can have ids");
-    desc.capacity = 16;
-    CHECK(handle_map_init(&map, &desc));
-    handle_map_destroy(&map);
-    rig_close(&rig);
 }
 
 /* Fills the table, and checks that it then is full, silently, and that its first item stayed put. */
@@ -139,7 +99,7 @@ TEST(a_buffer_of_the_stated_size_holds_the_capacity_at_any_address)
         rig_prepare(&rig);
         rig.desc.item_size = 136;
         rig.desc.item_align = 32;
-        rig.desc.columns[0].size = 5;
+        rig.desc.columns[0].size = LAYERS ? 5 : 0;
         rig.desc.capacity = capacities[run % 3];
         rig.desc.debug = run / 3 % 2;
         rig.desc.buffer_size = handle_table_buffer_size(&rig.desc);
@@ -170,7 +130,7 @@ TEST(a_table_stops_at_max_capacity_and_does_not_move_if_it_starts_there)
     rig_close(&rig);
 }
 
-TEST(ten_million_ids_work_in_20_bytes_each)
+TEST(ten_million_ids_work_in_20_bytes_each_or_8_without_layers)
 {
     const size_t count = sizeof(void *) < 8 ? 1000000 : 10000000;
     Rig rig;
@@ -180,7 +140,7 @@ TEST(ten_million_ids_work_in_20_bytes_each)
     HandleTable *table = rig_open(&rig);
     const uint64_t first = 1 << 25;
     for (size_t i = 0; i < count; i++) CHECK(handle_table_add(table, NULL).bits == first + i);
-    CHECK_EQ(rig.memory.peak, 20 * count);
+    CHECK_EQ(rig.memory.peak, (LAYERS ? 20 : 8) * count);
     for (size_t i = 0; i < count; i += 100) CHECK(handle_table_remove(table, handle_id(first + i)));
     for (size_t i = 0; i < count; i++)
         CHECK(handle_table_valid(table, handle_id(first + i)) == (i % 100 != 0));
@@ -189,15 +149,43 @@ TEST(ten_million_ids_work_in_20_bytes_each)
     rig_close(&rig);
 }
 
+static void ignore_removal(void *user, HandleTable *table, HandleId id)
+{
+    (void)user, (void)table, (void)id;
+}
+
+static void ignore_event(void *user, int event, const char *owner, const void *ptr, size_t size,
+                         size_t align, const char *file, int line)
+{
+    (void)user, (void)event, (void)owner, (void)ptr, (void)size, (void)align, (void)file,
+        (void)line;
+}
+
+TEST(a_layers_field_is_checked_or_in_a_minimal_build_refused_by_name)
+{
+    CHECK_ACCEPTED(desc->debug = true);
+#ifdef HANDLE_MINIMAL
+    CHECK_REFUSED(desc->columns[15].size = 4, "desc.columns is not in HANDLE_MINIMAL");
+    CHECK_REFUSED(desc->stable = true, "desc.stable is not in HANDLE_MINIMAL");
+    CHECK_REFUSED(desc->on_remove = ignore_removal, "desc.on_remove is not in HANDLE_MINIMAL");
+    CHECK_REFUSED(desc->trace = ignore_event, "desc.trace is not in HANDLE_MINIMAL");
+#else
+    CHECK_ACCEPTED(
+        (desc->stable = true, desc->on_remove = ignore_removal, desc->trace = ignore_event));
+    CHECK_ACCEPTED(desc->columns[0].size = GIB);
+    CHECK_REFUSED(desc->columns[15].align = 3, "columns[15].align is no power of two");
+    CHECK_REFUSED(desc->columns[2].size = SIZE_MAX, "columns[2].size is above 1 GiB");
+#endif
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(a_desc_that_contradicts_itself_is_refused_by_the_name_of_its_field);
     RUN(each_limit_can_be_reached_and_not_passed);
-    RUN(a_size_that_overflows_fails_without_asking_for_memory);
-    RUN(a_bad_map_desc_is_refused_by_the_name_of_its_field);
     RUN(a_buffer_of_the_stated_size_holds_the_capacity_at_any_address);
     RUN(a_table_stops_at_max_capacity_and_does_not_move_if_it_starts_there);
-    RUN(ten_million_ids_work_in_20_bytes_each);
+    RUN(ten_million_ids_work_in_20_bytes_each_or_8_without_layers);
+    RUN(a_layers_field_is_checked_or_in_a_minimal_build_refused_by_name);
     return check_end();
 }
