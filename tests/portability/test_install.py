@@ -23,6 +23,32 @@ target_link_libraries(game PRIVATE Threads::Threads)
 """
 # A C library that keeps its threads apart, as glibc did until 2.34, so that the flag must be there.
 THREADS_APART = ["-DCMAKE_HAVE_LIBC_PTHREAD=OFF", "-DTHREADS_PREFER_PTHREAD_FLAG=ON"]
+# A library with no version of its own, which vendors the headers and is a package itself.
+ENGINE = """cmake_minimum_required(VERSION 3.18)
+project(engine C)
+{before}
+add_subdirectory({source}/examples/cmake lifetimes {excluded})
+message(STATUS "it is [${{CMAKE_PROJECT_VERSION}}${{CMAKE_PROJECT_DESCRIPTION}}]")
+add_library(engine engine.c)
+target_link_libraries(engine PUBLIC lifetimes::lifetimes)
+install(TARGETS engine {also} EXPORT engine)
+export(EXPORT engine NAMESPACE engine:: FILE engine-targets.cmake)
+configure_file(engine-config.cmake engine-config.cmake COPYONLY)
+if(LIFETIMES_INSTALL)
+  install(EXPORT engine NAMESPACE engine:: FILE engine-targets.cmake DESTINATION share/engine)
+  install(FILES engine-config.cmake DESTINATION share/engine)
+endif()
+"""
+ENGINE_CONFIG = """include(CMakeFindDependencyMacro)
+find_dependency(lifetimes)
+include("${CMAKE_CURRENT_LIST_DIR}/engine-targets.cmake")
+"""
+GAME_ON_ENGINE = """cmake_minimum_required(VERSION 3.18)
+project(game C)
+find_package(engine REQUIRED)
+add_executable(game game.c)
+target_link_libraries(game PRIVATE engine::engine)
+"""
 
 
 def builds_and_runs(folder, *flags):
@@ -86,6 +112,19 @@ def each_source(folder):
         yield place, get(place)
 
 
+def engine_on(source, folder, before="", also="", excluded=""):
+    """Builds the engine. Gives its build tree, and all that CMake said."""
+    engine = folder / "engine"
+    engine.mkdir(exist_ok=True)
+    (engine / "engine.c").write_text('#include "arena.h"\nArena engine_arena;\n')
+    (engine / "engine-config.cmake").write_text(ENGINE_CONFIG)
+    (engine / "CMakeLists.txt").write_text(
+        ENGINE.format(source=source, before=before, also=also, excluded=excluded))
+    done = run(tool("cmake"), "-S", engine, "-B", engine / "build", *THREADS_APART)
+    run("cmake", "--build", engine / "build")
+    return engine / "build", done.stdout + done.stderr
+
+
 @test
 def copying_the_files_is_enough(folder):
     for header in ROOT.glob("*.h"):
@@ -143,6 +182,47 @@ def an_install_serves_find_package_and_pkg_config_wherever_it_is_moved(folder):
         flags = shlex.split(run("pkg-config", "--cflags", "--libs", "lifetimes", env=env).stdout)
         assert "-pthread" in flags
         builds_and_runs(place, *flags)
+
+
+@test
+def an_engine_that_vendors_the_headers_exports_its_build_tree_and_keeps_its_own_version(folder):
+    build, said = engine_on(ROOT, folder)
+    assert "it is []" in said and "Warning" not in said, said
+    cmake_builds_and_runs(folder, GAME_ON_ENGINE, f"-Dengine_DIR={build}",
+                          f"-Dlifetimes_DIR={build}/lifetimes")
+    engine_on(ROOT, folder, also="lifetimes")  # it may take the target into its own set instead
+
+
+@test
+def an_engine_that_vendors_the_headers_installs_them_beside_itself(folder):
+    source, option = unpacked(folder), "set(LIFETIMES_INSTALL ON)"
+    assert option in (source / "examples/cmake/CMakeLists.txt").read_text()
+    assert "out of the install" in " ".join(
+        engine_on(source, folder, option, excluded="EXCLUDE_FROM_ALL")[1].split())
+    build, said = engine_on(source, folder, option)
+    assert "it is []" in said and "Warning" not in said, said
+    run("cmake", "--install", build, "--prefix", folder / "sdk")
+    shutil.rmtree(source)
+    shutil.rmtree(build.parent)
+    cmake_builds_and_runs(folder, GAME_ON_ENGINE, f"-DCMAKE_PREFIX_PATH={folder}/sdk")
+
+
+@test
+def find_package_refuses_an_unknown_component_and_a_later_version(folder):
+    run(tool("cmake"), "-S", ROOT / "examples" / "cmake", "-B", folder / "package")
+
+    def find(words, status, before=""):
+        (folder / "CMakeLists.txt").write_text(
+            f"cmake_minimum_required(VERSION 3.18)\nproject(game C)\n{before}\n"
+            f"find_package(lifetimes {words})\n")
+        return run("cmake", "-S", folder, "-B", folder / "build",
+                   f"-Dlifetimes_DIR={folder}/package", status=status).stderr
+
+    assert "no component physics" in find("REQUIRED COMPONENTS arena physics", 1)
+    assert "not accepted" in find("1.99 REQUIRED", 1)
+    version = re.search(r"\d+\.\d+\.\d+", (ROOT / "arena.h").read_text())[0]
+    find(f"{version} EXACT REQUIRED COMPONENTS arena pool OPTIONAL_COMPONENTS physics", 0)
+    find("REQUIRED", 0, before=f"add_subdirectory({ROOT}/examples/cmake lifetimes)")
 
 
 main()
