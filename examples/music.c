@@ -13,52 +13,89 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PIECE = 16 * 1024, MAX_PACKET = 1024 * 1024 }; /* the largest packet holds the cover art */
+/* An Ogg file is pages. Each has a header, which ends with a count of lengths; then those lengths,
+   a byte each; then that much data. */
+enum { HEADER = 27, FLAGS_AT = 5, FIRST_PAGE = 2, LAST_PAGE = 4, MAX_PAGE = HEADER + 255 * 256 };
+enum { MAX_PACKET = 1024 * 1024 }; /* the largest packet holds the cover art */
 
 /* Like the AssetFile in it, a song belongs to one thread at a time: to the audio thread from when
    the device starts until it is closed, and otherwise to main. */
 typedef struct Song {
     AssetFile *file;
-    uint64_t offset;                 /* of the next piece */
-    unsigned char bytes[MAX_PACKET]; /* from start to end: read, but not yet decoded */
+    uint64_t offset;                            /* of the next page */
+    unsigned char bytes[MAX_PACKET + MAX_PAGE]; /* from start to end: read, but not yet decoded */
     int start, end;
+    int page, flags; /* where in bytes the newest page starts, and its flags */
 
     stb_vorbis *decoder;
+    uint64_t memory[4 * MAX_PACKET / sizeof(uint64_t)]; /* the decoder's, so it calls no malloc */
     float **samples; /* a row for each channel; from played to decoded: not yet played */
-    int channels, played, decoded;
+    int channels, rate, played, decoded;
 
     const char *error;
     SDL_atomic_t ended;
 } Song;
 
-/* False at the end of the file, and after an error. This suits an audio thread: only the first
-   read allocates, and none waits for a load. */
-static bool read_piece(Song *song)
+/* Keeps the first cause, and returns false. */
+static bool fail(Song *song, const char *cause)
 {
-    int kept = song->end - song->start;
-    if (kept > MAX_PACKET - PIECE) {
-        song->error = "it has a header or packet of more than 1 MiB";
-        return false;
-    }
-    memmove(song->bytes, song->bytes + song->start, (size_t)kept);
-    size_t size = assetfile_read(song->file, song->offset, song->bytes + kept, PIECE);
-    song->offset += size;
-    song->start = 0;
-    song->end = kept + (int)size;
-
-    song->error = assetfile_error(song->file); /* no such file, a wrong CRC, a changed file... */
-    if (!song->error && size == 0 && kept > 0) song->error = "it is cut short";
-    return !song->error && size > 0;
+    if (!song->error) song->error = cause;
+    return false;
 }
 
-static bool read_headers(Song *song)
+/* This suits an audio thread: only the first read allocates, and none waits for a load. */
+static bool read_more(Song *song, int wanted)
 {
-    int status = VORBIS_need_more_data;
-    while (status == VORBIS_need_more_data && read_piece(song))
-        song->decoder =
-            stb_vorbis_open_pushdata(song->bytes, song->end, &song->start, &status, NULL);
-    if (!song->decoder && !song->error) song->error = "it is not Ogg Vorbis";
-    return song->decoder != NULL;
+    size_t size = assetfile_read(song->file, song->offset, song->bytes + song->end, (size_t)wanted);
+    const char *error = assetfile_error(song->file); /* a wrong CRC, a changed file... */
+    song->offset += size;
+    song->end += (int)size;
+    if (error) return fail(song, error);
+    return size == (size_t)wanted || fail(song, "it is cut short");
+}
+
+/* False at the end of the file, and after an error. */
+static bool read_page(Song *song)
+{
+    int kept = song->end - song->start, size = 0;
+    const unsigned char *page = song->bytes + kept;
+    if (song->flags & LAST_PAGE && song->offset == assetfile_size(song->file)) return false;
+    if (kept > MAX_PACKET) return fail(song, "it has a header or packet of more than 1 MiB");
+    memmove(song->bytes, song->bytes + song->start, (size_t)kept);
+    song->start = 0;
+    song->page = song->end = kept;
+
+    if (!read_more(song, HEADER)) return false;
+    if (memcmp(page, "OggS", 4) != 0)
+        return fail(song,
+                    song->rate ? "it goes on with data that is not Ogg" : "it is not Ogg Vorbis");
+    song->flags = page[FLAGS_AT];
+    if (!read_more(song, page[HEADER - 1])) return false;
+    for (int i = 0; i < page[HEADER - 1]; i++) size += page[HEADER + i];
+    return read_more(song, size);
+}
+
+/* A file may be a chain of parts, as `cat a.ogg b.ogg` makes. Each starts with headers of its own,
+   on the newest page, and needs a new decoder. */
+static bool start_part(Song *song)
+{
+    stb_vorbis_alloc memory = {(char *)song->memory, sizeof song->memory};
+    int status = 0, used = 0;
+    song->start = song->page;
+    do {
+        song->decoder = stb_vorbis_open_pushdata(song->bytes + song->start, song->end - song->start,
+                                                 &used, &status, &memory);
+    } while (!song->decoder && status == VORBIS_need_more_data && read_page(song));
+    if (!song->decoder)
+        return fail(song, song->rate ? "its next part is not Ogg Vorbis" : "it is not Ogg Vorbis");
+    song->start += used;
+
+    stb_vorbis_info info = stb_vorbis_get_info(song->decoder);
+    if (song->rate && (song->rate != (int)info.sample_rate || song->channels != info.channels))
+        return fail(song, "its next part has another sample rate or number of channels");
+    song->rate = (int)info.sample_rate;
+    song->channels = info.channels;
+    return info.channels <= 2 || fail(song, "it is neither mono nor stereo");
 }
 
 /* Leaves at least one sample to play; false once there are no more. */
@@ -71,8 +108,9 @@ static bool decode(Song *song)
         song->played = 0;
         song->start += used;
         if (stb_vorbis_get_error(song->decoder) > VORBIS_need_more_data)
-            song->error = "its sound is damaged";
-        else if (used == 0 && !read_piece(song)) return false;
+            return fail(song, "its sound is damaged");
+        if (used > 0) continue;
+        if (!read_page(song) || (song->flags & FIRST_PAGE && !start_part(song))) return false;
     }
     return !song->error;
 }
@@ -89,15 +127,9 @@ static void SDLCALL on_audio(void *user, Uint8 *stream, int size) /* on the audi
 
 static void play(Song *song, AssetCache *cache)
 {
-    stb_vorbis_info info = stb_vorbis_get_info(song->decoder);
-    song->channels = info.channels;
-    if (info.channels > 2) {
-        song->error = "it is neither mono nor stereo";
-        return;
-    }
-    SDL_AudioSpec format = {.freq = (int)info.sample_rate,
+    SDL_AudioSpec format = {.freq = song->rate,
                             .format = AUDIO_F32SYS,
-                            .channels = (Uint8)info.channels,
+                            .channels = (Uint8)song->channels,
                             .samples = 2048,
                             .callback = on_audio,
                             .userdata = song};
@@ -126,13 +158,13 @@ int main(int argc, char **argv)
     if (!cache) return 1;
 
     song.file = assetcache_open(cache, argv[2]);
-    if (!song.file) song.error = "out of memory";
-    else if (read_headers(&song)) play(&song, cache);
+    song.error = assetfile_error(song.file);
+    if (!song.error && assetfile_size(song.file) < HEADER) song.error = "it is not Ogg Vorbis";
+    if (!song.error && read_page(&song) && start_part(&song)) play(&song, cache);
     if (song.error) fprintf(stderr, "music: cannot play the song: %s\n", song.error);
     int status = song.error ? 1 : 0;
 
-    stb_vorbis_close(song.decoder);
-    if (song.file) assetfile_close(song.file);
+    assetfile_close(song.file);
     assetcache_destroy(cache);
     SDL_Quit();
     return status;

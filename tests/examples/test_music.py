@@ -94,6 +94,30 @@ def a_song_that_is_cut_short_plays_up_to_the_cut_and_says_so(folder):
 
 
 @test
+def a_song_that_is_cut_between_two_pages_says_so_too(folder):
+    ogg, _ = encoded(2, 0.5)
+    assert "it is cut short" in play(folder, zipped(folder, ogg[:ogg.rindex(b"OggS")]), 1)
+
+
+@test
+def every_part_of_a_chain_is_played_with_no_gap(folder):
+    parts = [encoded(2, 0.5), encoded(2, 0.2, "cover art " * 10_000), encoded(2, 0.5)]
+    play(folder, zipped(folder, b"".join(ogg for ogg, _ in parts)))
+    reference = [sample for _, samples in parts for sample in samples]
+    assert len(heard(folder)) == len(reference) and agree(heard(folder), reference)
+
+
+@test
+def a_part_that_cannot_follow_is_named_once_the_first_has_been_played(folder):
+    ogg, reference = encoded(2, 0.5)
+    for rest, cause in ((encoded(1, 0.1)[0], "another sample rate or number of channels"),
+                        (ogg.replace(b"vorbis", b"theora"), "its next part is not Ogg Vorbis"),
+                        (ogg[:1000], "cut short"), (b"TAG" + bytes(125), "data that is not Ogg")):
+        assert cause in play(folder, zipped(folder, ogg + rest), 1), cause
+        assert len(heard(folder)) == len(reference) and agree(heard(folder), reference), cause
+
+
+@test
 def a_wrong_crc_is_named_at_the_end(folder):
     ogg, reference = encoded()
     bundle = zipped(folder, ogg)
