@@ -8,13 +8,19 @@
 //     areas::Scope scope(frame);                                 rewinds when it ends
 //
 // Each passes its file and line on, so that a leak report names your code and not the standard
-// library's. Running out of memory throws std::bad_alloc. The global new and delete are untouched.
+// library's. The global new and delete are untouched, and nothing here needs RTTI.
+//
+// Running out of memory throws std::bad_alloc. Without exceptions, NEW_IN gives null and runs no
+// constructor. A standard container has no way to be told, so there the program names the place and
+// aborts, as it would with std::allocator.
 #pragma once
 
 #include "arena.h"
 #include "pool.h"
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <memory_resource>
 #include <new>
 #include <type_traits>
@@ -24,7 +30,14 @@
 #define NEW_IN(area) ::new (HERE_IN(area))
 #define DELETE_IN(area, object) ::areas::destroy(HERE_IN(area), object)
 
+// A program may have files of both kinds. The namespace keeps the linker from mixing their code.
 namespace areas {
+#ifdef __cpp_exceptions
+constexpr bool has_exceptions = true;
+#else
+inline namespace without_exceptions {
+constexpr bool has_exceptions = false;
+#endif
 
 // An area, and the place in the source that uses it.
 template <class Area>
@@ -65,11 +78,22 @@ inline void deallocate(Site<PoolHeap> at, void *memory, size_t)
     pool_heap_free_at(at.area, memory, at.file, at.line);
 }
 
+template <class Error, class Area>
+[[noreturn]] void fail([[maybe_unused]] Site<Area> at)
+{
+#ifdef __cpp_exceptions
+    throw Error();
+#else
+    std::fprintf(stderr, "%s(%d): a container is out of memory\n", at.file, at.line);
+    std::abort();
+#endif
+}
+
 template <class Area>
 void *allocate(Site<Area> at, size_t size, size_t align)
 {
     void *memory = try_allocate(at, size, align);
-    if (!memory) throw std::bad_alloc();
+    if (!memory) fail<std::bad_alloc>(at);
     return memory;
 }
 
@@ -99,7 +123,7 @@ struct Allocator {
 
     T *allocate(size_t count)
     {
-        if (count > SIZE_MAX / item_size()) throw std::bad_array_new_length();
+        if (count > SIZE_MAX / item_size()) fail<std::bad_array_new_length>(at);
         return static_cast<T *>(areas::allocate(at, count * item_size(), alignof(T)));
     }
     void deallocate(T *items, size_t count) { areas::deallocate(at, items, count * item_size()); }
@@ -141,8 +165,12 @@ private:
     }
     bool do_is_equal(const memory_resource &other) const noexcept override
     {
+#ifdef __cpp_rtti
         auto *same_kind = dynamic_cast<const Resource *>(&other);
         return same_kind && same_kind->at.area == at.area;
+#else
+        return this == &other; // so a move between two resources of one area copies
+#endif
     }
 };
 
@@ -172,7 +200,8 @@ struct Placement {
     Placement(Site<Area> place) : at{place.area, place.file, place.line}
     {
         take = [](Site<void> any, size_t size, size_t align) {
-            return allocate(site(*static_cast<Area *>(any.area), any.file, any.line), size, align);
+            Site<Area> own = site(*static_cast<Area *>(any.area), any.file, any.line);
+            return has_exceptions ? allocate(own, size, align) : try_allocate(own, size, align);
         };
         give_back = [](Site<void> any, void *memory) {
             deallocate(site(*static_cast<Area *>(any.area), any.file, any.line), memory,
@@ -185,14 +214,20 @@ struct Placement {
     void (*give_back)(Site<void> at, void *memory);
 };
 
+#ifndef __cpp_exceptions
+} // namespace without_exceptions
+#endif
 } // namespace areas
 
-inline void *operator new(size_t size, const areas::Placement &place)
+// The compiler looks for a null result only from an operator that is noexcept.
+inline void *operator new(size_t size,
+                          const areas::Placement &place) noexcept(!areas::has_exceptions)
 {
     return place.take(place.at, size, __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 }
 
-inline void *operator new(size_t size, std::align_val_t align, const areas::Placement &place)
+inline void *operator new(size_t size, std::align_val_t align,
+                          const areas::Placement &place) noexcept(!areas::has_exceptions)
 {
     return place.take(place.at, size, static_cast<size_t>(align));
 }

@@ -7,9 +7,13 @@
 //     desc.load = lifetimes::guarded<load_font>;                          a throw fails the load
 //
 // The containers run constructors and destructors, and never move an object. Each takes the C desc,
-// and raw() gives the C object for every call that is not wrapped here. Running out of room throws
-// std::bad_alloc, and a constructor that throws leaves nothing behind. Misuse is logged and
-// refused, as in C, before any destructor runs.
+// and raw() gives the C object for every call that is not wrapped here. Misuse is logged and
+// refused, as in C, before any destructor runs. Nothing here needs RTTI.
+//
+//     Failure             With exceptions            Without, as under -fno-exceptions
+//     no room             std::bad_alloc             make gives null, and add a null id
+//     a bad desc          std::runtime_error         the container tests false, and has no room
+//     a constructor's     leaves nothing behind
 #pragma once
 
 #include "arena.h"
@@ -81,18 +85,40 @@ namespace lifetimes {
 
 // ---- What the containers share -----------------------------------------------------------------
 
-// Hooks, marks and maps point at the C object inside a container, so a container stays in place.
-class Pinned {
-public:
-    Pinned() = default;
-    Pinned(const Pinned &) = delete;
-    Pinned &operator=(const Pinned &) = delete;
-};
+// A program may have files of both kinds. The namespace keeps the linker from mixing their code.
+#ifndef __cpp_exceptions
+inline namespace without_exceptions {
+#endif
 
-inline void require_init(bool succeeded)
+// Passes a result on. With exceptions, one that is null or false is thrown as an Error instead.
+template <class Error, class Result, class... Why>
+Result checked(Result result, [[maybe_unused]] Why... why)
 {
-    if (!succeeded) throw std::runtime_error("out of memory, or a bad desc: see the log");
+#ifdef __cpp_exceptions
+    if (!result) throw Error(why...);
+#endif
+    return result;
 }
+
+// Hooks, marks and maps point at the C object inside a container, so a container stays in place.
+class Container {
+public:
+    Container() = default;
+    Container(const Container &) = delete;
+    Container &operator=(const Container &) = delete;
+
+    explicit operator bool() const { return usable; }
+
+protected:
+    void set_usable(bool initialised)
+    {
+        usable =
+            checked<std::runtime_error>(initialised, "out of memory, or a bad desc: see the log");
+    }
+
+private:
+    bool usable = false;
+};
 
 // Braces stand in for parentheses where T is a plain struct.
 template <class T, class... Args>
@@ -107,9 +133,9 @@ T *construct(void *memory, Args &&...args)
 
 // Objects are destroyed newest first, at a reset or at the end. Do not rewind or reset raw() past
 // an object that has a destructor.
-class ObjectArena : Pinned {
+class ObjectArena : public Container {
 public:
-    explicit ObjectArena(const ArenaDesc &desc = {}) { require_init(arena_init(&arena, &desc)); }
+    explicit ObjectArena(const ArenaDesc &desc = {}) { set_usable(arena_init(&arena, &desc)); }
     ~ObjectArena()
     {
         reset();
@@ -120,23 +146,29 @@ public:
     T *make(Args &&...args)
     {
         if constexpr (std::is_trivially_destructible_v<T>) {
-            return construct<T>(room_for<T>(), std::forward<Args>(args)...);
+            void *memory = room_for<T>();
+            return memory ? construct<T>(memory, std::forward<Args>(args)...) : nullptr;
         } else {
             void *note = room_for<Cleanup>(); // first, so that nothing can fail once T exists
-            T *object = construct<T>(room_for<T>(), std::forward<Args>(args)...);
+            void *memory = note ? room_for<T>() : nullptr;
+            if (!memory) return nullptr;
+            T *object = construct<T>(memory, std::forward<Args>(args)...);
             auto destroy = [](void *dying) { static_cast<T *>(dying)->~T(); };
             newest = ::new (note) Cleanup{destroy, object, newest};
             return object;
         }
     }
 
+    // A destructor may make further objects, and may ask for the reset that is under way.
     void reset()
     {
+        if (std::exchange(resetting, true)) return;
         while (Cleanup *cleanup = newest) {
             newest = cleanup->older;
             cleanup->destroy(cleanup->object);
         }
         arena_reset(&arena);
+        resetting = false;
     }
 
     Arena *raw() { return &arena; }
@@ -151,65 +183,102 @@ private:
     template <class T>
     void *room_for()
     {
-        void *memory = arena_alloc(&arena, sizeof(T), alignof(T));
-        if (!memory) throw std::bad_alloc();
-        return memory;
+        if (!*this) return nullptr; // a bad desc leaves an arena that would take from malloc
+        return checked<std::bad_alloc>(arena_alloc(&arena, sizeof(T), alignof(T)));
     }
 
     Arena arena;
     Cleanup *newest = nullptr;
+    bool resetting = false;
 };
 
 // ---- A pool of one type ------------------------------------------------------------------------
 
-// What is left at the end is destroyed in no set order. Objects that own each other belong in a
-// Table, where it is safe to ask whether the other is still there.
+// Constructors and destructors may make and destroy other objects of the pool, also in a ring. What
+// is left at the end is destroyed once each, in no set order. Objects that must ask whether another
+// is still there belong in a Table.
 template <class T>
-class ObjectPool : Pinned {
+class ObjectPool : public Container {
 public:
     explicit ObjectPool(PoolDesc desc = {})
     {
         desc.item_size = sizeof(T);
         desc.item_align = alignof(T);
-        require_init(pool_init(&pool, &desc));
+        set_usable(pool_init(&pool, &desc));
     }
     ~ObjectPool()
     {
-        each([this](T &object) { destroy(&object); });
+        ending = true;
+        do { // again if a destructor made an object, which the walk may have missed
+            made_any = false;
+            each([this](T &object) { destroy(&object); });
+        } while (made_any);
         pool_destroy(&pool);
     }
 
     template <class... Args>
     T *make(Args &&...args)
     {
+        if (!*this) return nullptr;
         auto give_back = [this](void *item) { pool_free(&pool, item); };
         std::unique_ptr<void, decltype(give_back)> item(pool_alloc(&pool), give_back);
-        if (!item) throw std::bad_alloc();
+        if (!checked<std::bad_alloc>(item.get())) return nullptr;
+        Busy constructing(busy, item.get());
         T *object = construct<T>(item.get(), std::forward<Args>(args)...);
         (void)item.release();
+        made_any = true;
         return object;
     }
 
-    // As pool_free: null is fine, and a dead or foreign pointer is logged and refused.
+    // As pool_free: null is fine, and a dead or foreign pointer is logged and refused. An object
+    // whose constructor or destructor is running is left to it: that is false, but no misuse.
     bool destroy(T *object)
     {
-        if (pool_valid(&pool, object)) object->~T();
+        if (!pool_valid(&pool, object)) {
+            if (ending && object) return false; // it merely went before its owner
+            return pool_free(&pool, object);
+        }
+        if (is_busy(object)) return false;
+        Busy destroying(busy, object);
+        object->~T();
         return pool_free(&pool, object);
     }
 
-    // Calls visit(T &) for each object. It may destroy any.
+    // Calls visit(T &) for each whole object. It may destroy any.
     template <class Visit>
     void each(Visit visit)
     {
         PoolIter iter = pool_iter(&pool);
-        while (void *item = pool_next(&iter)) visit(*static_cast<T *>(item));
+        while (void *item = pool_next(&iter))
+            if (!is_busy(item)) visit(*static_cast<T *>(item));
     }
 
     size_t size() const { return pool_count(&pool); }
     Pool *raw() { return &pool; }
 
 private:
+    // An item whose constructor or destructor is running. These are listed on the stack, so an item
+    // needs no flag, and the list is only as long as those calls are nested.
+    struct Busy {
+        Busy(Busy *&list, const void *running) : head(list), outer(list), item(running)
+        {
+            head = this;
+        }
+        ~Busy() { head = outer; }
+        Busy *&head, *outer;
+        const void *item;
+    };
+
+    bool is_busy(const void *item) const
+    {
+        for (const Busy *at = busy; at; at = at->outer)
+            if (at->item == item) return true;
+        return false;
+    }
+
     Pool pool;
+    Busy *busy = nullptr;
+    bool made_any = false, ending = false;
 };
 
 // ---- A table of one type, by id ----------------------------------------------------------------
@@ -218,7 +287,7 @@ private:
 // table's on_remove, so it runs however the id goes, and may do what on_remove may. The table's
 // saves and snapshots copy bytes, and are not for this.
 template <class T>
-class Table : Pinned {
+class Table : public Container {
 public:
     explicit Table(HandleTableDesc desc = {})
     {
@@ -229,17 +298,18 @@ public:
             auto *slot = static_cast<Slot *>(handle_table_get(from, id));
             if (T *object = std::exchange(slot->object, nullptr)) object->~T();
         };
-        require_init(handle_table_init(&table, &desc));
+        set_usable(handle_table_init(&table, &desc));
     }
     ~Table() { handle_table_destroy(&table); }
 
     template <class... Args>
     Id<T> add(Args &&...args)
     {
+        if (!*this) return {};
         HandleId id = handle_table_add(&table, nullptr);
         auto give_back = [this, id](Slot *) { handle_table_remove(&table, id); };
         std::unique_ptr<Slot, decltype(give_back)> slot(slot_of(id), give_back);
-        if (!slot) throw std::bad_alloc();
+        if (!checked<std::bad_alloc>(slot.get())) return {};
         slot->object = construct<T>(slot->bytes, std::forward<Args>(args)...);
         (void)slot.release();
         return {id.bits};
@@ -279,6 +349,37 @@ private:
 
     HandleTable table;
 };
+
+// ---- Loaders -----------------------------------------------------------------------------------
+
+// For a type's load or finish. An exception must not unwind through the cache, so this makes it the
+// asset's error. A load that fails frees what it made: set load->data last.
+template <bool (*Step)(AssetLoad *)>
+bool guarded(AssetLoad *load) noexcept
+{
+#ifdef __cpp_exceptions
+    try {
+        return Step(load);
+    } catch (const std::exception &error) {
+        return assetload_fail(load, "%s", error.what());
+    } catch (...) {
+        return assetload_fail(load, "an exception that is no std::exception");
+    }
+#else
+    return Step(load);
+#endif
+}
+
+#ifndef __cpp_exceptions
+} // namespace without_exceptions
+#endif
+
+// For a type's unload, where load->data came from new.
+template <class T>
+void unload_with_delete(void *data, void *) noexcept
+{
+    delete static_cast<T *>(data);
+}
 
 // ---- Assets ------------------------------------------------------------------------------------
 
@@ -337,26 +438,5 @@ private:
     AssetCache *cache = nullptr;
     AssetRef ref = {};
 };
-
-// For a type's load or finish. An exception must not unwind through the cache, so this makes it the
-// asset's error. A load that fails frees what it made: set load->data last.
-template <bool (*Step)(AssetLoad *)>
-bool guarded(AssetLoad *load) noexcept
-{
-    try {
-        return Step(load);
-    } catch (const std::exception &error) {
-        return assetload_fail(load, "%s", error.what());
-    } catch (...) {
-        return assetload_fail(load, "an exception that is no std::exception");
-    }
-}
-
-// For a type's unload, where load->data came from new.
-template <class T>
-void unload_with_delete(void *data, void *) noexcept
-{
-    delete static_cast<T *>(data);
-}
 
 } // namespace lifetimes

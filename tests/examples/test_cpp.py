@@ -1,6 +1,7 @@
 """examples/cpp: each program's story, and the corners of its header that it does not reach."""
 
 import os
+import signal
 
 from check import ROOT, example, main, run, test, tool
 from scenery import program
@@ -107,6 +108,16 @@ def the_object_containers_hold_in_every_corner(folder):
     done = run(program("object_tests"))
     print(done.stdout.removesuffix("end\n"), end="")
     assert done.stderr == ""
+
+
+@test
+def without_exceptions_or_rtti_both_headers_build_and_failure_is_a_value(folder):
+    tool(os.environ.get("CXX", "c++"))
+    done = run(program("no_exceptions"), cwd=ROOT / "examples")
+    print(done.stdout.removesuffix("end\n"), end="")
+    assert done.stderr == ""
+    said = run(program("no_exceptions"), "--overfill", status=-signal.SIGABRT, cwd=folder).stderr
+    assert "no_exceptions.cpp(" in said and "a container is out of memory" in said
 
 
 main()

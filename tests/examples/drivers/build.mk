@@ -13,3 +13,11 @@ $(BUILD)/check.o: ../tests/support/check.c ../tests/support/check.h
 
 $(BUILD)/object_tests: $(DRIVERS)/objects.cpp cpp/lifetimes.hpp $(BUILD)/check.o $(ENGINE_BUILD)/libraries.o
 	@$(call cxx_program,$(filter %.o,$^) -I. -I../tests/support)
+
+# Not optimised, so that the two files' calls go through the linker.
+$(BUILD)/with_exceptions.o: $(DRIVERS)/with_exceptions.cpp cpp/lifetimes.hpp $(HEADERS)
+	@$(call cxx_program,-I. -O0 -c)
+
+$(BUILD)/no_exceptions: $(DRIVERS)/no_exceptions.cpp $(wildcard cpp/*.hpp) $(BUILD)/with_exceptions.o \
+    $(BUILD)/check.o $(ENGINE_BUILD)/libraries.o
+	@$(call cxx_program,$(filter %.o,$^) -I. -I../tests/support -O0 -Werror -fno-exceptions -fno-rtti)

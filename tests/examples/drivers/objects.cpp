@@ -5,6 +5,7 @@ extern "C" {
 #include "check.h"
 }
 
+#include <algorithm>
 #include <mutex>
 #include <string>
 #include <unordered_set>
@@ -85,6 +86,79 @@ TEST(a_pool_refuses_a_second_destroy_before_the_destructor_runs)
     CHECK_STR(ended.c_str(), "ab");
 }
 
+// It destroys its partner. A walk must never meet it half made or half destroyed.
+struct Partner {
+    Partner(ObjectPool<Partner> &home, char letter) : pool(home), name(letter) { walk(); }
+    ~Partner()
+    {
+        ended += name;
+        walk();
+        pool.destroy(partner);
+        if (name == 'p') pool.make(pool, 'q');
+    }
+    void walk()
+    {
+        pool.each([this](Partner &other) { CHECK(&other != this); });
+    }
+    ObjectPool<Partner> &pool;
+    Partner *partner = nullptr;
+    char name;
+};
+
+TEST(objects_of_a_pool_that_destroy_each_other_are_each_destroyed_once)
+{
+    PoolDesc desc = {};
+    desc.log = keep_line;
+    for (std::string ring : {"a", "ab", "abcde"}) {
+        ended.clear(), logged.clear();
+        ObjectPool<Partner> pool(desc);
+        Partner *first = pool.make(pool, 'a'), *last = first;
+        for (char name : ring.substr(1)) last = last->partner = pool.make(pool, name);
+        last->partner = first;
+        CHECK(pool.destroy(first));
+        CHECK_STR(ended.c_str(), ring.c_str());
+        CHECK_EQ(pool.size(), 0);
+        CHECK_STR(logged.c_str(), "");
+    }
+}
+
+TEST(the_end_of_a_pool_destroys_the_owned_and_the_newly_made_once_and_in_silence)
+{
+    ended.clear(), logged.clear();
+    {
+        PoolDesc desc = {};
+        desc.log = keep_line;
+        ObjectPool<Partner> pool(desc);
+        Partner *child = pool.make(pool, 'c');
+        pool.make(pool, 'o')->partner = child;
+        pool.make(pool, 'p');
+    }
+    std::sort(ended.begin(), ended.end());
+    CHECK_STR(ended.c_str(), "copq");
+    CHECK_STR(logged.c_str(), "");
+}
+
+struct Resetter {
+    ~Resetter()
+    {
+        arena.reset();
+        CHECK(arena_stats(arena.raw()).used > 0); // this object is still in it
+        arena.make<Tracked>('m');
+    }
+    ObjectArena &arena;
+};
+
+TEST(a_destructor_may_reset_its_arena_and_make_more_in_it)
+{
+    ended.clear();
+    ObjectArena arena;
+    arena.make<Tracked>('a');
+    arena.make<Resetter>(arena);
+    arena.reset();
+    CHECK_STR(ended.c_str(), "ma");
+    CHECK_EQ(arena_stats(arena.raw()).used, 0);
+}
+
 TEST(a_table_keeps_objects_in_place_and_destroys_each_once_however_it_goes)
 {
     ended.clear();
@@ -127,6 +201,19 @@ TEST(objects_may_add_and_remove_others_of_their_table)
     table.remove(table.add(table, 99));
     CHECK_EQ(table.size(), 0);
     CHECK_EQ(ended.size(), 100);
+}
+
+TEST(objects_of_a_table_that_remove_each_other_are_each_destroyed_once)
+{
+    ended.clear(), logged.clear();
+    HandleTableDesc desc = {};
+    desc.log = keep_line;
+    Table<Link> table(desc);
+    Id<Link> first = table.add(table, 1);
+    table.get(table.get(first)->next)->next = first;
+    table.remove(first);
+    CHECK_STR(ended.c_str(), "nn");
+    CHECK_STR(logged.c_str(), "");
 }
 
 TEST(a_full_container_and_a_bad_desc_throw)
@@ -239,8 +326,12 @@ int main(int argc, char **argv)
     check_begin(argc, argv);
     RUN(an_arena_destroys_newest_first_and_only_what_was_constructed);
     RUN(a_pool_refuses_a_second_destroy_before_the_destructor_runs);
+    RUN(objects_of_a_pool_that_destroy_each_other_are_each_destroyed_once);
+    RUN(the_end_of_a_pool_destroys_the_owned_and_the_newly_made_once_and_in_silence);
+    RUN(a_destructor_may_reset_its_arena_and_make_more_in_it);
     RUN(a_table_keeps_objects_in_place_and_destroys_each_once_however_it_goes);
     RUN(objects_may_add_and_remove_others_of_their_table);
+    RUN(objects_of_a_table_that_remove_each_other_are_each_destroyed_once);
     RUN(a_full_container_and_a_bad_desc_throw);
     RUN(ids_compare_and_hash_by_their_bits);
     RUN(an_asset_owns_exactly_one_ref_through_every_move);
