@@ -1,4 +1,4 @@
-/* arena.h 1.1.0: memory that is freed all at once, and an allocation recorder.
+/* arena.h 1.2.0: memory that is freed all at once, and an allocation recorder.
 SPDX-License-Identifier: MIT-0
 
 USE
@@ -31,6 +31,62 @@ USE
     }
     ```
 
+HOW IT WORKS
+
+    An arena, or bump allocator, hands out memory by moving a cursor forward, and frees it by moving
+    the cursor back. An allocation takes a few instructions, and a million are freed about as fast
+    as one. It suits things that die together: all that belongs to a frame, a level, or a file being
+    parsed. This program is the whole idea:
+
+    ```c
+    #include <stdint.h>
+    #include <stdio.h>
+
+    typedef struct Bump { char *start, *cursor, *end; } Bump;
+
+    static void *bump_alloc(Bump *bump, size_t size, size_t align)
+    {
+        size_t padding = (align - (uintptr_t)bump->cursor % align) % align;
+        if (padding + size > (size_t)(bump->end - bump->cursor)) return NULL;
+        char *data = bump->cursor + padding;
+        bump->cursor = data + size;
+        return data;
+    }
+
+    int main(void)
+    {
+        static char memory[1024];
+        Bump bump = {memory, memory, memory + sizeof memory};
+
+        int *score = bump_alloc(&bump, sizeof *score, sizeof *score);
+        char *mark = bump.cursor; // a mark remembers the cursor
+        for (*score = 0; *score < 3; ++*score) {
+            char *text = bump_alloc(&bump, 32, 1); // the same 32 bytes each time
+            snprintf(text, 32, "score: %d", *score);
+            puts(text);
+            bump.cursor = mark; // a rewind frees text, and keeps score
+        }
+        bump.cursor = bump.start; // a reset frees everything
+    }
+    ```
+
+        allocate, and mark    [ score ^                    ]     ^ is the cursor
+        allocate              [ score | text ^             ]     | is the mark
+        rewind to the mark    [ score ^                    ]
+        reset                 [^                           ]
+
+    The real one adds         Because                                         In
+    a chain of blocks         you seldom know the size in advance             arena__next_block
+    spare blocks              a frame like the last should not call malloc    arena__pop_block
+    marks that are positions  pointers into two blocks cannot be compared     arena__used
+    a list of rewinds         a mark that one has passed would free too much  arena_rewind_at
+    checks of each request    a huge size would wrap around, and seem to fit  arena__check_request
+    resizing in place         the last allocation has free room after it      arena__resize
+    an inline short cut       a call costs more than the allocation           arena_alloc_at
+
+    That is the core, which opens the implementation, and is all that ARENA_MINIMAL compiles.
+    Everything else is a layer on top of it.
+
 CONTENTS
 
     ARENAS                    The three kinds, and the rules for all of them
@@ -45,13 +101,7 @@ CONTENTS
     BESIDE THE OTHER HEADERS  Where their rules differ
     SWITCHES, THREADS, LIMITS, MESSAGES
 
-    The declarations follow. To learn how it works, read arena_alloc_at and then "The core".
-
 ARENAS
-
-    An arena hands out memory by moving a cursor forward, and frees it by moving the cursor back.
-    An allocation takes a few instructions, and a million are freed about as fast as one. It suits
-    things that die together: all that belongs to a frame, a level, or a file being parsed.
 
     arena_init takes a desc, a struct of options in which zero means the default. The desc chooses
     one of three kinds of arena.
@@ -64,30 +114,13 @@ ARENAS
     A fixed arena lives in your buffer, which may be at any address. A virtual arena reserves a
     range of addresses, and commits them (takes real memory for them) only as the cursor gets there.
 
-    A chained arena takes blocks from desc.alloc, or from malloc. When a block is emptied, the arena
-    keeps it as a spare. A new block has 64 KiB or a quarter of the arena's capacity, whichever is
-    more. To make them all one size, bookkeeping included, set desc.block_size. A request that is
-    too large for the next block gets one of its own size plus a quarter.
+    A chained arena takes blocks from desc.alloc, or by default from malloc. When a block is
+    emptied, the arena keeps it as a spare. Blocks start at about 64 KiB, and grow with the arena.
+    To make them all one size, bookkeeping included, set desc.block_size. A request that is too
+    large for the next block gets a larger one.
 
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-
-    int main(void)
-    {
-        static char buffer[1024];
-        Arena fixed, chained;
-        if (!arena_init(&fixed, &(ArenaDesc){.buffer = buffer, .buffer_size = 1024})) return 1;
-        if (!arena_init(&chained, &(ArenaDesc){.name = "level", .limit = 64 << 20})) return 1;
-
-        void *too_large = arena_alloc(&fixed, 2000, 0); // NULL, and the arena is as it was
-        void *aligned = arena_alloc(&chained, 2000, 64);
-        bool right = !too_large && aligned && arena_stats(&fixed).used == 0;
-        arena_destroy(&fixed);
-        arena_destroy(&chained);
-        return right ? 0 : 1;
-    }
-    ```
+        arena_init(&fixed, &(ArenaDesc){.buffer = buffer, .buffer_size = sizeof buffer});
+        arena_init(&chained, &(ArenaDesc){.name = "level", .limit = 64 << 20});
 
     - An alignment is a power of two. 0 means 16, which suits any standard type.
     - A size of 0 gives a pointer that is not NULL, if there is room to align it.
@@ -102,28 +135,13 @@ MARKS
     A mark remembers where the cursor is. A rewind to it frees all that was allocated since, and
     keeps what came before. Marks inside the freed memory die with it.
 
-    A rewind to a dead mark is reported and ignored, with two exceptions, in which it may free live
-    memory. An arena remembers only 8 rewinds (see LIMITS). And arena_destroy leaves nothing behind
-    to remember with, so never use a mark from before one.
-
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-    #include <stdio.h>
-
-    int main(void)
-    {
-        Arena arena = {0};
-        char *folder = arena_strdup(&arena, "saves");
         ArenaMark mark = arena_mark(&arena);
-        for (int slot = 1; folder && slot <= 3; slot++) {
-            char *path = arena_printf(&arena, "%s/%d.sav", folder, slot);
-            if (path) puts(path);
-            arena_rewind(&arena, mark); // frees path, and keeps folder
-        }
-        arena_destroy(&arena);
-    }
-    ```
+        puts(arena_printf(&arena, "%s/%d.sav", folder, slot));
+        arena_rewind(&arena, mark); // frees the path, and keeps folder
+
+    A rewind to a dead mark is misuse, which is reported and ignored. With desc.debug that holds for
+    every dead mark. Without it, an arena has only a fixed room to remember in, so it can miss a
+    mark that died before a destroy, or among more than 8 rewinds to ever higher positions.
 
 GROWING AN ARRAY
 
@@ -131,27 +149,8 @@ GROWING AN ARRAY
     in place while there is room. Any other is copied, and its old bytes stay in use until a rewind
     or reset.
 
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-
-    int main(void)
-    {
-        Arena arena = {0};
-        int *ids = NULL;
-        size_t count = 0;
-        for (; count < 1000; count++) {
-            size_t size = count * sizeof *ids;
-            int *grown = arena_realloc(&arena, ids, size, size + sizeof *ids, 0);
-            if (!grown) break; // ids is still good
-            ids = grown;
-            ids[count] = (int)count;
-        }
-        bool tight = arena_stats(&arena).used == 1000 * sizeof *ids; // nothing was copied
-        arena_destroy(&arena);
-        return tight ? 0 : 1;
-    }
-    ```
+        int *grown = arena_realloc(&arena, ids, count * sizeof *ids, (count + 1) * sizeof *ids, 0);
+        if (grown) ids = grown; // otherwise ids is still good
 
     To put a pool, a table or another arena in an arena, set its desc.alloc to arena_allocator and
     its desc.alloc_user to the arena. It may grow at any time, so do not rewind the arena while it
@@ -163,26 +162,12 @@ GIVING MEMORY BACK
     Trim after each reset, to more than a usual frame needs. One huge frame then does not hold its
     peak for ever, and the usual ones never allocate.
 
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
+        arena_reset(&frame);
+        arena_trim(&frame, 1 << 20);
 
-    int main(void)
-    {
-        Arena arena = {0};
-        for (int frame = 0; frame < 100; frame++) {
-            arena_alloc(&arena, frame == 50 ? 40 << 20 : 1000, 0);
-            arena_reset(&arena);
-            arena_trim(&arena, 1 << 20);
-            if (arena_stats(&arena).capacity > 1 << 20) return 1;
-        }
-        arena_destroy(&arena);
-    }
-    ```
-
-    A virtual arena returns its pages to the system, and a chained one frees its blocks. glibc's
-    malloc may hold on to those, so an arena of over 16 MiB with no desc.alloc also tells the system
-    to take each block's whole pages. For that to help, blocks must be many pages long.
+    A virtual arena returns its pages to the system, and a chained one frees its blocks. malloc may
+    hold on to what is freed. So with no desc.alloc, an arena that has grown past a few MiB takes
+    further blocks straight from the system, if they have about 64 KiB or more.
 
 SCRATCH AND FRAME ARENAS
 
@@ -190,71 +175,34 @@ SCRATCH AND FRAME ARENAS
     would free the result too. An ArenaScratch is two arenas. It lends the one that does not hold
     the result, so such functions can call each other to any depth. Keep one for each thread.
 
+        char *caption(Arena *result, ArenaScratch *scratch, int frame)
+        {
+            ArenaMark temp = arena_scratch_begin(scratch, result);
+            char *number = arena_printf(temp.arena, "%04d", frame);
+            char *text = number ? arena_printf(result, "frame %s", number) : NULL;
+            arena_scratch_end(temp);
+            return text;
+        }
+
     An ArenaFrames takes turns among N arenas, so that what a frame allocates lives for N frames,
     while a GPU or another thread still reads it.
 
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-
-    static char *caption(Arena *result, ArenaScratch *scratch, int frame)
-    {
-        ArenaMark temp = arena_scratch_begin(scratch, result);
-        char *number = arena_printf(temp.arena, "%04d", frame);
-        char *text = number ? arena_printf(result, "frame %s", number) : NULL;
-        arena_scratch_end(temp);
-        return text;
-    }
-
-    int main(void)
-    {
-        static ArenaScratch scratch; // zeroed, so ready
-        ArenaFrames frames;
-        if (!arena_frames_init(&frames, 3, NULL)) return 1;
-        for (int frame = 0; frame < 100; frame++) {
-            Arena *arena = arena_frames_next(&frames); // frees what frame - 3 allocated
-            if (!caption(arena, &scratch, frame)) return 1;
-        }
-        arena_frames_destroy(&frames);
-        arena_scratch_destroy(&scratch);
-    }
-    ```
+        arena_frames_init(&frames, 3, NULL);
+        Arena *arena = arena_frames_next(&frames); // in each frame: frees that of 3 frames ago
 
 OFFSETS AND SAVES
 
     In a fixed or virtual arena, a structure can be linked by 32-bit offsets instead of pointers.
     It can then be saved as bytes and loaded at another address, with or without desc.debug.
+    A save that is damaged is refused, and no offset can lead outside the loaded arena.
 
-    ```c
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
+        typedef struct Node { ArenaOffset next; int value; } Node;
 
-    typedef struct Node { ArenaOffset next; int value; } Node;
-
-    int main(void)
-    {
-        static char first[1024], second[1024], file[1024];
-        Arena saved, loaded;
-        arena_init(&saved, &(ArenaDesc){.buffer = first, .buffer_size = sizeof first});
-        arena_init(&loaded, &(ArenaDesc){.buffer = second, .buffer_size = sizeof second});
-
-        Node *head = ARENA_NEW(&saved, Node), *tail = ARENA_NEW(&saved, Node);
         head->next = arena_offset(&saved, tail);
-        tail->value = 7;
         size_t size = arena_save(&saved, arena_offset(&saved, head), file, sizeof file);
 
         head = ARENA_POINTER(&loaded, Node, arena_load(&loaded, file, size));
         tail = head ? ARENA_POINTER(&loaded, Node, head->next) : NULL;
-        int value = tail ? tail->value : 0;
-        arena_destroy(&saved);
-        arena_destroy(&loaded);
-        return value == 7 ? 0 : 1;
-    }
-    ```
-
-    A save is "ARNA" and four little-endian 32-bit numbers: the version (1), the first byte's
-    address modulo 64, the root offset, and the count of bytes. The arena's bytes follow as they
-    are, padding included. They have no checksum, but no offset can lead outside the loaded arena.
 
 DEBUGGING
 
@@ -271,26 +219,13 @@ DEBUGGING
 
     A leak is an allocation that was made after a checkpoint, and is still live at the report.
 
-    ```c
-    #define ARENA_DEBUG
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-
-    int main(void)
-    {
-        Arena arena;
-        arena_init(&arena, &(ArenaDesc){.name = "level", .debug = true});
         ArenaCheckpoint stage = arena_checkpoint(&arena, "stage 2");
         arena_strdup(&arena, "never rewound");
-        size_t leaks = arena_report_leaks(&arena, stage); // logs the line above, as leak #1
-        arena_destroy(&arena);
-        return leaks == 1 ? 0 : 1;
-    }
-    ```
+        arena_report_leaks(&arena, stage); // logs the line above, and returns 1
 
-    The arena keeps a copy of each file's name. Its struct has room for 512 bytes of them. The rest
-    come from desc.alloc or malloc, even in a fixed arena, and do not count against desc.limit. If
-    that fails, the allocation still succeeds, and its file is unknown.
+    The layer also keeps each file's name, and the rewinds that killed marks. What does not fit in
+    the Arena itself comes from desc.alloc or malloc, even in a fixed arena, and does not count
+    against desc.limit. If that fails, your call still succeeds.
 
     If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
     with or without desc.debug: a bad access stops the program at once, with the sanitizer's report
@@ -342,25 +277,9 @@ THE RECORDER
 
         "wait"      a bar on a track of its own, since many assets wait at once
         "cost"      a sample of a counter: the bytes that one type of asset holds
-        any other   a bar on the thread that did it; those of one thread must nest
+        any other   a bar on the thread that did it, inside any longer one that it was part of
 
-    arena_recorder_write_json gives the records, oldest first, in this form:
-
-        {"version":1,"events":70000,"untracked":0,
-         "owners":[{"owner":"level","id":"0x5be1c07a9d33","total":100,"peak":4096}],
-         "records":[{"sequence":4465,"event":"alloc","owner":"level","id":"0x5be1c07a9d33",
-           "address":"0x6230fb0","size":100,"align":16,"total":100,"file":"enemy.c","line":78,
-           "thread":1404,"frame":1,"ns":5120,"stack":["0x401a2c"]}]}
-
-    sequence    Rises with each record. It can skip, since a span takes a number but is left out.
-    event       "alloc", "free" or "reset". A rewind is a "reset" too.
-    id          Tells apart owners that share a name.
-    total       The owner's bytes after the event. An alloc or free changes it by its size. A reset
-                sets it to what the owner still uses, which in an arena includes padding.
-    file        null if it is unknown.
-    ns          Nanoseconds since arena_recorder_init.
-    events      Counts all events so far, whether or not the ring still has them.
-    untracked   Counts the events that found no room for their owner. Their total is null.
+    For your own tools there is arena_recorder_write_json. Its format is described beside its code.
 
 RELOADED LIBRARIES
 
@@ -394,6 +313,9 @@ SWITCHES
     ARENA_DEBUG           Define it in your own source files, so that reports give their file and
                           line. It does nothing else: desc.debug turns the checks on.
     ARENA_BREAK()         Replaces the debugger trap of arena_break_on.
+    ARENA_MINIMAL         Compiles only the core: fixed and chained arenas, with the calls under
+                          "The core" below. Other calls do not link, desc.reserve and desc.trace are
+                          refused, and desc.debug is ignored.
     ARENA_NO_DEBUG        Compiles the debug layer out. desc.debug is then ignored.
     ARENA_NO_RECORDER     Compiles the recorder out. The trace hook still works.
     ARENA_NO_OS           Uses only the C library. desc.reserve is refused, as it is on the web.
@@ -418,8 +340,6 @@ LIMITS
     name of an arena, checkpoint or owner  63 bytes; the rest is cut
     path in a log line                     its last 255 bytes
     frames in an ArenaFrames               8
-    rewinds remembered                     8. After more than that at ever higher positions, a mark
-                                           that a forgotten one killed is taken for live
     records, and owners holding memory     as the desc says, up to 2^30 each
     call stack of a record                 64 entries
     file names and steps in a recorder     1 KiB + 16 bytes for each record and owner, up to 257
@@ -452,7 +372,7 @@ MESSAGES
 #include <string.h>
 
 #define ARENA_VERSION_MAJOR 1
-#define ARENA_VERSION_MINOR 1
+#define ARENA_VERSION_MINOR 2
 #define ARENA_VERSION_PATCH 0
 
 #ifndef ARENA_API
@@ -463,6 +383,13 @@ MESSAGES
 #else
 #define ARENA_API static
 #endif
+#endif
+
+/* A layer's call. A minimal build does not define it, which a static function may not leave out. */
+#if defined(ARENA_MINIMAL) && defined(ARENA_STATIC)
+#define ARENA__LAYER extern
+#else
+#define ARENA__LAYER ARENA_API
 #endif
 
 #ifdef ARENA_NO_INLINE
@@ -480,6 +407,10 @@ MESSAGES
 #define ARENA__FORMAT(at, first)
 #endif
 
+/* For %llu and %llx, which every C library prints alike. */
+#define ARENA__NUMBER(value) ((unsigned long long)(value))
+#define ARENA__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr))
+
 #if defined(__GNUC__)
 #define ARENA__RARELY(condition) __builtin_expect(!!(condition), 0)
 #else
@@ -492,6 +423,12 @@ MESSAGES
 #define ARENA__ALIGNOF(T) __alignof(T)
 #else
 #define ARENA__ALIGNOF(T) _Alignof(T)
+#endif
+
+#if defined(__has_feature)
+#define ARENA__HAS(feature) __has_feature(feature)
+#else
+#define ARENA__HAS(feature) 0
 #endif
 
 #ifdef __cplusplus
@@ -514,7 +451,7 @@ typedef void ArenaLogFn(void *user, const char *line);
 typedef void ArenaTraceFn(void *user, int event, const char *owner, const void *ptr, size_t size,
                           size_t align, const char *file, int line);
 
-/* ---- Arenas ---------------------------------------------------------------------------------- */
+/* ---- The core: fixed and chained arenas ------------------------------------------------------ */
 
 typedef struct Arena Arena;
 
@@ -573,22 +510,12 @@ ARENA__INLINE void *arena_calloc(Arena *arena, size_t count, size_t size, size_t
 ARENA_API void *arena_realloc(Arena *arena, void *ptr, size_t old_size, size_t new_size,
                               size_t align);
 
-/* Copies: of size bytes, of a string, and of at most max bytes of one, with a 0 added. NULL if
-   there is no room or the source is NULL. arena_memdup accepts a NULL source of size 0. */
-ARENA_API void *arena_memdup(Arena *arena, const void *bytes, size_t size, size_t align);
-ARENA_API char *arena_strdup(Arena *arena, const char *text);
-ARENA_API char *arena_strndup(Arena *arena, const char *text, size_t max);
-
-/* A formatted string of any length. NULL if there is no room or vsnprintf fails. */
-ARENA_API char *arena_printf(Arena *arena, const char *format, ...) ARENA__FORMAT(2, 3);
-ARENA_API char *arena_vprintf(Arena *arena, const char *format, va_list args) ARENA__FORMAT(2, 0);
-
 /* The cursor's place, to rewind to any number of times. It needs no release. O(1). */
 ARENA_API ArenaMark arena_mark(Arena *arena);
 
 /* Frees everything allocated since mark, and keeps the memory for reuse. Marks beyond it die.
    A mark from another arena, from before a reset, past the cursor, or that a rewind has passed is
-   reported and ignored; MARKS has the exceptions. O(blocks passed). */
+   reported and ignored: see MARKS. O(blocks passed). */
 ARENA_API void arena_rewind(Arena *arena, ArenaMark mark);
 
 /* Frees everything and kills every mark, and keeps the memory for reuse. O(blocks). */
@@ -601,10 +528,23 @@ ARENA_API void arena_trim(Arena *arena, size_t keep);
 /* O(1). */
 ARENA_API ArenaStats arena_stats(const Arena *arena);
 
+/* ---- Copies, strings, and an arena as a hook ------------------------------------------------- */
+
+/* Copies: of size bytes, of a string, and of at most max bytes of one, with a 0 added. NULL if
+   there is no room or the source is NULL. arena_memdup accepts a NULL source of size 0. */
+ARENA__LAYER void *arena_memdup(Arena *arena, const void *bytes, size_t size, size_t align);
+ARENA__LAYER char *arena_strdup(Arena *arena, const char *text);
+ARENA__LAYER char *arena_strndup(Arena *arena, const char *text, size_t max);
+
+/* A formatted string of any length. NULL if there is no room or vsnprintf fails. */
+ARENA__LAYER char *arena_printf(Arena *arena, const char *format, ...) ARENA__FORMAT(2, 3);
+ARENA__LAYER char *arena_vprintf(Arena *arena, const char *format, va_list args)
+    ARENA__FORMAT(2, 0);
+
 /* An ArenaAllocFn whose user is the Arena. It resizes as arena_realloc does. A free makes room
    only if it is of the last allocation. */
-ARENA_API void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size,
-                                size_t align);
+ARENA__LAYER void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size,
+                                   size_t align);
 
 /* ---- Scratch and frame arenas ---------------------------------------------------------------- */
 
@@ -615,22 +555,22 @@ typedef struct ArenaFrames ArenaFrames;
 
 /* Optional: a zeroed ArenaScratch works. The desc is for each of the two arenas, but they share
    its buffer in halves, and their names end in [0] and [1]. Fails as arena_init does. */
-ARENA_API bool arena_scratch_init(ArenaScratch *scratch, const ArenaDesc *desc);
-ARENA_API void arena_scratch_destroy(ArenaScratch *scratch);
+ARENA__LAYER bool arena_scratch_init(ArenaScratch *scratch, const ArenaDesc *desc);
+ARENA__LAYER void arena_scratch_destroy(ArenaScratch *scratch);
 
 /* Lends mark.arena until arena_scratch_end frees what was allocated in it. That is never the arena
    `result`; pass NULL if you have none. Pairs nest, and cost what a mark and a rewind do. */
-ARENA_API ArenaMark arena_scratch_begin(ArenaScratch *scratch, const Arena *result);
-ARENA_API void arena_scratch_end(ArenaMark mark);
+ARENA__LAYER ArenaMark arena_scratch_begin(ArenaScratch *scratch, const Arena *result);
+ARENA__LAYER void arena_scratch_end(ArenaMark mark);
 
 /* Sets up count arenas, as arena_scratch_init does two. A count of 0 means 2, as does a zeroed
    ArenaFrames; one above ARENA_MAX_FRAMES is refused. */
-ARENA_API bool arena_frames_init(ArenaFrames *frames, size_t count, const ArenaDesc *desc);
-ARENA_API void arena_frames_destroy(ArenaFrames *frames);
+ARENA__LAYER bool arena_frames_init(ArenaFrames *frames, size_t count, const ArenaDesc *desc);
+ARENA__LAYER void arena_frames_destroy(ArenaFrames *frames);
 
 /* Starts a frame: resets the arena that was current count calls ago, and makes it current. */
-ARENA_API Arena *arena_frames_next(ArenaFrames *frames);
-ARENA_API Arena *arena_frames_current(ArenaFrames *frames);
+ARENA__LAYER Arena *arena_frames_next(ArenaFrames *frames);
+ARENA__LAYER Arena *arena_frames_current(ArenaFrames *frames);
 
 /* ---- Offsets and saves ----------------------------------------------------------------------- */
 
@@ -638,7 +578,7 @@ typedef uint32_t ArenaOffset; /* the distance from the arena's start, plus 1; 0 
 
 /* The offset of ptr, or 0 for NULL. Also 0, and reported, if the arena is chained, or ptr is
    outside its used bytes or too far in for 32 bits. O(1). */
-ARENA_API ArenaOffset arena_offset(const Arena *arena, const void *ptr);
+ARENA__LAYER ArenaOffset arena_offset(const Arena *arena, const void *ptr);
 
 /* The size bytes at offset. NULL unless all of them are in use and the first is aligned, so an
    offset from a file is safe to follow. O(1). */
@@ -649,12 +589,12 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 
 /* Returns the bytes that a save needs, and writes it to out if size is enough. root is what
    arena_load will return. 0, and reported, if root is null or invalid or the arena too large. */
-ARENA_API size_t arena_save(const Arena *arena, ArenaOffset root, void *out, size_t size);
+ARENA__LAYER size_t arena_save(const Arena *arena, ArenaOffset root, void *out, size_t size);
 
 /* Copies a save into an empty fixed or virtual arena, as one allocation, and returns its root.
    Keeping the alignment takes up to 63 more bytes. 0 if there is no room; also reported if the
-   arena is unfit, or the save is of another version or not of exactly size bytes. */
-ARENA_API ArenaOffset arena_load(Arena *arena, const void *in, size_t size);
+   arena is unfit, or the save is damaged, of an unknown version or not of exactly size bytes. */
+ARENA__LAYER ArenaOffset arena_load(Arena *arena, const void *in, size_t size);
 
 /* ---- Debugging ------------------------------------------------------------------------------- */
 
@@ -667,19 +607,19 @@ typedef struct ArenaCheckpoint {
 
 /* Walks the guards and the freed memory, logs what is wrong, and is true if nothing is. Always
    true without desc.debug. O(allocations + freed bytes). */
-ARENA_API bool arena_check(Arena *arena);
+ARENA__LAYER bool arena_check(Arena *arena);
 
 /* The present moment, under a name that reports will show. O(1). */
-ARENA_API ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name);
+ARENA__LAYER ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name);
 
 /* Counts what was allocated since the checkpoint and is still live, and logs the first ten, then
    totals per site. A zeroed checkpoint means the start; so does another arena's, which is reported.
    Without desc.debug it logs that it needs it, and returns 1 unless the arena is empty.
    O(allocations), for each 64 sites. */
-ARENA_API size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since);
+ARENA__LAYER size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since);
 
 /* Runs ARENA_BREAK() inside the allocation with that serial; 0: none. Needs desc.debug. */
-ARENA_API void arena_break_on(Arena *arena, uint64_t serial);
+ARENA__LAYER void arena_break_on(Arena *arena, uint64_t serial);
 
 /* Each is its namesake, with the file and line to report. ARENA_DEBUG makes the plain calls use
    these. An arena and a recorder copy file; a trace hook of your own gets it as it is. */
@@ -689,19 +629,19 @@ ARENA__INLINE void *arena_calloc_at(Arena *arena, size_t count, size_t size, siz
                                     const char *file, int line);
 ARENA_API void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size,
                                  size_t align, const char *file, int line);
-ARENA_API void *arena_memdup_at(Arena *arena, const void *bytes, size_t size, size_t align,
-                                const char *file, int line);
-ARENA_API char *arena_strdup_at(Arena *arena, const char *text, const char *file, int line);
-ARENA_API char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *file,
-                                 int line);
-ARENA_API char *arena_printf_at(Arena *arena, const char *file, int line, const char *format, ...)
-    ARENA__FORMAT(4, 5);
-ARENA_API char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *format,
-                                 va_list args) ARENA__FORMAT(4, 0);
+ARENA__LAYER void *arena_memdup_at(Arena *arena, const void *bytes, size_t size, size_t align,
+                                   const char *file, int line);
+ARENA__LAYER char *arena_strdup_at(Arena *arena, const char *text, const char *file, int line);
+ARENA__LAYER char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *file,
+                                    int line);
+ARENA__LAYER char *arena_printf_at(Arena *arena, const char *file, int line, const char *format,
+                                   ...) ARENA__FORMAT(4, 5);
+ARENA__LAYER char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *format,
+                                    va_list args) ARENA__FORMAT(4, 0);
 ARENA_API void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line);
 ARENA_API void arena_reset_at(Arena *arena, const char *file, int line);
-ARENA_API void arena_scratch_end_at(ArenaMark mark, const char *file, int line);
-ARENA_API Arena *arena_frames_next_at(ArenaFrames *frames, const char *file, int line);
+ARENA__LAYER void arena_scratch_end_at(ArenaMark mark, const char *file, int line);
+ARENA__LAYER Arena *arena_frames_next_at(ArenaFrames *frames, const char *file, int line);
 
 /* ---- The recorder ---------------------------------------------------------------------------- */
 
@@ -729,59 +669,84 @@ typedef struct ArenaRecorderDesc {
 
 #ifndef ARENA_NO_RECORDER
 /* The bytes that a recorder with this desc needs; 0 if the desc is past a limit. */
-ARENA_API size_t arena_recorder_buffer_size(const ArenaRecorderDesc *desc);
+ARENA__LAYER size_t arena_recorder_buffer_size(const ArenaRecorderDesc *desc);
 
 /* Fails if memory runs out, or the desc is past a limit or contradicts itself, which is logged.
    A zeroed, failed or destroyed recorder ignores events and has nothing to write. O(capacity). */
-ARENA_API bool arena_recorder_init(ArenaRecorder *recorder, const ArenaRecorderDesc *desc);
-ARENA_API void arena_recorder_destroy(ArenaRecorder *recorder);
+ARENA__LAYER bool arena_recorder_init(ArenaRecorder *recorder, const ArenaRecorderDesc *desc);
+ARENA__LAYER void arena_recorder_destroy(ArenaRecorder *recorder);
 
 /* An ArenaTraceFn whose user is the ArenaRecorder. Call it yourself for foreign memory, such as a
    GPU's. It copies owner and file, and ignores an unknown event. O(1); a new owner searches the
    others, and takes the place of one that holds nothing if there is no other room. */
-ARENA_API void arena_recorder_trace(void *user, int event, const char *owner, const void *ptr,
-                                    size_t size, size_t align, const char *file, int line);
+ARENA__LAYER void arena_recorder_trace(void *user, int event, const char *owner, const void *ptr,
+                                       size_t size, size_t align, const char *file, int line);
 
 /* An AssetSpanFn whose user is the ArenaRecorder: a step that took seconds has just ended on this
    thread. It copies step, and the last 63 bytes of name. Spans share the ring with the records, and
    go into the Chrome trace; version 1 of the JSON leaves them out. O(1). */
-ARENA_API void arena_recorder_span(void *user, const char *step, const char *name, double seconds,
-                                   size_t bytes);
+ARENA__LAYER void arena_recorder_span(void *user, const char *step, const char *name,
+                                      double seconds, size_t bytes);
 
 /* Sets the frame number of the records to come. */
-ARENA_API void arena_recorder_frame(ArenaRecorder *recorder, uint64_t frame);
+ARENA__LAYER void arena_recorder_frame(ArenaRecorder *recorder, uint64_t frame);
 
 /* While paused, the ring keeps its records and only the totals move. Pause in a crash handler, so
    that other threads do not overwrite what led to the crash. */
-ARENA_API void arena_recorder_pause(ArenaRecorder *recorder, bool paused);
+ARENA__LAYER void arena_recorder_pause(ArenaRecorder *recorder, bool paused);
 
 /* Write JSON, or a Chrome trace with a memory counter per owner; false if write failed or the
    recorder is not set up. They call nothing but write, memcpy and the like. A record that another
    thread is storing, or overwrites first, is left out whole. O(capacity). */
-ARENA_API bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write, void *user);
-ARENA_API bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write,
-                                           void *user);
+ARENA__LAYER bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write,
+                                            void *user);
+ARENA__LAYER bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write,
+                                              void *user);
 #endif
 
 /* ---- Other languages ------------------------------------------------------------------------- */
 
 /* The size of a public struct by its name, such as "ArenaDesc"; 0 for NULL or an unknown name.
    Memory from malloc is aligned enough for each. */
-ARENA_API size_t arena_sizeof(const char *type);
+ARENA__LAYER size_t arena_sizeof(const char *type);
 
 /* ---- Private: data structures ---------------------------------------------------------------- */
 
 /* A run of memory. In a chained arena this header starts each block.
 
-   [ header ][ used      | freed, and watched by the debug layer | never used ]
-             start       top                                     high         end */
+   [ header ][ used      | free           ]
+             start       cursor           end
+
+   A position is a count of bytes in use, so it names a place in any kind of arena. A block that
+   the cursor has left is used up to the position at which the following one starts. */
 typedef struct Arena__Block {
     struct Arena__Block *next; /* the one before it in the chain, or the next spare */
     char *start, *end;
-    char *top; /* where the cursor left it; the current block has the cursor instead */
-    char *high;
     size_t position; /* the bytes in use before start */
+    char *high;      /* for the debug layer: the end of all that was ever used */
+    bool mapped;     /* for the layer of pages: it is not malloc's or a hook's */
 } Arena__Block;
+
+/* A cut records a rewind or reset. It killed every older mark that is above its position. Epochs
+   number the rewinds, which tells older from newer. A list of cuts rises in both fields. */
+#define ARENA__CUTS 8
+typedef struct Arena__Cut {
+    uint64_t epoch;
+    size_t position;
+} Arena__Cut;
+
+/* The place in the user's code that made a call. file is NULL if that is unknown. */
+typedef struct Arena__Site {
+    const char *file;
+    int line;
+} Arena__Site;
+
+/* Who speaks in a log line. It holds copies, since a string may belong to an unloaded library. */
+typedef struct Arena__Reporter {
+    ArenaLogFn *log;
+    void *log_user;
+    char name[64];
+} Arena__Reporter;
 
 /* What the debug layer knows about one allocation. */
 typedef struct Arena__Record {
@@ -804,13 +769,6 @@ typedef struct Arena__Entry {
     bool reported; /* damage after the record has been logged */
 } Arena__Entry;
 
-/* Who speaks in a log line. It holds copies, since a string may belong to an unloaded library. */
-typedef struct Arena__Reporter {
-    ArenaLogFn *log;
-    void *log_user;
-    char kind[16], name[64];
-} Arena__Reporter;
-
 /* Copies of the file names that debug records refer to, end to end, each with its 0. */
 typedef struct Arena__Files {
     char *grown; /* takes over from first when that is full */
@@ -819,35 +777,40 @@ typedef struct Arena__Files {
     char first[512];
 } Arena__Files;
 
-/* A cut records a rewind or reset. It killed every older mark that is above its position. Epochs
-   number the rewinds, which tells older from newer. A list of cuts rises in both fields. */
-#define ARENA__CUTS 8
-typedef struct Arena__Cut {
-    uint64_t epoch;
-    size_t position;
-} Arena__Cut;
+/* What the debug layer keeps for one arena. */
+typedef struct Arena__Debug {
+    uint64_t serial, break_serial;
+    Arena__Entry reused; /* the last freed allocation whose record was overwritten */
+    Arena__Files files;
+    Arena__Cut *grown_cuts; /* takes over from first_cuts when that is full */
+    size_t cut_count, grown_size;
+    Arena__Cut first_cuts[3 * ARENA__CUTS];
+} Arena__Debug;
 
-/* A position is a count of bytes in use, so it names a place in any kind of arena.
-   start <= cursor <= end of the current block, and floor <= the cursor's position. */
+typedef struct Arena__Offsets {
+    char *origin;  /* what they count from; NULL in a chained arena */
+    size_t loaded; /* the bytes at origin that came from a save */
+} Arena__Offsets;
+
+/* start <= cursor <= end of the current block, and floor <= the cursor's position. */
 struct Arena {
     char *cursor;
     char *fast_end;      /* the current block's end, or NULL to keep calls off the inline path */
-    char *origin;        /* what offsets count from; NULL in a chained arena */
     Arena__Block *block; /* the newest of the chain; if NULL, region is the current block */
-    Arena__Block *spare;
+    Arena__Block *spare; /* emptied blocks, for reuse */
     Arena__Block region; /* all of a fixed or virtual arena; empty in a chained one */
     size_t capacity;
     size_t peak;  /* brought up to date whenever the cursor moves back */
     size_t floor; /* the latest mark or rewind; what is below is never grown or freed in place */
-    uint64_t epoch, reset_epoch; /* rewinds and resets: so far, and up to the latest reset */
+    uint64_t epoch, reset_epoch; /* the number of the latest rewind or reset, and of that reset */
     Arena__Cut cuts[ARENA__CUTS];
     size_t cut_count;
-    uint64_t serial, break_serial;
-    Arena__Entry reused; /* the last freed allocation whose record was overwritten */
-    size_t loaded;       /* the bytes at origin that came from a save */
     ArenaDesc desc;
     Arena__Reporter reporter;
-    Arena__Files files;
+    bool watched; /* a layer must see every allocation */
+
+    Arena__Offsets offsets;
+    Arena__Debug debug;
 };
 
 struct ArenaScratch {
@@ -869,7 +832,10 @@ struct ArenaRecorder {
 };
 
 #define ARENA__DEFAULT_ALIGN ((size_t)16)
-#define ARENA__SMALL ((size_t)1 << 16)
+#define ARENA__SMALL ((size_t)1 << 16) /* what the inline path takes */
+#define ARENA__MAX_SIZE (SIZE_MAX / 2) /* leaves room to add headers and slack without overflow */
+#define ARENA__FIRST_BLOCK ((size_t)64 * 1024)
+#define ARENA__HEADER ((sizeof(Arena__Block) + 15) / 16 * 16)
 
 ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file,
                                   int line);
@@ -885,6 +851,8 @@ ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const
 #if (defined(ARENA__IN_EVERY_FILE) || defined(ARENA_IMPLEMENTATION)) && !defined(ARENA__INLINED)
 #define ARENA__INLINED
 
+/* arena__push is the plain way to allocate. This is its short cut, for a small request that fits in
+   the current block. */
 ARENA__INLINE void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
                                    int line)
 {
@@ -922,7 +890,8 @@ ARENA__INLINE void *(arena_calloc)(Arena *arena, size_t count, size_t size, size
 
 ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t size, size_t align)
 {
-    uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1, origin = (uintptr_t)arena->origin;
+    uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1;
+    uintptr_t origin = (uintptr_t)arena->offsets.origin;
     size_t distance = (size_t)offset - 1, used = (uintptr_t)arena->cursor - origin;
     if (!origin || distance > used || size > used - distance) return NULL;
     if ((align & mask) || ((origin + distance) & mask)) return NULL;
@@ -930,11 +899,12 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
         /* The debug layer's guards count as used, so an offset that is a little too large could
            pass the test above. Refuse the two guards that mark an end: the one at the cursor, and
            the one after a loaded save. Only a load moves origin away from the region's start. */
-        bool past_save = arena->origin != arena->region.start && distance + size > arena->loaded;
+        size_t loaded = arena->offsets.loaded;
+        bool past_save = arena->offsets.origin != arena->region.start && distance + size > loaded;
         if (used > 0 && used - distance - size < ARENA__GUARD) return NULL;
-        if (past_save && distance < arena->loaded + ARENA__GUARD + ARENA__FRONT) return NULL;
+        if (past_save && distance < loaded + ARENA__GUARD + ARENA__FRONT) return NULL;
     }
-    return arena->origin + distance;
+    return arena->offsets.origin + distance;
 }
 #endif /* ARENA__INLINED */
 
@@ -956,78 +926,640 @@ ARENA__INLINE void *arena_pointer(const Arena *arena, ArenaOffset offset, size_t
 #if defined(ARENA_IMPLEMENTATION) && !defined(ARENA__IMPLEMENTED)
 #define ARENA__IMPLEMENTED
 
-/* The core      Allocating; freeing; setting up. Read these 340 lines, and you know the arena.
-   The layers    Resizing; strings; scratch and frame arenas; offsets and saves; calls without a
-                 site; the debug layer; the recorder.
-   Plumbing      Names and messages; arithmetic; memory from the system; sanitizers. */
-
 #include <stdio.h>
 #include <stdlib.h>
+
+static const Arena__Site arena__nowhere = {NULL, 0};
+
+/* With AddressSanitizer, all that is not allocated is poisoned. Without it, these do nothing. */
+#if defined(__SANITIZE_ADDRESS__) || ARENA__HAS(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define ARENA__ASAN 1
+#define ARENA__POISON(at, size) __asan_poison_memory_region(at, size)
+#define ARENA__UNPOISON(at, size) __asan_unpoison_memory_region(at, size)
+#else
+#define ARENA__ASAN 0
+#define ARENA__POISON(at, size) ((void)0)
+#define ARENA__UNPOISON(at, size) ((void)0)
+#endif
+
+static size_t arena__min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t arena__max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t arena__distance(const void *from, const void *to)
+{
+    return (uintptr_t)to - (uintptr_t)from;
+}
+
+static bool arena__next_block(Arena *arena, size_t size);
+static void arena__copy_text(char *to, size_t size, const char *text);
+ARENA__FORMAT(3, 4) /* always returns false, so that a refusal is `return arena__log(...)` */
+static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...);
+
+/* The core's only calls to layers. Their stand-ins, after the core, say what each is for. */
+static const char *arena__init_layers(Arena *arena);
+static void arena__destroy_layers(Arena *arena);
+static Arena__Block *arena__acquire_block(Arena *arena, size_t size);
+static void arena__release_block(Arena *arena, Arena__Block *block);
+static bool arena__commit(Arena *arena, size_t more, size_t keep);
+static char *arena__watched_push(Arena *arena, size_t size, size_t align, Arena__Site site);
+static char *arena__watched_resize(Arena *arena, char *data, size_t old_size, size_t new_size,
+                                   size_t align, Arena__Site site);
+static void arena__watched_rewind(Arena *arena, ArenaMark mark, Arena__Site site);
+
+/* ---- The core: setting up -------------------------------------------------------------------- */
+
+/* The cursor is always in this block: the newest of a chain, or else the arena's one region. */
+static Arena__Block *arena__current(Arena *arena)
+{
+    return arena->block ? arena->block : &arena->region;
+}
+
+/* The cursor's position, which is the count of bytes in use. */
+static size_t arena__used(const Arena *arena)
+{
+    const Arena__Block *block = arena->block ? arena->block : &arena->region;
+    return block->position + arena__distance(block->start, arena->cursor);
+}
+
+/* The inline path allocates only below fast_end. So to whatever must see every allocation, the
+   block is made to look full, and that path needs no test for it. The same goes for a block at the
+   very top of the address space, where even a small request could overflow. */
+static void arena__set_fast_end(Arena *arena)
+{
+    char *end = arena__current(arena)->end;
+    bool too_high = (uintptr_t)end > UINTPTR_MAX - 2 * ARENA__SMALL;
+    arena->fast_end = ARENA__ASAN || arena->watched || too_high ? NULL : end;
+}
+
+static const char *arena__desc_fault(const ArenaDesc *desc)
+{
+    bool contiguous = desc->buffer || desc->reserve;
+    if (desc->buffer && !desc->buffer_size) return "desc.buffer needs desc.buffer_size";
+    if (desc->buffer_size && !desc->buffer) return "desc.buffer_size needs desc.buffer";
+    if (contiguous && desc->block_size) return "desc.block_size is only for a chained arena";
+    if (contiguous && desc->limit) return "desc.limit is only for a chained arena";
+    if (desc->limit && desc->block_size > desc->limit) return "desc.block_size is above desc.limit";
+    if (desc->buffer_size > ARENA__MAX_SIZE) return "desc.buffer_size is too large";
+    if (desc->block_size > ARENA__MAX_SIZE) return "desc.block_size is too large";
+    return NULL;
+}
+
+/* A zeroed arena is a chained one with no block yet, so only a buffer needs any work. */
+bool arena_init(Arena *arena, const ArenaDesc *desc)
+{
+    memset(arena, 0, sizeof *arena);
+    if (desc) arena->desc = *desc;
+    desc = &arena->desc;
+    Arena__Reporter reporter = {desc->log, desc->log_user, "arena"};
+    if (desc->name && *desc->name)
+        arena__copy_text(reporter.name, sizeof reporter.name, desc->name);
+    arena->reporter = reporter;
+    arena->desc.name = NULL; /* only the copy is sure to last */
+    arena->cursor = arena->region.start = (char *)desc->buffer;
+    arena->capacity = desc->buffer_size;
+
+    const char *fault = arena__desc_fault(desc);
+    if (!fault) fault = arena__init_layers(arena);
+    if (fault) {
+        arena__log(&arena->reporter, arena__nowhere, "%s", fault);
+        memset(arena, 0, sizeof *arena);
+        return false;
+    }
+    if (arena->cursor) arena->region.end = arena->cursor + arena->capacity;
+    ARENA__POISON(arena->cursor, arena->capacity);
+    arena__set_fast_end(arena);
+    return true;
+}
+
+/* ---- The core: allocating -------------------------------------------------------------------- */
+
+/* True if the current block has size bytes after the cursor, or can grow to have them. */
+static bool arena__has_room(Arena *arena, size_t size)
+{
+    if (!arena->cursor) return false;
+    return size <= arena__distance(arena->cursor, arena__current(arena)->end) ||
+           arena__commit(arena, size, 0);
+}
+
+/* The bytes from the cursor to the next multiple of align. */
+static size_t arena__padding(const Arena *arena, size_t align)
+{
+    return (0 - (uintptr_t)arena->cursor) & (align - 1);
+}
+
+/* Allocates: makes room, pads to the alignment, and moves the cursor past the data. */
+static char *arena__push(Arena *arena, size_t size, size_t align)
+{
+    size_t worst_padding = align - 1; /* a new block may be at any address */
+    if (!arena__has_room(arena, arena__padding(arena, align) + size) &&
+        !arena__next_block(arena, worst_padding + size))
+        return NULL;
+    char *data = arena->cursor + arena__padding(arena, align);
+    arena->cursor = data + size;
+    ARENA__UNPOISON(data, size);
+    return data;
+}
+
+/* Replaces an alignment of 0, and refuses a request that no arena could meet. */
+static bool arena__check_request(const Arena *arena, size_t size, size_t *align, Arena__Site site)
+{
+    if (*align & (*align - 1))
+        return arena__log(&arena->reporter, site, "alignment %llu is no power of two",
+                          ARENA__NUMBER(*align));
+    if (!*align) *align = ARENA__DEFAULT_ALIGN;
+    return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
+}
+
+/* What the inline path, arena_alloc_at, leaves. For each arena__watched_X, read arena__X. */
+void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    if (!arena__check_request(arena, size, &align, site)) return NULL;
+    return arena__watched_push(arena, size, align, site);
+}
+
+/* ---- The core: the chain of blocks ----------------------------------------------------------- */
+
+/* Frees from to, in the current block, up to the cursor. The peak can be lost only here, so
+   allocating need not track it. */
+static void arena__move_back(Arena *arena, char *to)
+{
+    arena->peak = arena__max(arena->peak, arena__used(arena));
+    ARENA__POISON(to, arena__distance(to, arena->cursor));
+    arena->cursor = to;
+}
+
+/* Makes the newest block a spare, and puts the cursor back where it left the one before. Spares are
+   a stack, so they come back in the same order, and a frame like the last one allocates nothing. */
+static void arena__pop_block(Arena *arena)
+{
+    Arena__Block *block = arena->block, *before = block->next;
+    arena__move_back(arena, block->start);
+    arena->cursor = before ? before->start + (block->position - before->position) : NULL;
+    arena->block = before;
+    block->next = arena->spare;
+    arena->spare = block;
+    arena__set_fast_end(arena);
+}
+
+static size_t arena__chain_size(const Arena *arena)
+{
+    size_t size = 0;
+    for (const Arena__Block *block = arena->block; block; block = block->next)
+        size += arena__distance(block, block->end);
+    return size;
+}
+
+/* A block of at least need bytes, header included. NULL if the limit or the allocator refuses. */
+static Arena__Block *arena__new_block(Arena *arena, size_t need)
+{
+    /* Under a limit, the spares make way, since each of them has proved too small. */
+    size_t limit = arena__min(arena->desc.limit ? arena->desc.limit : SIZE_MAX, ARENA__MAX_SIZE);
+    if (need > limit - arena->capacity) {
+        if (need > limit - arena__chain_size(arena)) return NULL;
+        arena_trim(arena, limit - need);
+    }
+
+    /* Adding a quarter makes growth geometric: a large arena has few blocks to search or reset,
+       and a buffer that keeps growing is copied O(log n) times. */
+    size_t size = arena->desc.block_size;
+    if (!size) size = arena__max(ARENA__FIRST_BLOCK, arena->capacity / 4);
+    size = arena__min(need <= size ? size : need + need / 4, limit - arena->capacity);
+    Arena__Block *block = arena__acquire_block(arena, size);
+    if (!block) return NULL;
+    block->start = (char *)block + ARENA__HEADER;
+    block->end = (char *)block + size;
+    ARENA__POISON(block->start, size - ARENA__HEADER);
+    arena->capacity += size;
+    return block;
+}
+
+/* Moves a chained arena's cursor to a block with room for size bytes: a spare, or a new one. */
+static bool arena__next_block(Arena *arena, size_t size)
+{
+    if (arena->region.start) return false; /* not chained */
+    if (arena->block && arena->cursor == arena->block->start) arena__pop_block(arena); /* empty */
+
+    Arena__Block **link = &arena->spare, *block;
+    while ((block = *link) != NULL && arena__distance(block->start, block->end) < size)
+        link = &block->next;
+    if (block) *link = block->next;
+    else block = arena__new_block(arena, ARENA__HEADER + size);
+    if (!block) return false;
+
+    /* Positions go on from where the cursor leaves the old block, whose rest stays unused. */
+    block->position = arena__used(arena);
+    block->next = arena->block;
+    arena->block = block;
+    arena->cursor = block->start;
+    arena__set_fast_end(arena);
+    return true;
+}
+
+/* ---- The core: resizing ---------------------------------------------------------------------- */
+
+/* True if all size bytes at ptr are in use. Otherwise reports the call, "free" or "realloc". */
+static bool arena__verify(Arena *arena, const char *call, char *ptr, size_t size, Arena__Site site)
+{
+    size_t top = arena__used(arena);
+    for (const Arena__Block *block = arena__current(arena); block; block = block->next) {
+        size_t used = top - block->position, before = arena__distance(block->start, ptr);
+        if (before <= used && size <= used - before) return true;
+        top = block->position;
+    }
+    /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
+    return !size || arena__log(&arena->reporter, site, "%s of foreign pointer 0x%llx", call,
+                               ARENA__ADDRESS(ptr));
+}
+
+/* True if the cursor may follow this allocation: it ends there, and no mark lies past its start. */
+static bool arena__is_last(Arena *arena, const char *data, size_t size)
+{
+    return arena__distance(data, arena->cursor) == size &&
+           size <= arena__distance(arena__current(arena)->start, arena->cursor) &&
+           arena__used(arena) - size >= arena->floor;
+}
+
+/* Any allocation can shrink where it is, but only the last has room to grow there. */
+static char *arena__resize(Arena *arena, char *data, size_t old_size, size_t new_size, size_t align,
+                           Arena__Site site)
+{
+    if (!arena__verify(arena, "realloc", data, old_size, site)) return NULL;
+    bool last = arena__is_last(arena, data, old_size), aligned = !((uintptr_t)data & (align - 1));
+    if (aligned && new_size <= old_size) {
+        if (last) arena__move_back(arena, data + new_size);
+        ARENA__POISON(data + new_size, old_size - new_size);
+        return data;
+    }
+    if (aligned && last && arena__has_room(arena, new_size - old_size)) {
+        arena->cursor = data + new_size;
+        ARENA__UNPOISON(data + old_size, new_size - old_size);
+        return data;
+    }
+    char *copy = arena__push(arena, new_size, align);
+    return copy ? (char *)memcpy(copy, data, arena__min(old_size, new_size)) : NULL;
+}
+
+void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align,
+                       const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
+    if (!arena__check_request(arena, new_size, &align, site)) return NULL;
+    return arena__watched_resize(arena, (char *)ptr, old_size, new_size, align, site);
+}
+
+/* ---- The core: marks, freeing, and giving memory back ---------------------------------------- */
+
+ArenaMark arena_mark(Arena *arena)
+{
+    ArenaMark mark = {arena, arena__used(arena), arena->epoch};
+    arena->floor = mark.position;
+    return mark;
+}
+
+/* Moves the cursor back to a position. The first block stays, to keep the next call inline. */
+static void arena__pop_to(Arena *arena, size_t position)
+{
+    while (arena->block && arena->block->next && arena->block->position >= position)
+        arena__pop_block(arena);
+    const Arena__Block *block = arena__current(arena);
+    if (arena->cursor) arena__move_back(arena, block->start + (position - block->position));
+}
+
+/* Frees everything from a position on, and records the cut, by which a later rewind knows the marks
+   that died here. Earlier cuts at or above it can go, since it kills all that they did. If the list
+   is still full, it forgets its highest cut, which killed the fewest marks. */
+static void arena__rewind(Arena *arena, size_t position)
+{
+    arena__pop_to(arena, position);
+    arena->floor = position;
+    size_t at = arena->cut_count;
+    while (at > 0 && arena->cuts[at - 1].position >= position) at--;
+    if (at == ARENA__CUTS) at--;
+    arena->cuts[at].epoch = ++arena->epoch;
+    arena->cuts[at].position = position;
+    arena->cut_count = at + 1;
+}
+
+/* A dead mark may lie in the middle of a newer allocation, so it must not be followed. */
+void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    const char *fault = NULL;
+    if (mark.arena != arena) fault = "of another arena";
+    else if (mark.epoch > arena->epoch) fault = "from before a destroy";
+    else if (mark.epoch < arena->reset_epoch) fault = "from before a reset or a destroy";
+    else if (mark.position > arena__used(arena)) fault = "past the cursor";
+    for (size_t i = arena->cut_count; !fault && i-- > 0 && arena->cuts[i].epoch > mark.epoch;)
+        if (arena->cuts[i].position < mark.position) fault = "that a rewind passed";
+
+    if (fault) arena__log(&arena->reporter, site, "rewind to a mark %s", fault);
+    else arena__watched_rewind(arena, mark, site);
+}
+
+void arena_reset_at(Arena *arena, const char *file, int line)
+{
+    Arena__Site site = {file, line};
+    ArenaMark start = {arena, 0, arena->epoch};
+    arena__watched_rewind(arena, start, site);
+    arena->reset_epoch = arena->epoch; /* so that even a mark at the start dies */
+}
+
+void arena_trim(Arena *arena, size_t keep)
+{
+    if (keep >= arena->capacity) return;
+    arena__commit(arena, 0, keep);
+    if (arena->region.start) return; /* the rest is for a chained arena */
+    if (arena->block && arena->cursor == arena->block->start) arena__pop_block(arena); /* empty */
+
+    /* Keep the spares that will be needed first, as far as the capacity stays within keep. */
+    arena->capacity = arena__chain_size(arena);
+    for (Arena__Block **link = &arena->spare, *block; (block = *link) != NULL;) {
+        size_t size = arena__distance(block, block->end);
+        if (arena->capacity + size <= keep) {
+            arena->capacity += size;
+            link = &block->next;
+        } else {
+            *link = block->next;
+            ARENA__UNPOISON(block, size);
+            arena__release_block(arena, block);
+        }
+    }
+}
+
+void arena_destroy(Arena *arena)
+{
+    arena_reset_at(arena, NULL, 0);
+    arena_trim(arena, 0);
+    arena__destroy_layers(arena);
+    ARENA__UNPOISON(arena->desc.buffer, arena->desc.buffer_size);
+    memset(arena, 0, sizeof *arena);
+}
+
+ArenaStats arena_stats(const Arena *arena)
+{
+    size_t used = arena__used(arena);
+    ArenaStats stats = {used, arena__max(arena->peak, used), arena->capacity};
+    return stats;
+}
+
+/* The calls without a site. The parentheses keep ARENA_DEBUG's macros off these names. */
+void *(arena_realloc)(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align)
+{
+    return arena_realloc_at(arena, ptr, old_size, new_size, align, NULL, 0);
+}
+
+void(arena_rewind)(Arena *arena, ArenaMark mark)
+{
+    arena_rewind_at(arena, mark, NULL, 0);
+}
+
+void(arena_reset)(Arena *arena)
+{
+    arena_reset_at(arena, NULL, 0);
+}
+
+/* ---- Under the core: names and messages ------------------------------------------------------ */
+
+/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
+static void arena__copy_text(char *to, size_t size, const char *text)
+{
+    size_t length = 0;
+    for (; text[length] && length < size - 1; length++) {
+        unsigned char unit = (unsigned char)text[length];
+        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
+    }
+    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
+    to[length] = 0;
+}
+
+/* The last whole UTF-8 characters of a path that fit in max bytes. */
+static const char *arena__tail(const char *path, size_t max)
+{
+    size_t length = strlen(path);
+    if (length <= max) return path;
+    for (path += length - max; (*path & 0xC0) == 0x80;) path++;
+    return path;
+}
+
+/* Logs one line, and returns false for the caller to pass on. A zeroed reporter works too. */
+static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...)
+{
+    char line[1200];
+    int at = 0;
+    if (site.file) at = snprintf(line, 288, "%.255s(%d): ", arena__tail(site.file, 255), site.line);
+    at += snprintf(line + at, 80, "arena \"%s\": ", *reporter->name ? reporter->name : "arena");
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line + at, sizeof line - (size_t)at, format, args);
+    va_end(args);
+    arena__copy_text(line, sizeof line - 1, line);
+    if (!reporter->log) memcpy(line + strlen(line), "\n", 2); /* fprintf can take 10 KiB of stack */
+    if (!reporter->log) fputs(line, stderr);
+    else reporter->log(reporter->log_user, line);
+    return false;
+}
+
+#ifdef ARENA_MINIMAL
+/* The stand-ins for the layers. This one sets up what the desc asks of them, or says why not. */
+static const char *arena__init_layers(Arena *arena)
+{
+    arena->desc.debug = false;
+    if (arena->desc.reserve) return "desc.reserve needs a build without ARENA_MINIMAL";
+    if (arena->desc.trace) return "desc.trace needs a build without ARENA_MINIMAL";
+    return NULL;
+}
+
+static void arena__destroy_layers(Arena *arena)
+{
+    (void)arena;
+}
+
+/* Gets and gives back the memory of a block, header included. */
+static Arena__Block *arena__acquire_block(Arena *arena, size_t size)
+{
+    if (!arena->desc.alloc) return (Arena__Block *)malloc(size);
+    return (Arena__Block *)arena->desc.alloc(arena->desc.alloc_user, NULL, 0, size, 0);
+}
+
+static void arena__release_block(Arena *arena, Arena__Block *block)
+{
+    if (!arena->desc.alloc) free(block);
+    else arena->desc.alloc(arena->desc.alloc_user, block, arena__distance(block, block->end), 0, 0);
+}
+
+/* Grows or shrinks the region of a virtual arena. No other kind can do that. */
+static bool arena__commit(Arena *arena, size_t more, size_t keep)
+{
+    return (void)arena, (void)more, (void)keep, false;
+}
+
+/* The full build wraps these three in debugging and tracing. */
+static char *arena__watched_push(Arena *arena, size_t size, size_t align, Arena__Site site)
+{
+    return (void)site, arena__push(arena, size, align);
+}
+
+static char *arena__watched_resize(Arena *arena, char *data, size_t old_size, size_t new_size,
+                                   size_t align, Arena__Site site)
+{
+    return arena__resize(arena, data, old_size, new_size, align, site);
+}
+
+static void arena__watched_rewind(Arena *arena, ArenaMark mark, Arena__Site site)
+{
+    (void)site, arena__rewind(arena, mark.position);
+}
+#else /* ARENA_MINIMAL */
+
+/* The layers. Each stands on the core, and on no section that comes after it:
+
+       copies and strings; scratch and frame arenas      only the public calls
+       plumbing                                          pages, arithmetic, the clock
+       the debug layer; watching calls                   guards, leaks, and the trace hook
+       virtual arenas and large blocks; offsets and saves; setting the layers up
+       the recorder                                      knows no arena, only events */
 
 #ifndef ARENA_ASSERT
 #include <assert.h>
 #define ARENA_ASSERT(x) assert(x)
 #endif
 
-#if defined(ARENA_NO_OS)
-#elif defined(_WIN32)
-#define ARENA__WINDOWS
-#ifdef __cplusplus
-#define ARENA__IMPORT extern "C" __declspec(dllimport)
-#else
-#define ARENA__IMPORT __declspec(dllimport)
-#endif
-#elif defined(__unix__) || defined(__APPLE__)
-#define ARENA__POSIX
-#endif
+/* ---- Copies and strings ---------------------------------------------------------------------- */
 
-#define ARENA__MAX_SIZE (SIZE_MAX / 2) /* leaves room to add headers and slack without overflow */
-#define ARENA__STEP ((size_t)64 * 1024)
-#define ARENA__HEADER ((sizeof(Arena__Block) + 15) / 16 * 16)
-#define ARENA__SITE_SIZE 288
+void *arena_memdup_at(Arena *arena, const void *bytes, size_t size, size_t align, const char *file,
+                      int line)
+{
+    void *copy = bytes || !size ? arena_alloc_at(arena, size, align, file, line) : NULL;
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
 
-/* The place in the user's code that made a call. file is NULL if that is unknown. */
-typedef struct Arena__Site {
-    const char *file;
-    int line;
-} Arena__Site;
+char *arena_strdup_at(Arena *arena, const char *text, const char *file, int line)
+{
+    return text ? (char *)arena_memdup_at(arena, text, strlen(text) + 1, 1, file, line) : NULL;
+}
 
-/* For %llu and %llx, which every C library prints alike. */
-#define ARENA__NUMBER(value) ((unsigned long long)(value))
-#define ARENA__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr))
+char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *file, int line)
+{
+    size_t length = 0;
+    if (!text) return NULL;
+    while (length < max && text[length]) length++;
+    char *copy = (char *)arena_alloc_at(arena, length + 1, 1, file, line);
+    if (!copy) return NULL;
+    copy[length] = 0;
+    return (char *)memcpy(copy, text, length);
+}
 
-static const Arena__Site arena__nowhere = {NULL, 0};
+char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *format, va_list args)
+{
+    char brief[256];
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(brief, sizeof brief, format, args); /* so most are formatted only once */
+    char *text =
+        length < 0 ? NULL : (char *)arena_alloc_at(arena, (size_t)length + 1, 1, file, line);
+    if (text && (size_t)length < sizeof brief) memcpy(text, brief, (size_t)length + 1);
+    else if (text) vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
+    return text;
+}
 
-/* What the core needs from the plumbing. */
-static size_t arena__commit_step(void);
-static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size);
-static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size);
-static void arena__discard(void *ptr, size_t size);
-static bool arena__sanitized(void);
-static void arena__poison(const void *at, size_t size);
-static void arena__unpoison(const void *at, size_t size);
-static size_t arena__min(size_t a, size_t b);
-static size_t arena__max(size_t a, size_t b);
-static size_t arena__round_up(size_t size, size_t align);
-static size_t arena__distance(const void *from, const void *to);
-static Arena__Site arena__site(const char *file, int line);
-static void arena__set_reporter(Arena__Reporter *reporter, const char *kind, const char *name,
-                                ArenaLogFn *log, void *log_user);
-ARENA__FORMAT(3, 4) /* always returns false, so that a refusal is `return arena__log(...)` */
-static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...);
+char *arena_printf_at(Arena *arena, const char *file, int line, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = arena_vprintf_at(arena, file, line, format, args);
+    va_end(args);
+    return text;
+}
 
-/* The debug layer puts a record and a guard before each allocation, and a guard after it. It
-   meets the core where memory is allocated, freed and given back. */
-#ifdef ARENA_NO_DEBUG
-#define ARENA__DEBUGGING(arena) ((void)(arena), false)
-#define ARENA__IF_DEBUGGING(arena, call) ((void)0)
-#else
-#define ARENA__DEBUGGING(arena) ((arena)->desc.debug)
-#define ARENA__IF_DEBUGGING(arena, call) ((arena)->desc.debug ? (void)(call) : (void)0)
-static void arena__debug_alloc(Arena *arena, char *data, size_t size, Arena__Site site);
-static void arena__debug_rewind(Arena *arena, char *to, Arena__Site site);
-static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from);
-#endif
+/* ---- Scratch and frame arenas ---------------------------------------------------------------- */
+
+static void arena__destroy_each(Arena *arenas, size_t count)
+{
+    for (size_t i = 0; i < count; i++) arena_destroy(&arenas[i]);
+}
+
+/* Sets up zeroed arenas from one desc, each with its number and its share of the buffer. */
+static bool arena__init_each(Arena *arenas, size_t count, const ArenaDesc *desc, const char *kind)
+{
+    ArenaDesc each = desc ? *desc : arenas->desc;
+    Arena__Reporter all = {each.log, each.log_user, ""};
+    arena__copy_text(all.name, sizeof all.name, each.name && *each.name ? each.name : kind);
+    if (count > ARENA_MAX_FRAMES)
+        return arena__log(&all, arena__nowhere, "count is above ARENA_MAX_FRAMES, %d",
+                          ARENA_MAX_FRAMES);
+
+    char stem[sizeof all.name - 3], name[sizeof all.name];
+    arena__copy_text(stem, sizeof stem, all.name);
+    each.name = name;
+    if (each.buffer) each.buffer_size /= count;
+    for (size_t i = 0; i < count; i++) {
+        snprintf(name, sizeof name, "%s[%c]", stem, (int)('0' + i));
+        if (!arena_init(&arenas[i], &each)) {
+            arena__destroy_each(arenas, i);
+            return false;
+        }
+        if (each.buffer) each.buffer = (char *)each.buffer + each.buffer_size;
+    }
+    return true;
+}
+
+bool arena_scratch_init(ArenaScratch *scratch, const ArenaDesc *desc)
+{
+    memset(scratch, 0, sizeof *scratch);
+    return arena__init_each(scratch->arenas, 2, desc, "scratch");
+}
+
+void arena_scratch_destroy(ArenaScratch *scratch)
+{
+    arena__destroy_each(scratch->arenas, 2);
+}
+
+ArenaMark arena_scratch_begin(ArenaScratch *scratch, const Arena *result)
+{
+    return arena_mark(&scratch->arenas[result == &scratch->arenas[0]]);
+}
+
+void arena_scratch_end_at(ArenaMark mark, const char *file, int line)
+{
+    if (mark.arena) arena_rewind_at(mark.arena, mark, file, line);
+}
+
+bool arena_frames_init(ArenaFrames *frames, size_t count, const ArenaDesc *desc)
+{
+    memset(frames, 0, sizeof *frames);
+    if (!arena__init_each(frames->arenas, count ? count : 2, desc, "frames")) return false;
+    frames->count = count;
+    return true;
+}
+
+void arena_frames_destroy(ArenaFrames *frames)
+{
+    arena__destroy_each(frames->arenas, ARENA_MAX_FRAMES);
+    frames->count = frames->current = 0;
+}
+
+Arena *arena_frames_current(ArenaFrames *frames)
+{
+    return &frames->arenas[frames->current];
+}
+
+Arena *arena_frames_next_at(ArenaFrames *frames, const char *file, int line)
+{
+    frames->current = (frames->current + 1) % (frames->count ? frames->count : 2);
+    arena_reset_at(arena_frames_current(frames), file, line);
+    return arena_frames_current(frames);
+}
 
 /* ---- Plumbing: pages from the system --------------------------------------------------------- */
 
@@ -1159,743 +1691,96 @@ static void *arena__pages(Arena__PageAction action, void *at, size_t size)
 #endif
 /* The text that the three headers share ends here. */
 
-/* ---- The core: allocating -------------------------------------------------------------------- */
+/* ---- Plumbing: the alloc hook, arithmetic, sanitizers and the clock -------------------------- */
 
-/* The cursor is always in the current block: the newest of a chain, or else the one region of a
-   fixed or virtual arena. arena_alloc_at, above, moves it while that block has room. */
-static Arena__Block *arena__current(Arena *arena)
+static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size)
 {
-    return arena->block ? arena->block : &arena->region;
+    return alloc ? alloc(user, NULL, 0, size, 0) : malloc(size);
 }
 
-/* The cursor's position, which is the count of bytes in use. */
-static size_t arena__used(const Arena *arena)
+static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size)
 {
-    const Arena__Block *block = arena->block ? arena->block : &arena->region;
-    return block->position + arena__distance(block->start, arena->cursor);
+    if (!alloc) free(ptr);
+    else if (ptr) alloc(user, ptr, size, 0, 0);
 }
 
-/* Debugging, tracing and poisoning must see every allocation. They shut the inline path by making
-   the block look full, so that path needs no test for them. So does a block at the very top of the
-   address space, where even a small request could overflow. */
-static void arena__set_fast_end(Arena *arena)
+static size_t arena__round_up(size_t size, size_t align)
 {
-    bool watched = arena__sanitized() || ARENA__DEBUGGING(arena) || arena->desc.trace;
-    char *end = arena__current(arena)->end;
-    arena->fast_end = watched || (uintptr_t)end > UINTPTR_MAX - 2 * ARENA__SMALL ? NULL : end;
+    return (size + align - 1) & ~(align - 1);
 }
 
-static void arena__trace(const Arena *arena, int event, const void *ptr, size_t size, size_t align,
-                         Arena__Site site)
-{
-    if (arena->desc.trace)
-        arena->desc.trace(arena->desc.trace_user, event, arena->reporter.name, ptr, size, align,
-                          site.file, site.line);
-}
-
-/* Commits or decommits, so that a virtual arena holds size bytes, rounded up to a whole step. */
-static bool arena__set_committed(Arena *arena, size_t size)
-{
-    size_t step = arena__commit_step();
-    size_t from = arena__round_up(arena->capacity, step), to = arena__round_up(size, step);
-    char *start = arena->region.start;
-    if (to > from && !arena__pages(ARENA__COMMIT, start + from, to - from)) return false;
-    if (to < from && !arena__pages(ARENA__DECOMMIT, start + to, from - to)) return false;
-    if (to > from) arena__poison(start + from, to - from);
-    else arena__unpoison(start + to, from - to);
-    arena->capacity = arena__min(to, arena->desc.reserve);
-    arena->region.end = start + arena->capacity;
-    arena__set_fast_end(arena);
-    return true;
-}
-
-/* True if the current block has size bytes after the cursor, if need be by committing them. */
-static bool arena__has_room(Arena *arena, size_t size)
-{
-    if (!arena->cursor) return false;
-    if (size <= arena__distance(arena->cursor, arena__current(arena)->end)) return true;
-    if (!arena->desc.reserve || size > arena->desc.reserve - arena__used(arena)) return false;
-    return arena__set_committed(arena, arena__used(arena) + size);
-}
-
-static void arena__pop_empty_block(Arena *arena);
-static size_t arena__chain_size(const Arena *arena);
-
-/* Moves a chained arena's cursor to a block of at least need bytes, header included. */
-static bool arena__next_block(Arena *arena, size_t need)
-{
-    const ArenaDesc *desc = &arena->desc;
-    if (arena->region.start) return false; /* fixed or virtual */
-    arena__pop_empty_block(arena);
-
-    /* Take the first spare that is large enough. */
-    Arena__Block **link = &arena->spare, *block;
-    while ((block = *link) != NULL && arena__distance(block, block->end) < need)
-        link = &block->next;
-    if (block) {
-        *link = block->next;
-    } else {
-        /* Under a limit, the spares make way for a new block, since each of them is too small. */
-        size_t limit = desc->limit ? desc->limit : ARENA__MAX_SIZE;
-        if (need > limit - arena->capacity) {
-            if (need > limit - arena__chain_size(arena)) return false;
-            arena_trim(arena, limit - need);
-        }
-        /* Adding a quarter makes growth geometric: a large arena has few blocks to search or
-           reset, and a buffer that keeps growing is copied O(log n) times. */
-        size_t size = desc->block_size;
-        if (!size) size = arena__max(ARENA__STEP, arena->capacity / 4);
-        size = arena__min(need <= size ? size : need + need / 4, limit - arena->capacity);
-        block = (Arena__Block *)arena__acquire(desc->alloc, desc->alloc_user, size);
-        if (!block) return false;
-        block->start = block->high = (char *)block + ARENA__HEADER;
-        block->end = (char *)block + size;
-        arena__poison(block->start, size - ARENA__HEADER);
-        arena->capacity += size;
-    }
-
-    /* Positions go on from where the cursor leaves the old block, whose rest stays unused. */
-    arena__current(arena)->top = arena->cursor;
-    block->position = arena__used(arena);
-    block->next = arena->block;
-    arena->block = block;
-    arena->cursor = block->start;
-    arena__set_fast_end(arena);
-    return true;
-}
-
-/* The bytes from the cursor to the data of a new allocation. */
-static size_t arena__lead(const Arena *arena, size_t align)
-{
-    size_t front = ARENA__DEBUGGING(arena) ? ARENA__FRONT : 0;
-    return front + ((0 - (uintptr_t)arena->cursor - front) & (align - 1));
-}
-
-/* The bytes from an allocation's data to its end. */
-static size_t arena__extent(const Arena *arena, size_t size)
-{
-    return ARENA__DEBUGGING(arena) ? arena__round_up(size, 8) + ARENA__GUARD : size;
-}
-
-/* Replaces an alignment of 0, and refuses a request that no arena could meet. */
-static bool arena__check_request(const Arena *arena, size_t size, size_t *align, Arena__Site site)
-{
-    if (*align & (*align - 1))
-        return arena__log(&arena->reporter, site, "alignment %llu is no power of two",
-                          ARENA__NUMBER(*align));
-    if (!*align) *align = ARENA__DEFAULT_ALIGN;
-    return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
-}
-
-/* Allocates: makes room, pads to the alignment, and moves the cursor past the data. */
-static char *arena__push(Arena *arena, size_t size, size_t align, Arena__Site site)
-{
-    if (ARENA__DEBUGGING(arena)) align = arena__max(align, 8);
-    size_t extent = arena__extent(arena, size);
-    size_t front = ARENA__DEBUGGING(arena) ? ARENA__FRONT : 0;
-    size_t worst_lead = front + align - 1; /* a new block may be at any address */
-    if (!arena__has_room(arena, arena__lead(arena, align) + extent) &&
-        !arena__next_block(arena, ARENA__HEADER + worst_lead + extent))
-        return NULL;
-
-    char *data = arena->cursor + arena__lead(arena, align);
-    (void)site;
-    ARENA__IF_DEBUGGING(arena, arena__debug_alloc(arena, data, size, site));
-    arena__unpoison(data, size);
-    arena->cursor = data + extent;
-    ARENA_ASSERT(arena->cursor <= arena__current(arena)->end);
-    return data;
-}
-
-void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
-{
-    Arena__Site site = {file, line};
-    if (!arena__check_request(arena, size, &align, site)) return NULL;
-    char *data = arena__push(arena, size, align, site);
-    if (data) arena__trace(arena, 'a', data, size, align, site);
-    return data;
-}
-
-/* ---- The core: freeing ----------------------------------------------------------------------- */
-
-/* Makes the current block a spare if nothing is in it. Spares are a stack, so after a rewind they
-   come back in the same order, and a frame like the last one allocates nothing. */
-static void arena__pop_empty_block(Arena *arena)
-{
-    Arena__Block *block = arena->block;
-    if (!block || arena->cursor != block->start) return;
-    arena->block = block->next;
-    arena->cursor = arena__current(arena)->top;
-    block->next = arena->spare;
-    arena->spare = block;
-    arena__set_fast_end(arena);
-}
-
-/* Frees everything from a position on. */
-static void arena__pop_to(Arena *arena, size_t position, Arena__Site site)
-{
-    /* The peak can be lost only when the cursor moves back, so allocating need not track it. */
-    ARENA_ASSERT(position <= arena__used(arena));
-    arena->peak = arena__max(arena->peak, arena__used(arena));
-
-    /* Empty the blocks past the position. The first block stays, to keep the next call inline. */
-    for (bool done = !arena->cursor; !done;) {
-        Arena__Block *block = arena__current(arena);
-        done = !block->next || block->position < position;
-        char *to = block->start + (done ? position - block->position : 0);
-        ARENA__IF_DEBUGGING(arena, arena__debug_rewind(arena, to, site));
-        arena__poison(to, arena__distance(to, arena->cursor));
-        arena->cursor = to;
-        if (!done) arena__pop_empty_block(arena);
-    }
-    if (arena->origin > arena->cursor) arena->origin = arena->region.start; /* a load is undone */
-    arena->floor = position;
-
-    /* Record the cut, by which arena_rewind knows the marks that died here. Earlier cuts at or
-       above this position can go, since this one kills all that they did. If the list is still
-       full, forget its highest cut, which killed the fewest marks. */
-    size_t at = arena->cut_count;
-    while (at > 0 && arena->cuts[at - 1].position >= position) at--;
-    if (at == ARENA__CUTS) at--;
-    arena->cuts[at].epoch = ++arena->epoch;
-    arena->cuts[at].position = position;
-    arena->cut_count = at + 1;
-    arena__trace(arena, 'r', NULL, position, 0, site);
-}
-
-ArenaMark arena_mark(Arena *arena)
-{
-    ArenaMark mark = {arena, arena__used(arena), arena->epoch};
-    arena->floor = mark.position;
-    return mark;
-}
-
-void arena_rewind_at(Arena *arena, ArenaMark mark, const char *file, int line)
-{
-    /* A dead mark may lie in the middle of a newer allocation, so it must not be followed. */
-    const char *fault = NULL;
-    if (mark.arena != arena) fault = "of another arena";
-    else if (mark.epoch > arena->epoch) fault = "from before a destroy";
-    else if (mark.epoch < arena->reset_epoch) fault = "from before a reset";
-    else if (mark.position > arena__used(arena)) fault = "past the cursor";
-    for (size_t i = arena->cut_count; !fault && i-- > 0 && arena->cuts[i].epoch > mark.epoch;)
-        if (arena->cuts[i].position < mark.position) fault = "that a rewind passed";
-
-    if (fault) arena__log(&arena->reporter, arena__site(file, line), "rewind to a mark %s", fault);
-    else arena__pop_to(arena, mark.position, arena__site(file, line));
-}
-
-void arena_reset_at(Arena *arena, const char *file, int line)
-{
-    arena__pop_to(arena, 0, arena__site(file, line));
-    arena->reset_epoch = arena->epoch;
-}
-
-static size_t arena__chain_size(const Arena *arena)
-{
-    size_t size = 0;
-    for (const Arena__Block *block = arena->block; block; block = block->next)
-        size += arena__distance(block, block->end);
-    return size;
-}
-
-void arena_trim(Arena *arena, size_t keep)
-{
-    const ArenaDesc *desc = &arena->desc;
-    if (desc->buffer || keep >= arena->capacity) return;
-    if (desc->reserve) {
-        ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, &arena->region, arena->cursor));
-        keep -= keep % arena__commit_step();
-        arena__set_committed(arena, arena__max(arena__used(arena), keep));
-        return;
-    }
-    /* Keep the spares that will be needed first, as far as the capacity stays within keep. */
-    arena__pop_empty_block(arena);
-    size_t held = arena__chain_size(arena);
-    for (Arena__Block **link = &arena->spare, *block; (block = *link) != NULL;) {
-        size_t size = arena__distance(block, block->end);
-        if (held + size <= keep) {
-            held += size;
-            link = &block->next;
-            continue;
-        }
-        *link = block->next;
-        ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, block, block->start));
-        arena__unpoison(block, size);
-        /* malloc may hold on to what is freed: cheap for a small arena, but not for a huge one. */
-        if (!desc->alloc && arena->capacity > (size_t)16 << 20) arena__discard(block, size);
-        arena__release(desc->alloc, desc->alloc_user, block, size);
-    }
-    arena->capacity = held;
-}
-
-/* ---- The core: setting up -------------------------------------------------------------------- */
-
-static const char *arena__desc_fault(const ArenaDesc *desc)
-{
-    bool contiguous = desc->buffer || desc->reserve;
-    if (desc->buffer && !desc->buffer_size) return "desc.buffer needs desc.buffer_size";
-    if (desc->buffer_size && !desc->buffer) return "desc.buffer_size needs desc.buffer";
-    if (desc->buffer && desc->reserve) return "desc.reserve contradicts desc.buffer";
-    if (contiguous && desc->block_size) return "desc.block_size is only for a chained arena";
-    if (contiguous && desc->limit) return "desc.limit is only for a chained arena";
-    if (desc->limit && desc->block_size > desc->limit) return "desc.block_size is above desc.limit";
-    if (desc->buffer_size > ARENA__MAX_SIZE) return "desc.buffer_size is too large";
-    if (desc->block_size > ARENA__MAX_SIZE) return "desc.block_size is too large";
-    if (desc->reserve > ARENA__MAX_SIZE) return "desc.reserve is too large";
-    if (desc->reserve && !arena__commit_step())
-        return "desc.reserve needs virtual memory, which this build lacks";
-    return NULL;
-}
-
-bool arena_init(Arena *arena, const ArenaDesc *desc)
-{
-    memset(arena, 0, sizeof *arena);
-    if (desc) arena->desc = *desc;
-    desc = &arena->desc;
-    arena__set_reporter(&arena->reporter, "arena", desc->name, desc->log, desc->log_user);
-
-    const char *fault = arena__desc_fault(desc);
-    char *start = (char *)desc->buffer;
-    if (!fault && desc->reserve) {
-        size_t size = arena__round_up(desc->reserve, arena__commit_step());
-        start = (char *)arena__pages(ARENA__RESERVE, NULL, size);
-        if (!start) fault = "desc.reserve is more address space than the system gives";
-    }
-    if (fault) {
-        arena__log(&arena->reporter, arena__nowhere, "%s", fault);
-        memset(arena, 0, sizeof *arena);
-        return false;
-    }
-    arena->desc.name = NULL;
-    arena->desc.debug = ARENA__DEBUGGING(arena);
-    arena->desc.limit = arena__min(desc->limit, ARENA__MAX_SIZE);
-    arena->capacity = desc->buffer_size;
-    arena->cursor = arena->origin = arena->region.start = arena->region.high = start;
-    if (start) arena->region.end = start + arena->capacity;
-    arena__poison(start, arena->capacity);
-    arena__set_fast_end(arena);
-    return true;
-}
-
-void arena_destroy(Arena *arena)
-{
-    const ArenaDesc *desc = &arena->desc;
-    Arena__Block *region = &arena->region;
-    arena__pop_to(arena, 0, arena__nowhere);
-    ARENA__IF_DEBUGGING(arena, arena__debug_give_back(arena, region, region->start));
-    if (desc->reserve) {
-        size_t step = arena__commit_step();
-        arena__unpoison(region->start, arena__round_up(arena->capacity, step));
-        arena__pages(ARENA__UNRESERVE, region->start, arena__round_up(desc->reserve, step));
-    } else {
-        arena__unpoison(desc->buffer, desc->buffer_size);
-        arena_trim(arena, 0);
-    }
-    arena__release(desc->alloc, desc->alloc_user, arena->files.grown, arena->files.grown_size);
-    memset(arena, 0, sizeof *arena);
-}
-
-ArenaStats arena_stats(const Arena *arena)
-{
-    size_t used = arena__used(arena);
-    ArenaStats stats = {used, arena__max(arena->peak, used), arena->capacity};
-    return stats;
-}
-
-/* ---- Resizing -------------------------------------------------------------------------------- */
-
-/* What the layers need besides. */
-static void arena__peek(void *to, const char *from, size_t size);
-static void arena__copy_text(char *to, size_t size, const char *text);
-#ifndef ARENA_NO_DEBUG
-static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_t size,
-                                Arena__Site site);
-static void arena__debug_resize(Arena *arena, char *ptr, size_t size);
-static void arena__debug_free(Arena *arena, char *ptr, bool moved);
-#endif
-
-static bool arena__log_foreign(const Arena *arena, const char *call, const void *ptr,
-                               Arena__Site site)
-{
-    return arena__log(&arena->reporter, site, "%s of foreign pointer 0x%llx", call,
-                      ARENA__ADDRESS(ptr));
-}
-
-/* True if all size bytes at ptr are in use. Otherwise reports the call, "free" or "realloc". */
-static bool arena__verify(Arena *arena, const char *call, char *ptr, size_t size, Arena__Site site)
-{
-#ifndef ARENA_NO_DEBUG
-    if (arena->desc.debug) return arena__debug_verify(arena, call, ptr, size, site);
-#endif
-    const char *top = arena->cursor;
-    for (const Arena__Block *block = arena__current(arena); block; block = block->next) {
-        if (block != arena__current(arena)) top = block->top;
-        size_t used = arena__distance(block->start, top);
-        size_t before = arena__distance(block->start, ptr);
-        if (before <= used && size <= used - before) return true;
-    }
-    /* An empty allocation holds no place, so the cursor may rightly have moved back past it. */
-    return !size || arena__log_foreign(arena, call, ptr, site);
-}
-
-/* True if the cursor may follow this allocation: it ends there, and no mark lies past its start. */
-static bool arena__is_last(Arena *arena, const char *ptr, size_t size)
-{
-    size_t extent = arena__extent(arena, size);
-    return arena__distance(ptr, arena->cursor) == extent &&
-           extent <= arena__distance(arena__current(arena)->start, arena->cursor) &&
-           arena__used(arena) - extent >= arena->floor;
-}
-
-void *arena_realloc_at(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align,
-                       const char *file, int line)
-{
-    Arena__Site site = {file, line};
-    char *data = (char *)ptr;
-    if (!ptr) return arena_alloc_at(arena, new_size, align, file, line);
-    if (!arena__check_request(arena, new_size, &align, site)) return NULL;
-    if (!arena__verify(arena, "realloc", data, old_size, site)) return NULL;
-
-    bool last = arena__is_last(arena, data, old_size), aligned = !((uintptr_t)ptr & (align - 1));
-    size_t extent = arena__extent(arena, new_size),
-           growth = extent - arena__extent(arena, old_size);
-    if (aligned && (new_size <= old_size || (last && arena__has_room(arena, growth)))) {
-        /* In place. Touching only the bytes that change keeps growth by small steps linear. */
-        ARENA__IF_DEBUGGING(arena, arena__debug_resize(arena, data, new_size));
-        if (new_size < old_size) arena__poison(data + new_size, old_size - new_size);
-        else arena__unpoison(data + old_size, new_size - old_size);
-        arena->peak = arena__max(arena->peak, arena__used(arena));
-        if (last) arena->cursor = data + extent;
-    } else {
-        data = arena__push(arena, new_size, align, site);
-        if (!data) return NULL;
-        memcpy(data, ptr, arena__min(old_size, new_size));
-        ARENA__IF_DEBUGGING(arena, arena__debug_free(arena, (char *)ptr, true));
-    }
-    arena__trace(arena, 'f', ptr, old_size, align, site);
-    arena__trace(arena, 'a', data, new_size, align, site);
-    return data;
-}
-
-void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
-{
-    Arena *arena = (Arena *)user;
-    char *data = (char *)ptr;
-    if (new_size) return arena_realloc_at(arena, ptr, old_size, new_size, align, NULL, 0);
-    if (!ptr || !arena__verify(arena, "free", data, old_size, arena__nowhere)) return NULL;
-    ARENA__IF_DEBUGGING(arena, arena__debug_free(arena, data, false));
-    arena__poison(ptr, old_size);
-    arena->peak = arena__max(arena->peak, arena__used(arena));
-    if (arena__is_last(arena, data, old_size)) arena->cursor = data - arena__lead(arena, 1);
-    arena__trace(arena, 'f', ptr, old_size, align, arena__nowhere);
-    return NULL;
-}
-
-/* ---- Copies and strings ---------------------------------------------------------------------- */
-
-void *arena_memdup_at(Arena *arena, const void *bytes, size_t size, size_t align, const char *file,
-                      int line)
-{
-    void *copy = bytes || !size ? arena_alloc_at(arena, size, align, file, line) : NULL;
-    return copy && size ? memcpy(copy, bytes, size) : copy;
-}
-
-char *arena_strdup_at(Arena *arena, const char *text, const char *file, int line)
-{
-    return text ? (char *)arena_memdup_at(arena, text, strlen(text) + 1, 1, file, line) : NULL;
-}
-
-char *arena_strndup_at(Arena *arena, const char *text, size_t max, const char *file, int line)
-{
-    size_t length = 0;
-    if (!text) return NULL;
-    while (length < max && text[length]) length++;
-    char *copy = (char *)arena_alloc_at(arena, length + 1, 1, file, line);
-    if (!copy) return NULL;
-    copy[length] = 0;
-    return (char *)memcpy(copy, text, length);
-}
-
-char *arena_vprintf_at(Arena *arena, const char *file, int line, const char *format, va_list args)
-{
-    char brief[256];
-    va_list again;
-    va_copy(again, args);
-    int length = vsnprintf(brief, sizeof brief, format, args); /* so most are formatted only once */
-    char *text =
-        length < 0 ? NULL : (char *)arena_alloc_at(arena, (size_t)length + 1, 1, file, line);
-    if (text && (size_t)length < sizeof brief) memcpy(text, brief, (size_t)length + 1);
-    else if (text) vsnprintf(text, (size_t)length + 1, format, again);
-    va_end(again);
-    return text;
-}
-
-char *arena_printf_at(Arena *arena, const char *file, int line, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = arena_vprintf_at(arena, file, line, format, args);
-    va_end(args);
-    return text;
-}
-
-/* ---- Scratch and frame arenas ---------------------------------------------------------------- */
-
-static void arena__destroy_each(Arena *arenas, size_t count)
-{
-    for (size_t i = 0; i < count; i++) arena_destroy(&arenas[i]);
-}
-
-/* Sets up zeroed arenas from one desc, each with its number and its share of the buffer. */
-static bool arena__init_each(Arena *arenas, size_t count, const ArenaDesc *desc, const char *kind)
-{
-    ArenaDesc each = desc ? *desc : arenas->desc;
-    Arena__Reporter all;
-    arena__set_reporter(&all, "arena", each.name && *each.name ? each.name : kind, each.log,
-                        each.log_user);
-    if (count > ARENA_MAX_FRAMES)
-        return arena__log(&all, arena__nowhere, "count is above ARENA_MAX_FRAMES, %d",
-                          ARENA_MAX_FRAMES);
-
-    char stem[sizeof all.name - 3], name[sizeof all.name];
-    arena__copy_text(stem, sizeof stem, all.name);
-    each.name = name;
-    if (each.buffer) each.buffer_size /= count;
-    for (size_t i = 0; i < count; i++) {
-        snprintf(name, sizeof name, "%s[%c]", stem, (int)('0' + i));
-        if (!arena_init(&arenas[i], &each)) {
-            arena__destroy_each(arenas, i);
-            return false;
-        }
-        if (each.buffer) each.buffer = (char *)each.buffer + each.buffer_size;
-    }
-    return true;
-}
-
-bool arena_scratch_init(ArenaScratch *scratch, const ArenaDesc *desc)
-{
-    memset(scratch, 0, sizeof *scratch);
-    return arena__init_each(scratch->arenas, 2, desc, "scratch");
-}
-
-void arena_scratch_destroy(ArenaScratch *scratch)
-{
-    arena__destroy_each(scratch->arenas, 2);
-}
-
-ArenaMark arena_scratch_begin(ArenaScratch *scratch, const Arena *result)
-{
-    return arena_mark(&scratch->arenas[result == &scratch->arenas[0]]);
-}
-
-void arena_scratch_end_at(ArenaMark mark, const char *file, int line)
-{
-    if (mark.arena) arena_rewind_at(mark.arena, mark, file, line);
-}
-
-bool arena_frames_init(ArenaFrames *frames, size_t count, const ArenaDesc *desc)
-{
-    memset(frames, 0, sizeof *frames);
-    if (!arena__init_each(frames->arenas, count ? count : 2, desc, "frames")) return false;
-    frames->count = count;
-    return true;
-}
-
-void arena_frames_destroy(ArenaFrames *frames)
-{
-    arena__destroy_each(frames->arenas, ARENA_MAX_FRAMES);
-    frames->count = frames->current = 0;
-}
-
-Arena *arena_frames_current(ArenaFrames *frames)
-{
-    return &frames->arenas[frames->current];
-}
-
-Arena *arena_frames_next_at(ArenaFrames *frames, const char *file, int line)
-{
-    frames->current = (frames->current + 1) % (frames->count ? frames->count : 2);
-    arena_reset_at(arena_frames_current(frames), file, line);
-    return arena_frames_current(frames);
-}
-
-/* ---- Offsets and saves ----------------------------------------------------------------------- */
-
-/* An offset is the distance from origin, plus 1. origin is the arena's start, or after a load the
-   first loaded byte, which sits as far past a multiple of 64 as it did when it was saved. */
-#define ARENA__SAVE_VERSION 1
-#define ARENA__SAVE_HEADER ((size_t)20)
-#define ARENA__SAVE_ALIGN ((size_t)64)
-#define ARENA__MAX_DISTANCE (UINT32_MAX - 1)
-
-static void arena__put32(char *to, size_t value)
-{
-    for (int i = 0; i < 4; i++) to[i] = (char)(value >> 8 * i & 0xFF);
-}
-
-static uint32_t arena__get32(const char *from)
-{
-    uint32_t value = 0;
-    for (int i = 0; i < 4; i++) value |= (uint32_t)(unsigned char)from[i] << 8 * i;
-    return value;
-}
-
-static bool arena__require_contiguous(const Arena *arena)
-{
-    return arena->origin ||
-           arena__log(&arena->reporter, arena__nowhere, "offsets need desc.buffer or desc.reserve");
-}
-
-ArenaOffset arena_offset(const Arena *arena, const void *ptr)
-{
-    size_t distance = arena__distance(arena->origin, ptr);
-    if (!ptr || !arena__require_contiguous(arena)) return 0;
-    if (distance > arena__distance(arena->origin, arena->cursor))
-        return arena__log_foreign(arena, "offset", ptr, arena__nowhere);
-    if (distance > ARENA__MAX_DISTANCE)
-        return arena__log(&arena->reporter, arena__nowhere, "0x%llx is too far in for an offset",
-                          ARENA__ADDRESS(ptr));
-    return (ArenaOffset)distance + 1;
-}
-
-size_t arena_save(const Arena *arena, ArenaOffset root, void *out, size_t size)
-{
-    size_t used = arena__distance(arena->origin, arena->cursor);
-    char *to = (char *)out;
-    if (!arena__require_contiguous(arena)) return 0;
-    if (used > ARENA__MAX_DISTANCE)
-        return arena__log(&arena->reporter, arena__nowhere, "too large to save");
-    if (!arena_pointer(arena, root, 0, 1))
-        return arena__log(&arena->reporter, arena__nowhere,
-                          "the root of a save must be an offset in use");
-    if (out && size >= ARENA__SAVE_HEADER + used) {
-        arena__put32(to, 0x414E5241); /* "ARNA" */
-        arena__put32(to + 4, ARENA__SAVE_VERSION);
-        arena__put32(to + 8, (uintptr_t)arena->origin % ARENA__SAVE_ALIGN);
-        arena__put32(to + 12, root);
-        arena__put32(to + 16, used);
-        arena__peek(to + ARENA__SAVE_HEADER, arena->origin, used);
-    }
-    return ARENA__SAVE_HEADER + used;
-}
-
-static const char *arena__save_fault(const char *save, size_t size)
-{
-    if (!save || size < ARENA__SAVE_HEADER || memcmp(save, "ARNA", 4) != 0) return "not a save";
-    if (arena__get32(save + 4) != ARENA__SAVE_VERSION) return "the save is of another version";
-    if (arena__get32(save + 16) > size - ARENA__SAVE_HEADER) return "the save is cut short";
-    if (arena__get32(save + 16) < size - ARENA__SAVE_HEADER) return "the save has bytes added";
-    if (arena__get32(save + 8) >= ARENA__SAVE_ALIGN ||
-        arena__get32(save + 12) - 1 > arena__get32(save + 16))
-        return "the save's header is damaged";
-    return NULL;
-}
-
-ArenaOffset arena_load(Arena *arena, const void *in, size_t size)
-{
-    const char *save = (const char *)in, *fault = arena__save_fault(save, size);
-    size_t align = ARENA__DEBUGGING(arena) ? 8 : 1;
-    if (!arena__require_contiguous(arena)) return 0;
-    if (arena__used(arena)) fault = "the arena is not empty";
-    if (fault) return arena__log(&arena->reporter, arena__nowhere, "cannot load: %s", fault);
-
-    size_t used = arena__get32(save + 16), phase = arena__get32(save + 8);
-    size_t shift =
-        (phase - (uintptr_t)arena->cursor - arena__lead(arena, align)) % ARENA__SAVE_ALIGN;
-    char *data = (char *)arena_alloc_at(arena, shift + used, align, NULL, 0);
-    if (!data) return 0;
-    arena->origin = (char *)memcpy(data + shift, save + ARENA__SAVE_HEADER, used);
-    arena->loaded = used;
-    return arena__get32(save + 12);
-}
-
-/* ---- Calls without a site, and sizes for other languages ------------------------------------- */
-
-/* The parentheses keep ARENA_DEBUG's macros off these names. */
-
-void *(arena_realloc)(Arena *arena, void *ptr, size_t old_size, size_t new_size, size_t align)
-{
-    return arena_realloc_at(arena, ptr, old_size, new_size, align, NULL, 0);
-}
-
-void *(arena_memdup)(Arena *arena, const void *bytes, size_t size, size_t align)
-{
-    return arena_memdup_at(arena, bytes, size, align, NULL, 0);
-}
-
-char *(arena_strdup)(Arena *arena, const char *text)
-{
-    return arena_strdup_at(arena, text, NULL, 0);
-}
-
-char *(arena_strndup)(Arena *arena, const char *text, size_t max)
-{
-    return arena_strndup_at(arena, text, max, NULL, 0);
-}
-
-char *(arena_printf)(Arena *arena, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = arena_vprintf_at(arena, NULL, 0, format, args);
-    va_end(args);
-    return text;
-}
-
-char *(arena_vprintf)(Arena *arena, const char *format, va_list args)
-{
-    return arena_vprintf_at(arena, NULL, 0, format, args);
-}
-
-void(arena_rewind)(Arena *arena, ArenaMark mark)
-{
-    arena_rewind_at(arena, mark, NULL, 0);
-}
-
-void(arena_reset)(Arena *arena)
-{
-    arena_reset_at(arena, NULL, 0);
-}
-
-void(arena_scratch_end)(ArenaMark mark)
-{
-    arena_scratch_end_at(mark, NULL, 0);
-}
-
-Arena *(arena_frames_next)(ArenaFrames *frames)
-{
-    return arena_frames_next_at(frames, NULL, 0);
-}
-
-size_t arena_sizeof(const char *type)
-{
-    if (!type) return 0;
-#define ARENA__SIZE_OF(T) \
-    if (strcmp(type, #T) == 0) return sizeof(T)
-    ARENA__SIZE_OF(Arena);
-    ARENA__SIZE_OF(ArenaDesc);
-    ARENA__SIZE_OF(ArenaStats);
-    ARENA__SIZE_OF(ArenaMark);
-    ARENA__SIZE_OF(ArenaScratch);
-    ARENA__SIZE_OF(ArenaFrames);
-    ARENA__SIZE_OF(ArenaCheckpoint);
-    ARENA__SIZE_OF(ArenaRecorder);
-    ARENA__SIZE_OF(ArenaRecorderDesc);
-    return 0;
-}
-
-#if !defined(ARENA_NO_DEBUG) || !defined(ARENA_NO_RECORDER)
-/* One step of a hash, for both of the layers that follow. */
+/* One step of a hash. If either argument alone changes, so does the result. */
 static uint64_t arena__mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
     return hash ^ hash >> 32;
 }
+
+/* A memcpy that may read poisoned bytes. */
+#if ARENA__ASAN && defined(_MSC_VER) && !defined(__clang__)
+__declspec(no_sanitize_address)
+#elif ARENA__ASAN
+__attribute__((no_sanitize_address))
+#endif
+    static void arena__peek(void *to, const char *from, size_t size)
+{
+#if ARENA__ASAN
+    for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const volatile char *)from)[i];
+#else
+    memcpy(to, from, size);
+#endif
+}
+
+#if defined(ARENA_NO_OS)
+#elif defined(_WIN32)
+#define ARENA__WINDOWS
+#ifdef __cplusplus
+#define ARENA__IMPORT extern "C" __declspec(dllimport)
+#else
+#define ARENA__IMPORT __declspec(dllimport)
+#endif
+#elif defined(__unix__) || defined(__APPLE__)
+#define ARENA__POSIX
 #endif
 
-#ifndef ARENA_NO_DEBUG
-static const char *arena__site_text(char *to, const char *lead, Arena__Site site);
+#if !defined(ARENA_NO_DEBUG) || !defined(ARENA_NO_RECORDER)
+#if defined(ARENA__WINDOWS)
+union _LARGE_INTEGER;
+ARENA__IMPORT int __stdcall QueryPerformanceCounter(union _LARGE_INTEGER *);
+ARENA__IMPORT int __stdcall QueryPerformanceFrequency(union _LARGE_INTEGER *);
+#elif defined(ARENA__POSIX)
+#include <sys/time.h>
+#include <time.h>
+#endif
+
+/* Nanoseconds since any fixed moment. With no clock, each event takes a microsecond. */
+static uint64_t arena__now(uint64_t sequence)
+{
+    (void)sequence;
+#if defined(ARENA__WINDOWS)
+    uint64_t ticks = 0, rate = 1;
+    QueryPerformanceCounter((union _LARGE_INTEGER *)(void *)&ticks);
+    QueryPerformanceFrequency((union _LARGE_INTEGER *)(void *)&rate);
+    return ticks / rate * 1000000000 + ticks % rate * 1000000000 / rate;
+#elif defined(ARENA__POSIX) && defined(CLOCK_MONOTONIC)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+#elif defined(ARENA__POSIX)
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_usec * 1000;
+#else
+    return sequence * 1000;
+#endif
+}
+#endif
+
+/* Chooses between the debug layer's way and the plain one. */
+#ifdef ARENA_NO_DEBUG
+#define ARENA__IF_DEBUG(arena, then, otherwise) (otherwise)
+#else
+#define ARENA__IF_DEBUG(arena, then, otherwise) ((arena)->desc.debug ? (then) : (otherwise))
 
 /* ---- The debug layer: file names ------------------------------------------------------------- */
 
@@ -1954,16 +1839,16 @@ static const uint64_t arena__dead = 0xDEADBEEFDEADBEEFu, arena__fresh = 0xCDCDCD
 static void arena__fill_dead(char *at, const char *end)
 {
     size_t size = arena__distance(at, end);
-    arena__unpoison(at, size);
+    ARENA__UNPOISON(at, size);
     for (size_t i = 0; i < size; i += 8) memcpy(at + i, &arena__dead, 8);
-    arena__poison(at, size);
+    ARENA__POISON(at, size);
 }
 
 static void arena__fill_fresh(char *at, const char *end)
 {
-    arena__unpoison(at, arena__distance(at, end));
+    ARENA__UNPOISON(at, arena__distance(at, end));
     memset(at, 0xCD, arena__distance(at, end));
-    arena__poison(at, arena__distance(at, end));
+    ARENA__POISON(at, arena__distance(at, end));
 }
 
 /* The first byte that differs from the pattern, or end. */
@@ -2001,9 +1886,9 @@ static void arena__write_entry(Arena__Entry *entry)
 {
     char *at = entry->data - ARENA__FRONT;
     entry->record.checksum = arena__checksum(entry);
-    arena__unpoison(at, ARENA__FRONT - ARENA__GUARD);
+    ARENA__UNPOISON(at, ARENA__FRONT - ARENA__GUARD);
     memcpy(at, &entry->record, sizeof entry->record);
-    arena__poison(at, ARENA__FRONT - ARENA__GUARD);
+    ARENA__POISON(at, ARENA__FRONT - ARENA__GUARD);
 }
 
 /* Reads the record at this address. If there is none, entry stays as it is. */
@@ -2039,15 +1924,27 @@ static Arena__Entry arena__find_entry(Arena *arena, const char *ptr)
 
 static size_t arena__file_number(Arena *arena, Arena__Site site)
 {
-    return arena__keep_file(&arena->files, site.file, arena->desc.alloc, arena->desc.alloc_user);
+    return arena__keep_file(&arena->debug.files, site.file, arena->desc.alloc,
+                            arena->desc.alloc_user);
 }
 
 static Arena__Site arena__kept_site(const Arena *arena, size_t file, int line)
 {
-    return arena__site(arena__file(&arena->files, file), line);
+    Arena__Site site = {arena__file(&arena->debug.files, file), line};
+    return site;
 }
 
 /* ---- The debug layer: checking --------------------------------------------------------------- */
+
+#define ARENA__SITE_SIZE 288
+
+/* Writes lead and then file(line) to a buffer of ARENA__SITE_SIZE, or nothing for no site. */
+static const char *arena__site_text(char *to, const char *lead, Arena__Site site)
+{
+    if (!site.file) return "";
+    snprintf(to, ARENA__SITE_SIZE, "%s%.255s(%d)", lead, arena__tail(site.file, 255), site.line);
+    return to;
+}
 
 static void arena__log_write(const Arena *arena, const Arena__Entry *entry, const char *what,
                              const char *at)
@@ -2091,14 +1988,14 @@ static bool arena__walk(Arena *arena, const Arena__Block *block, char *at, const
     at = (char *)arena__round_up((uintptr_t)at, 8);
 
     /* entry is the latest one passed. The walk may start inside one whose record is gone. */
-    Arena__Entry entry = arena->reused;
+    Arena__Entry entry = arena->debug.reused;
     if (job != ARENA__REUSE || !arena__held(&entry, at)) memset(&entry, 0, sizeof entry);
 
     while (at < end && (at = arena__skip(at, end, arena__dead)) < end) {
         char *word = at - (uintptr_t)at % 8;
         if (!arena__read_entry(block, word, &entry)) {
             /* A stray write. Name the freed allocation that it hit, once for a run of damage. */
-            const Arena__Entry *hit = arena__held(&entry, at) ? &entry : &arena->reused;
+            const Arena__Entry *hit = arena__held(&entry, at) ? &entry : &arena->debug.reused;
             bool freed = hit->record.state == ARENA__FREED;
             if (!entry.reported && arena__held(hit, at))
                 arena__log_write(arena, hit, freed ? "write after free" : "write after reset", at);
@@ -2126,11 +2023,37 @@ static bool arena__walk(Arena *arena, const Arena__Block *block, char *at, const
         }
         sound = sound && !entry.reported;
     }
-    if (job == ARENA__REUSE && entry.data) arena->reused = entry;
+    if (job == ARENA__REUSE && entry.data) arena->debug.reused = entry;
     return sound;
 }
 
-/* ---- The debug layer: where it meets the rest ------------------------------------------------ */
+/* ---- The debug layer: allocating, resizing and freeing --------------------------------------- */
+
+#if defined(ARENA_BREAK)
+#elif defined(_MSC_VER)
+#define ARENA_BREAK() __debugbreak()
+#elif defined(__clang__)
+#define ARENA_BREAK() __builtin_debugtrap()
+#elif defined(__x86_64__) || defined(__i386__)
+#define ARENA_BREAK() __asm__ volatile("int3") /* the same in AT&T's syntax and Intel's */
+#elif defined(ARENA__POSIX)
+#include <signal.h>
+#define ARENA_BREAK() raise(SIGTRAP)
+#else
+#define ARENA_BREAK() abort()
+#endif
+
+/* The bytes from the cursor to the data of a new allocation. */
+static size_t arena__debug_lead(const Arena *arena, size_t align)
+{
+    return ARENA__FRONT + ((0 - (uintptr_t)arena->cursor - ARENA__FRONT) & (align - 1));
+}
+
+/* The bytes from an allocation's data to its end. */
+static size_t arena__debug_extent(size_t size)
+{
+    return arena__round_up(size, 8) + ARENA__GUARD;
+}
 
 /* Checks the freed memory from the cursor to end, which is about to be used. */
 static void arena__debug_reuse(Arena *arena, char *end)
@@ -2141,37 +2064,42 @@ static void arena__debug_reuse(Arena *arena, char *end)
     if (end > block->high) block->high = end;
 }
 
-static void arena__break(void);
-
-static void arena__debug_alloc(Arena *arena, char *data, size_t size, Arena__Site site)
+/* Like arena__push, with a record and a guard before the data, and a guard after it. */
+static char *arena__debug_push(Arena *arena, size_t size, size_t align, Arena__Site site)
 {
-    Arena__Record record = {
-        0, ARENA__LIVE, ++arena->serial, size, arena__file_number(arena, site), 0, site.line, 0};
+    align = arena__max(align, 8);
+    size_t extent = arena__debug_extent(size), worst_lead = ARENA__FRONT + align - 1;
+    if (!arena__has_room(arena, arena__debug_lead(arena, align) + extent) &&
+        !arena__next_block(arena, worst_lead + extent))
+        return NULL;
+
+    char *data = arena->cursor + arena__debug_lead(arena, align);
+    size_t file = arena__file_number(arena, site);
+    Arena__Record record = {0, ARENA__LIVE, ++arena->debug.serial, size, file, 0, site.line, 0};
     Arena__Entry entry = {record, (uintptr_t)arena__current(arena)->start, data, false};
-    arena__debug_reuse(arena, arena__entry_end(&entry));
+    arena__debug_reuse(arena, data + extent);
     arena__fill_dead((char *)arena__round_up((uintptr_t)arena->cursor, 8), data - ARENA__FRONT);
     arena__write_entry(&entry);
-    arena__fill_fresh(data - ARENA__GUARD, arena__entry_end(&entry));
-    if (arena->serial == arena->break_serial) arena__break();
+    arena__fill_fresh(data - ARENA__GUARD, data + extent);
+    if (record.serial == arena->debug.break_serial) {
+        ARENA_BREAK();
+    }
+    arena->cursor = data + extent;
+    ARENA__UNPOISON(data, size);
+    return data;
 }
 
-static void arena__debug_rewind(Arena *arena, char *to, Arena__Site site)
-{
-    arena__walk(arena, arena__current(arena), to, arena->cursor, ARENA__FREE, site);
-}
-
-static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from)
-{
-    arena__walk(arena, block, from, block->high, ARENA__CHECK, arena__nowhere);
-    block->high = from;
-}
-
+/* Like arena__verify, but by the allocation's record, which it gives too. */
 static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_t size,
-                                Arena__Site site)
+                                Arena__Site site, Arena__Entry *entry)
 {
-    Arena__Entry entry = arena__find_entry(arena, ptr);
-    const Arena__Record *record = &entry.record;
-    if (!entry.data) return arena__log_foreign(arena, call, ptr, site);
+    const Arena__Record *record = &entry->record;
+    *entry = arena__find_entry(arena, ptr);
+    if (!entry->data) {
+        arena__log(&arena->reporter, site, "%s of foreign pointer 0x%llx", call,
+                   ARENA__ADDRESS(ptr));
+        return false;
+    }
     if (record->state >= ARENA__FREED) {
         Arena__Site born = arena__kept_site(arena, record->file, record->line);
         Arena__Site freed = arena__kept_site(arena, record->freed_file, record->freed_line);
@@ -2185,28 +2113,114 @@ static bool arena__debug_verify(Arena *arena, const char *call, char *ptr, size_
         return arena__log(&arena->reporter, site, "old_size is %llu, but #%llu has %llu bytes",
                           ARENA__NUMBER(size), ARENA__NUMBER(record->serial),
                           ARENA__NUMBER(record->size));
-    return arena__check_guards(arena, &entry);
+    return arena__check_guards(arena, entry);
 }
 
-static void arena__debug_resize(Arena *arena, char *ptr, size_t size)
+/* Like arena__resize. Touching only the bytes that change keeps growth by small steps linear. */
+static char *arena__debug_resize(Arena *arena, char *data, size_t old_size, size_t new_size,
+                                 size_t align, Arena__Site site)
 {
-    Arena__Entry entry = arena__find_entry(arena, ptr);
-    ARENA_ASSERT(entry.data); /* arena__debug_verify has found it */
-    char *old_end = arena__entry_end(&entry), *kept = ptr + arena__min(entry.record.size, size);
-    entry.record.size = size;
-    if (arena__entry_end(&entry) > old_end) arena__debug_reuse(arena, arena__entry_end(&entry));
-    else arena__fill_dead(arena__entry_end(&entry), old_end);
+    Arena__Entry entry;
+    if (!arena__debug_verify(arena, "realloc", data, old_size, site, &entry)) return NULL;
+    size_t old_extent = arena__debug_extent(old_size), extent = arena__debug_extent(new_size);
+    size_t kept = arena__min(old_size, new_size);
+    bool last = arena__is_last(arena, data, old_extent), aligned = !((uintptr_t)data & (align - 1));
+    if (aligned &&
+        (new_size <= old_size || (last && arena__has_room(arena, extent - old_extent)))) {
+        if (extent > old_extent) arena__debug_reuse(arena, data + extent);
+        else arena__fill_dead(data + extent, data + old_extent);
+        entry.record.size = new_size;
+        arena__write_entry(&entry);
+        arena__fill_fresh(data + kept, data + extent);
+        ARENA__UNPOISON(data + kept, new_size - kept);
+        if (last && extent < old_extent) arena__move_back(arena, data + extent);
+        else if (last) arena->cursor = data + extent;
+        return data;
+    }
+    char *copy = arena__debug_push(arena, new_size, align, site);
+    if (!copy) return NULL;
+    entry.record.state = ARENA__MOVED;
     arena__write_entry(&entry);
-    arena__fill_fresh(kept, arena__entry_end(&entry));
+    return (char *)memcpy(copy, data, kept);
 }
 
-static void arena__debug_free(Arena *arena, char *ptr, bool moved)
+static bool arena__debug_free(Arena *arena, char *data, size_t size)
 {
-    Arena__Entry entry = arena__find_entry(arena, ptr);
-    ARENA_ASSERT(entry.data); /* arena__debug_verify has found it */
-    entry.record.state = moved ? ARENA__MOVED : ARENA__FREED;
+    Arena__Entry entry;
+    if (!arena__debug_verify(arena, "free", data, size, arena__nowhere, &entry)) return false;
+    entry.record.state = ARENA__FREED;
     arena__write_entry(&entry);
-    if (!moved) arena__fill_dead(ptr - ARENA__GUARD, arena__entry_end(&entry));
+    arena__fill_dead(data - ARENA__GUARD, arena__entry_end(&entry));
+    if (arena__is_last(arena, data, arena__debug_extent(size)))
+        arena__move_back(arena, data - ARENA__FRONT);
+    return true;
+}
+
+/* Checks the freed memory of a block for the last time. */
+static void arena__debug_give_back(Arena *arena, Arena__Block *block, char *from)
+{
+    arena__walk(arena, block, from, block->high, ARENA__CHECK, arena__nowhere);
+    block->high = from;
+}
+
+/* ---- The debug layer: rewinding -------------------------------------------------------------- */
+
+/* The core's list of cuts forgets when it is full. This one grows, so it knows every dead mark. */
+static Arena__Cut *arena__all_cuts(Arena__Debug *debug)
+{
+    return debug->grown_cuts ? debug->grown_cuts : debug->first_cuts;
+}
+
+/* Adds a cut above all the others. If memory runs out, it takes the place of the highest. */
+static void arena__add_cut(Arena *arena, Arena__Cut cut, Arena__Site site)
+{
+    Arena__Debug *debug = &arena->debug;
+    size_t size = debug->cut_count * sizeof cut;
+    if (size == arena__max(debug->grown_size, sizeof debug->first_cuts)) {
+        void *grown = arena__acquire(arena->desc.alloc, arena->desc.alloc_user, 2 * size);
+        if (grown) {
+            memcpy(grown, arena__all_cuts(debug), size);
+            arena__release(arena->desc.alloc, arena->desc.alloc_user, debug->grown_cuts, size);
+            debug->grown_cuts = (Arena__Cut *)grown;
+            debug->grown_size = 2 * size;
+        } else {
+            arena__log(&arena->reporter, site, "out of memory: a dead mark may go unnoticed");
+            debug->cut_count--;
+        }
+    }
+    arena__all_cuts(debug)[debug->cut_count++] = cut;
+}
+
+/* A destroy leaves nothing behind to know the old marks by. So a debug arena counts its epochs on
+   from the clock's nanoseconds, which run faster than rewinds can: the marks of an earlier life are
+   then older than its first reset. Waiting for a tick makes that hold with a coarser clock too. */
+static void arena__outdate_marks(Arena *arena)
+{
+    uint64_t before = arena__now(0), now = before;
+    for (int tries = 0; tries < 256 && now == before; tries++) now = arena__now(0);
+    arena->epoch = arena->reset_epoch = now;
+}
+
+/* Checks and fills all that a rewind is about to free. False if the mark is dead. */
+static bool arena__debug_rewind(Arena *arena, ArenaMark mark, Arena__Site site)
+{
+    const Arena__Cut *cuts = arena__all_cuts(&arena->debug);
+    size_t below = arena->debug.cut_count;
+    while (below > 0 && cuts[below - 1].position >= mark.position) below--;
+    if (below > 0 && cuts[below - 1].epoch > mark.epoch)
+        return arena__log(&arena->reporter, site, "rewind to a mark that a rewind passed");
+    Arena__Cut cut = {arena->epoch + 1, mark.position}; /* the one that the core will make */
+    arena->debug.cut_count = below;
+    arena__add_cut(arena, cut, site);
+
+    size_t top = arena__used(arena);
+    for (const Arena__Block *block = arena__current(arena); top > mark.position;
+         block = block->next) {
+        char *from = block->start + (arena__max(mark.position, block->position) - block->position);
+        arena__walk(arena, block, from, block->start + (top - block->position), ARENA__FREE, site);
+        top = block->position;
+    }
+    return true;
 }
 
 /* ---- The debug layer: leak reports ----------------------------------------------------------- */
@@ -2325,10 +2339,12 @@ static size_t arena__report_leaks(const Arena__Reporter *reporter, Arena__LeakWa
 static void arena__walk_leaks(const void *object, Arena__Leaks *leaks)
 {
     const Arena *arena = (const Arena *)object;
-    const Arena__Block *current = arena->block ? arena->block : &arena->region;
-    for (const Arena__Block *block = current; block; block = block->next) {
-        const char *top = block == current ? arena->cursor : block->top;
-        for (char *at = (char *)arena__round_up((uintptr_t)block->start, 8); at < top;) {
+    size_t top = arena__used(arena);
+    for (const Arena__Block *block = arena->block ? arena->block : &arena->region; block && top;
+         block = block->next) {
+        const char *end = block->start + (top - block->position);
+        top = block->position;
+        for (char *at = (char *)arena__round_up((uintptr_t)block->start, 8); at < end;) {
             Arena__Entry entry;
             if (!arena__read_entry(block, at, &entry) || entry.record.state >= ARENA__FREED) {
                 at += 8;
@@ -2351,37 +2367,443 @@ bool arena_check(Arena *arena)
     bool sound = true;
     for (int i = 0; i < 2; i++)
         for (const Arena__Block *block = lists[i]; block; block = block->next)
-            ARENA__IF_DEBUGGING(arena, sound &= arena__walk(arena, block, block->start, block->high,
-                                                            ARENA__CHECK, arena__nowhere));
+            sound &= ARENA__IF_DEBUG(
+                arena,
+                arena__walk(arena, block, block->start, block->high, ARENA__CHECK, arena__nowhere),
+                true);
     return sound;
 }
 
 ArenaCheckpoint arena_checkpoint(const Arena *arena, const char *name)
 {
-    ArenaCheckpoint checkpoint = {arena, arena->serial, ""};
+    ArenaCheckpoint checkpoint = {arena, arena->debug.serial, ""};
     arena__copy_text(checkpoint.name, sizeof checkpoint.name, name ? name : "");
     return checkpoint;
 }
 
 size_t arena_report_leaks(Arena *arena, ArenaCheckpoint since)
 {
-    size_t count = arena__used(arena) > 0;
+    size_t in_use = arena__used(arena) > 0;
     (void)since;
-    ARENA__IF_DEBUGGING(
-        arena, count = arena__report_leaks(&arena->reporter, arena__walk_leaks, arena, &since));
-    if (!ARENA__DEBUGGING(arena))
+    if (!ARENA__IF_DEBUG(arena, true, false))
         arena__log(&arena->reporter, arena__nowhere, "a leak report needs desc.debug");
-    return count;
+    return ARENA__IF_DEBUG(
+        arena, arena__report_leaks(&arena->reporter, arena__walk_leaks, arena, &since), in_use);
 }
 
 void arena_break_on(Arena *arena, uint64_t serial)
 {
-    if (serial && !ARENA__DEBUGGING(arena))
+    if (serial && !ARENA__IF_DEBUG(arena, true, false))
         arena__log(&arena->reporter, arena__nowhere, "breaking on an allocation needs desc.debug");
-    arena->break_serial = serial;
+    arena->debug.break_serial = serial;
+}
+
+/* ---- Watching calls, and an arena as a hook -------------------------------------------------- */
+
+/* Each call goes the debug layer's way or the core's, and is then told to the trace hook. */
+
+static void arena__trace(const Arena *arena, int event, const void *ptr, size_t size, size_t align,
+                         Arena__Site site)
+{
+    if (arena->desc.trace)
+        arena->desc.trace(arena->desc.trace_user, event, arena->reporter.name, ptr, size, align,
+                          site.file, site.line);
+}
+
+static char *arena__watched_push(Arena *arena, size_t size, size_t align, Arena__Site site)
+{
+    char *data = ARENA__IF_DEBUG(arena, arena__debug_push(arena, size, align, site),
+                                 arena__push(arena, size, align));
+    ARENA_ASSERT(arena->cursor <= arena__current(arena)->end);
+    if (data) arena__trace(arena, 'a', data, size, align, site);
+    return data;
+}
+
+static char *arena__watched_resize(Arena *arena, char *data, size_t old_size, size_t new_size,
+                                   size_t align, Arena__Site site)
+{
+    char *resized =
+        ARENA__IF_DEBUG(arena, arena__debug_resize(arena, data, old_size, new_size, align, site),
+                        arena__resize(arena, data, old_size, new_size, align, site));
+    if (!resized) return NULL;
+    arena__trace(arena, 'f', data, old_size, align, site);
+    arena__trace(arena, 'a', resized, new_size, align, site);
+    return resized;
+}
+
+static void arena__watched_rewind(Arena *arena, ArenaMark mark, Arena__Site site)
+{
+    if (!ARENA__IF_DEBUG(arena, arena__debug_rewind(arena, mark, site), true)) return;
+    arena__rewind(arena, mark.position);
+    if (arena->offsets.origin > arena->cursor) /* a load is undone */
+        arena->offsets.origin = arena->region.start;
+    arena__trace(arena, 'r', NULL, mark.position, 0, site);
+}
+
+static bool arena__free(Arena *arena, char *data, size_t size)
+{
+    if (!arena__verify(arena, "free", data, size, arena__nowhere)) return false;
+    if (arena__is_last(arena, data, size)) arena__move_back(arena, data);
+    ARENA__POISON(data, size);
+    return true;
+}
+
+void *arena_allocator(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
+{
+    Arena *arena = (Arena *)user;
+    char *data = (char *)ptr;
+    if (new_size) return arena_realloc_at(arena, ptr, old_size, new_size, align, NULL, 0);
+    if (ptr && ARENA__IF_DEBUG(arena, arena__debug_free(arena, data, old_size),
+                               arena__free(arena, data, old_size)))
+        arena__trace(arena, 'f', ptr, old_size, align, arena__nowhere);
+    return NULL;
+}
+
+/* ---- Virtual arenas, and large blocks -------------------------------------------------------- */
+
+/* A virtual arena commits this much at a time. */
+static size_t arena__commit_step(void)
+{
+    return arena__max(ARENA__FIRST_BLOCK, arena__page_size());
+}
+
+/* Commits or decommits whole steps, so that a virtual arena has room for more bytes after the
+   cursor. Beyond those, it holds as many steps as fit in keep. */
+static bool arena__commit(Arena *arena, size_t more, size_t keep)
+{
+    if (!arena->desc.reserve || more > arena->desc.reserve - arena__used(arena)) return false;
+    size_t step = arena__commit_step(), from = arena__round_up(arena->capacity, step);
+    size_t to = arena__max(arena__round_up(arena__used(arena) + more, step), keep - keep % step);
+    char *start = arena->region.start;
+    if (to > from) {
+        if (!arena__pages(ARENA__COMMIT, start + from, to - from)) return false;
+        ARENA__POISON(start + from, to - from);
+    } else if (to < from) {
+        ARENA__IF_DEBUG(arena, arena__debug_give_back(arena, &arena->region, arena->cursor),
+                        (void)0);
+        if (!arena__pages(ARENA__DECOMMIT, start + to, from - to)) return false;
+        ARENA__UNPOISON(start + to, from - to);
+    }
+    arena->capacity = arena__min(to, arena->desc.reserve);
+    arena->region.end = start + arena->capacity;
+    arena__set_fast_end(arena);
+    return true;
+}
+
+/* malloc may keep what is freed: glibc gives back only the top of its heap. That makes a small
+   arena cheap, but would hold a huge one's peak for ever. So a large arena maps its blocks itself.
+   A process has only so many mappings, so no block is mapped that is small, or a tiny part of its
+   arena. Nor is any under AddressSanitizer, which knows more about malloc's. */
+static bool arena__should_map(const Arena *arena, size_t size)
+{
+    bool large = arena->capacity > (size_t)4 << 20 || size > (size_t)16 << 20;
+    bool worth_a_mapping = size >= ARENA__FIRST_BLOCK && size >= arena->capacity / 4096;
+    return !arena->desc.alloc && !ARENA__ASAN && large && worth_a_mapping && arena__page_size();
+}
+
+static Arena__Block *arena__acquire_block(Arena *arena, size_t size)
+{
+    void *pages = NULL;
+    if (arena__should_map(arena, size))
+        pages = arena__pages(ARENA__MAP, NULL, arena__round_up(size, arena__page_size()));
+    Arena__Block *block =
+        (Arena__Block *)(pages ? pages
+                               : arena__acquire(arena->desc.alloc, arena->desc.alloc_user, size));
+    if (!block) return NULL;
+    block->mapped = pages != NULL;
+    block->high = (char *)block + ARENA__HEADER;
+    return block;
+}
+
+static void arena__release_block(Arena *arena, Arena__Block *block)
+{
+    size_t size = arena__distance(block, block->end);
+    ARENA__IF_DEBUG(arena, arena__debug_give_back(arena, block, block->start), (void)0);
+    if (block->mapped)
+        arena__pages(ARENA__UNRESERVE, block, arena__round_up(size, arena__page_size()));
+    else arena__release(arena->desc.alloc, arena->desc.alloc_user, block, size);
+}
+
+/* ---- Offsets and saves ----------------------------------------------------------------------- */
+
+/* An offset is the distance from origin, plus 1. origin is the arena's start, or after a load the
+   first loaded byte, which sits as far past a multiple of 64 as it did when it was saved.
+
+   A save is "ARNA" and four 32-bit numbers: the version, the first byte's address modulo 64, the
+   root offset, and the count of bytes. The arena's bytes follow as they are, padding included.
+   Version 1 ends there. Version 2 adds 64 bits, the arena__save_checksum of all that comes before
+   them. Numbers are little-endian. */
+#define ARENA__SAVE_VERSION 2
+#define ARENA__SAVE_HEADER ((size_t)20)
+#define ARENA__SAVE_CHECKSUM ((size_t)8)
+#define ARENA__SAVE_ALIGN ((size_t)64)
+#define ARENA__MAX_DISTANCE (UINT32_MAX - 1)
+
+static void arena__put32(char *to, uint64_t value)
+{
+    for (int i = 0; i < 4; i++) to[i] = (char)(value >> 8 * i & 0xFF);
+}
+
+static uint32_t arena__get32(const char *from)
+{
+    const unsigned char *at = (const unsigned char *)from;
+    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+static inline uint64_t arena__get64(const char *from)
+{
+    return arena__get32(from) | (uint64_t)arena__get32(from + 4) << 32;
+}
+
+/* Four hashes take turns at the 64-bit words, so that the processor can overlap them. They are then
+   mixed into one, and so are the bytes left over. A change within any one word always shows. */
+static uint64_t arena__save_checksum(const char *at, size_t size)
+{
+    uint64_t a = 1, b = 2, c = 3, d = 4, sum = size;
+    for (; size >= 32; at += 32, size -= 32) {
+        a = arena__mix(a, arena__get64(at));
+        b = arena__mix(b, arena__get64(at + 8));
+        c = arena__mix(c, arena__get64(at + 16));
+        d = arena__mix(d, arena__get64(at + 24));
+    }
+    sum = arena__mix(arena__mix(arena__mix(arena__mix(sum, a), b), c), d);
+    for (; size > 0; size--) sum = arena__mix(sum, (unsigned char)*at++);
+    return sum;
+}
+
+static bool arena__require_contiguous(const Arena *arena)
+{
+    return arena->offsets.origin ||
+           arena__log(&arena->reporter, arena__nowhere, "offsets need desc.buffer or desc.reserve");
+}
+
+ArenaOffset arena_offset(const Arena *arena, const void *ptr)
+{
+    size_t distance = arena__distance(arena->offsets.origin, ptr);
+    if (!ptr || !arena__require_contiguous(arena)) return 0;
+    if (distance > arena__distance(arena->offsets.origin, arena->cursor))
+        return arena__log(&arena->reporter, arena__nowhere, "offset of foreign pointer 0x%llx",
+                          ARENA__ADDRESS(ptr));
+    if (distance > ARENA__MAX_DISTANCE)
+        return arena__log(&arena->reporter, arena__nowhere, "0x%llx is too far in for an offset",
+                          ARENA__ADDRESS(ptr));
+    return (ArenaOffset)distance + 1;
+}
+
+size_t arena_save(const Arena *arena, ArenaOffset root, void *out, size_t size)
+{
+    size_t used = arena__distance(arena->offsets.origin, arena->cursor);
+    char *to = (char *)out;
+    if (!arena__require_contiguous(arena)) return 0;
+    if (used > ARENA__MAX_DISTANCE)
+        return arena__log(&arena->reporter, arena__nowhere, "too large to save");
+    if (!arena_pointer(arena, root, 0, 1))
+        return arena__log(&arena->reporter, arena__nowhere,
+                          "the root of a save must be an offset in use");
+    size_t summed = ARENA__SAVE_HEADER + used;
+    if (out && size >= summed + ARENA__SAVE_CHECKSUM) {
+        arena__put32(to, 0x414E5241); /* "ARNA" */
+        arena__put32(to + 4, ARENA__SAVE_VERSION);
+        arena__put32(to + 8, (uintptr_t)arena->offsets.origin % ARENA__SAVE_ALIGN);
+        arena__put32(to + 12, root);
+        arena__put32(to + 16, used);
+        arena__peek(to + ARENA__SAVE_HEADER, arena->offsets.origin, used);
+        uint64_t checksum = arena__save_checksum(to, summed);
+        arena__put32(to + summed, checksum);
+        arena__put32(to + summed + 4, checksum >> 32);
+    }
+    return summed + ARENA__SAVE_CHECKSUM;
+}
+
+static const char *arena__save_fault(const char *save, size_t size)
+{
+    if (!save || size < ARENA__SAVE_HEADER || memcmp(save, "ARNA", 4) != 0) return "not a save";
+    uint32_t version = arena__get32(save + 4), used = arena__get32(save + 16);
+    if (version != 1 && version != 2) return "the save is of another version";
+    uint64_t whole = (uint64_t)used + ARENA__SAVE_HEADER + (version > 1 ? ARENA__SAVE_CHECKSUM : 0);
+    if (size < whole) return "the save is cut short";
+    if (size > whole) return "the save has bytes added";
+    if (arena__get32(save + 8) >= ARENA__SAVE_ALIGN || arena__get32(save + 12) - 1 > used)
+        return "the save's header is damaged";
+    size_t summed = ARENA__SAVE_HEADER + used;
+    if (version > 1 && arena__get64(save + summed) != arena__save_checksum(save, summed))
+        return "the save is damaged: its checksum does not match";
+    return NULL;
+}
+
+ArenaOffset arena_load(Arena *arena, const void *in, size_t size)
+{
+    const char *save = (const char *)in, *fault = arena__save_fault(save, size);
+    if (!arena__require_contiguous(arena)) return 0;
+    if (arena__used(arena)) fault = "the arena is not empty";
+    if (fault) return arena__log(&arena->reporter, arena__nowhere, "cannot load: %s", fault);
+
+    size_t used = arena__get32(save + 16), phase = arena__get32(save + 8);
+    size_t lead = ARENA__IF_DEBUG(arena, arena__debug_lead(arena, 8), 0);
+    size_t shift = (phase - (uintptr_t)arena->cursor - lead) % ARENA__SAVE_ALIGN;
+    char *data = (char *)arena_alloc_at(arena, shift + used, 1, NULL, 0);
+    if (!data) return 0;
+    arena->offsets.origin = (char *)memcpy(data + shift, save + ARENA__SAVE_HEADER, used);
+    arena->offsets.loaded = used;
+    return arena__get32(save + 12);
+}
+
+/* ---- Setting the layers up, and taking them down --------------------------------------------- */
+
+static const char *arena__init_layers(Arena *arena)
+{
+    const ArenaDesc *desc = &arena->desc;
+    if (desc->reserve) {
+        size_t step = arena__commit_step();
+        if (desc->buffer) return "desc.reserve contradicts desc.buffer";
+        if (desc->reserve > ARENA__MAX_SIZE) return "desc.reserve is too large";
+        if (!arena__page_size()) return "desc.reserve needs virtual memory, which this build lacks";
+        void *start = arena__pages(ARENA__RESERVE, NULL, arena__round_up(desc->reserve, step));
+        if (!start) return "desc.reserve is more address space than the system gives";
+        arena->cursor = arena->region.start = (char *)start;
+    }
+    arena->offsets.origin = arena->region.high = arena->region.start;
+    arena->desc.debug = ARENA__IF_DEBUG(arena, true, false);
+    ARENA__IF_DEBUG(arena, arena__outdate_marks(arena), (void)0);
+    arena->watched = desc->debug || desc->trace;
+    return NULL;
+}
+
+static void arena__destroy_layers(Arena *arena)
+{
+    const ArenaDesc *desc = &arena->desc;
+    const Arena__Files *files = &arena->debug.files;
+    Arena__Block *region = &arena->region;
+    ARENA__IF_DEBUG(arena, arena__debug_give_back(arena, region, region->start), (void)0);
+    arena__release(desc->alloc, desc->alloc_user, arena->debug.grown_cuts, arena->debug.grown_size);
+    arena__release(desc->alloc, desc->alloc_user, files->grown, files->grown_size);
+    if (desc->reserve) {
+        size_t step = arena__commit_step();
+        ARENA__UNPOISON(region->start, arena__round_up(arena->capacity, step));
+        arena__pages(ARENA__UNRESERVE, region->start, arena__round_up(desc->reserve, step));
+    }
+}
+
+/* ---- Calls without a site, and sizes for other languages ------------------------------------- */
+
+void *(arena_memdup)(Arena *arena, const void *bytes, size_t size, size_t align)
+{
+    return arena_memdup_at(arena, bytes, size, align, NULL, 0);
+}
+
+char *(arena_strdup)(Arena *arena, const char *text)
+{
+    return arena_strdup_at(arena, text, NULL, 0);
+}
+
+char *(arena_strndup)(Arena *arena, const char *text, size_t max)
+{
+    return arena_strndup_at(arena, text, max, NULL, 0);
+}
+
+char *(arena_printf)(Arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = arena_vprintf_at(arena, NULL, 0, format, args);
+    va_end(args);
+    return text;
+}
+
+char *(arena_vprintf)(Arena *arena, const char *format, va_list args)
+{
+    return arena_vprintf_at(arena, NULL, 0, format, args);
+}
+
+void(arena_scratch_end)(ArenaMark mark)
+{
+    arena_scratch_end_at(mark, NULL, 0);
+}
+
+Arena *(arena_frames_next)(ArenaFrames *frames)
+{
+    return arena_frames_next_at(frames, NULL, 0);
+}
+
+size_t arena_sizeof(const char *type)
+{
+    if (!type) return 0;
+#define ARENA__SIZE_OF(T) \
+    if (strcmp(type, #T) == 0) return sizeof(T)
+    ARENA__SIZE_OF(Arena);
+    ARENA__SIZE_OF(ArenaDesc);
+    ARENA__SIZE_OF(ArenaStats);
+    ARENA__SIZE_OF(ArenaMark);
+    ARENA__SIZE_OF(ArenaScratch);
+    ARENA__SIZE_OF(ArenaFrames);
+    ARENA__SIZE_OF(ArenaCheckpoint);
+    ARENA__SIZE_OF(ArenaRecorder);
+    ARENA__SIZE_OF(ArenaRecorderDesc);
+    return 0;
 }
 
 #ifndef ARENA_NO_RECORDER
+/* ---- The recorder: atomics and threads ------------------------------------------------------- */
+
+#if defined(__GNUC__)
+typedef volatile uint64_t Arena__Atomic __attribute__((aligned(8)));
+#else
+typedef volatile uint64_t Arena__Atomic;
+#endif
+
+/* arena__swap stores value if *word is expected, and says whether it did: compare-and-swap. */
+#if defined(__GCC_HAVE_SYNC_COMPARE_AND_SWAP_8) || (defined(__clang__) && defined(__wasm__))
+#define ARENA__SWAP_IF(word, expected, value) __sync_val_compare_and_swap(word, expected, value)
+#define ARENA__READ(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
+#else
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+static uint64_t arena__swap_if(Arena__Atomic *word, uint64_t expected, uint64_t value)
+{
+#if defined(_MSC_VER)
+    return (uint64_t)_InterlockedCompareExchange64((volatile long long *)word, (long long)value,
+                                                   (long long)expected);
+#elif defined(__x86_64__)
+    __asm__ volatile("lock; cmpxchgq %2, (%1)" : "+a"(expected) : "r"(word), "r"(value) : "memory");
+    return expected;
+#else
+    uint64_t old = *word;
+    if (old == expected) *word = value;
+    return old;
+#endif
+}
+#define ARENA__SWAP_IF(word, expected, value) arena__swap_if(word, expected, value)
+#define ARENA__READ(word) arena__swap_if(word, 0, 0)
+#endif
+
+static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value)
+{
+    return ARENA__SWAP_IF(word, expected, value) == expected;
+}
+
+static uint64_t arena__read(Arena__Atomic *word)
+{
+    return ARENA__READ(word);
+}
+
+#if defined(ARENA__WINDOWS)
+ARENA__IMPORT unsigned long __stdcall GetCurrentThreadId(void);
+#elif defined(ARENA__POSIX)
+#include <pthread.h>
+#endif
+
+static uint64_t arena__thread(void)
+{
+#if defined(ARENA__WINDOWS)
+    return GetCurrentThreadId();
+#elif defined(ARENA__POSIX)
+    return (uintptr_t)pthread_self();
+#else
+    return 0;
+#endif
+}
+
 /* ---- The recorder: its memory ---------------------------------------------------------------- */
 
 /* [ counters ][ owners: a hash table ][ ring: event, stack | ... ][ strings: a hash table, text ]
@@ -2400,18 +2822,6 @@ void arena_break_on(Arena *arena, uint64_t serial)
 #define ARENA__MAX_STACK 64
 #define ARENA__UNTRACKED UINT64_MAX
 
-#if defined(__GNUC__)
-typedef volatile uint64_t Arena__Atomic __attribute__((aligned(8)));
-#else
-typedef volatile uint64_t Arena__Atomic;
-#endif
-static uint64_t arena__read(Arena__Atomic *word);
-static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value);
-static uint64_t arena__now(uint64_t sequence);
-static uint64_t arena__thread(void);
-static const char *arena__tail(const char *path, size_t max);
-static void arena__print(ArenaLogFn *log, void *user, char *line);
-
 typedef struct Arena__Counters {
     Arena__Atomic sequence; /* the latest given out */
     Arena__Atomic skipped;  /* sequence numbers that went to a span, or to a pinned place */
@@ -2428,8 +2838,9 @@ typedef struct Arena__Owner {
     char name[64];
 } Arena__Owner;
 
-/* kind is the trace hook's event, or 's' for a span. A span has its duration in total, and its step
-   in file. The name is a copy, which so outlasts the owner's place in the table. */
+/* kind is the trace hook's event, or 's' for a span. A span has its duration in total, its step in
+   file, and in id a link for arena__nest. The name is a copy, which so outlasts the owner's place
+   in the table. */
 typedef struct Arena__Event {
     uint64_t id, total, time, thread, frame;
     const void *ptr;
@@ -2505,7 +2916,8 @@ bool arena_recorder_init(ArenaRecorder *recorder, const ArenaRecorderDesc *desc)
     memset(recorder, 0, sizeof *recorder);
     if (fault) {
         snprintf(line, sizeof line, "recorder: %s", fault);
-        arena__print(full.log, full.log_user, line);
+        if (full.log) full.log(full.log_user, line);
+        else fprintf(stderr, "%s\n", line);
         return false;
     }
     if (!memory) {
@@ -2814,7 +3226,26 @@ static void arena__next_item(Arena__Json *json)
     arena__put(json, '\n');
 }
 
-/* ---- The recorder: the two file formats ------------------------------------------------------ */
+/* ---- The recorder: writing JSON -------------------------------------------------------------- */
+
+/* The records come oldest first, in this form:
+
+        {"version":1,"events":70000,"untracked":0,
+         "owners":[{"owner":"level","id":"0x5be1c07a9d33","total":100,"peak":4096}],
+         "records":[{"sequence":4465,"event":"alloc","owner":"level","id":"0x5be1c07a9d33",
+           "address":"0x6230fb0","size":100,"align":16,"total":100,"file":"enemy.c","line":78,
+           "thread":1404,"frame":1,"ns":5120,"stack":["0x401a2c"]}]}
+
+    sequence    Rises with each record. It can skip, since a span takes a number but is left out.
+    event       "alloc", "free" or "reset". A rewind is a "reset" too.
+    id          Tells apart owners that share a name.
+    total       The owner's bytes after the event. An alloc or free changes it by its size. A reset
+                sets it to what the owner still uses, which in an arena includes padding.
+    file        null if it is unknown.
+    ns          Nanoseconds since arena_recorder_init.
+    events      Counts all events so far, whether or not the ring still has them.
+    untracked   Counts the events that found no room for their owner. Their total is null.
+*/
 
 /* A copy of an event or of an owner, so that no place stays pinned while the user's hook runs. */
 typedef struct Arena__Copy {
@@ -2908,6 +3339,64 @@ bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write, voi
     return arena__flush(&json);
 }
 
+/* ---- The recorder: writing a Chrome trace ---------------------------------------------------- */
+
+/* A viewer wants a thread's number to fit an int. */
+static uint64_t arena__track(const Arena__Event *event)
+{
+    return event->thread % INT32_MAX;
+}
+
+static bool arena__is_step(const Arena__Event *span, const char *step)
+{
+    return span->file && strcmp(span->file, step) == 0;
+}
+
+/* True for a span that is drawn as a bar on its thread. */
+static bool arena__is_bar(const Arena__Event *event)
+{
+    return event->kind == 's' && !arena__is_step(event, "cost") && !arena__is_step(event, "wait");
+}
+
+/* The bars of a thread must nest, or a viewer drops them. But a span ends when the hook is called,
+   a little after its caller read the clock, and so it seems to start late too: perhaps inside a
+   step that was part of it. This moves such a start back to that step's. An overlap of no more than
+   the clock's rounding is between neighbours, and is cut off.
+
+   The span then keeps its new length, and a link past the events inside it. So a span around this
+   one skips those, and each event is visited about once for each thread. */
+static void arena__nest(const ArenaRecorder *recorder, Arena__Copy *copy, uint64_t oldest)
+{
+    const uint64_t rounding = 2000;
+    Arena__Event *span = &copy->event;
+    Arena__Copy earlier;
+    uint64_t at = copy->sequence - 1;
+    while (at >= oldest) {
+        const Arena__Event *other = &earlier.event;
+        if (!arena__copy_event(recorder, at--, &earlier)) continue;
+        if (arena__track(other) != arena__track(span) || other->time > span->time) continue;
+        uint64_t gap = span->time - other->time; /* between their ends */
+        bool overlaps =
+            arena__is_bar(other) && gap < span->total && span->total < gap + other->total;
+        if (overlaps) {
+            uint64_t overlap = span->total - gap;
+            span->total =
+                overlap <= rounding && overlap < other->total / 2 ? gap : gap + other->total;
+        }
+        if (span->total <= gap) { /* it ended before the span began, and so did all before it */
+            at++;
+            break;
+        }
+        if (arena__is_bar(other) && other->id) at = other->id - 1;
+    }
+    span->id = at + 1;
+
+    Arena__Slot *slot = arena__slot(recorder, copy->sequence);
+    if (!arena__swap(&slot->claim, copy->sequence << ARENA__TAG_SHIFT, 1)) return;
+    slot->event = *span;
+    arena__set(&slot->claim, copy->sequence << ARENA__TAG_SHIFT);
+}
+
 /* Opens an item of a Chrome trace, whose times are in microseconds. */
 static void arena__open_item(Arena__Json *json, const char *name, uint64_t time, const char *phase)
 {
@@ -2930,12 +3419,12 @@ static void arena__put_span(Arena__Json *json, const Arena__Copy *copy, uint64_t
 {
     const Arena__Event *span = &copy->event;
     const char *step = span->file ? span->file : "span";
-    bool cost = strcmp(step, "cost") == 0, wait = strcmp(step, "wait") == 0;
+    bool cost = arena__is_step(span, "cost"), wait = arena__is_step(span, "wait");
     uint64_t duration = cost ? 0 : span->total < end ? span->total : end;
     for (int part = 0; part < (wait ? 2 : 1); part++) {
         if (part) arena__open_item(json, span->name, end, "e");
         else arena__open_item(json, span->name, end - duration, cost ? "C" : wait ? "b" : "X");
-        arena__json(json, ",'cat':%s,'tid':%llu", step, ARENA__NUMBER(span->thread % INT32_MAX));
+        arena__json(json, ",'cat':%s,'tid':%llu", step, ARENA__NUMBER(arena__track(span)));
         if (wait) arena__json(json, ",'id':'0x%llx'", ARENA__NUMBER(copy->sequence));
         else if (!cost)
             arena__json(json, ",'dur':%llu.%03llu", ARENA__NUMBER(duration / 1000),
@@ -2951,20 +3440,21 @@ bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write, v
     if (!recorder->counters) return false;
     uint64_t newest = arena__read(&recorder->counters->sequence), latest = 0;
     uint64_t early = arena__read(&recorder->counters->early); /* viewers drop times below 0 */
+    uint64_t oldest = arena__oldest(recorder, newest);
 
     arena__json(&json, "{'traceEvents':[");
-    for (uint64_t at = arena__oldest(recorder, newest); at <= newest && !json.failed; at++) {
+    for (uint64_t at = oldest; at <= newest && !json.failed; at++) {
         if (!arena__copy_event(recorder, at, &copy)) continue;
         uint64_t time = early + copy.event.time;
         if (time > latest) latest = time;
         if (copy.event.kind == 's') {
+            if (arena__is_bar(&copy.event) && !copy.event.id) arena__nest(recorder, &copy, oldest);
             arena__put_span(&json, &copy, time);
             continue;
         }
-        /* An instant (i) on its thread, whose number must fit an int, and the owner's new total. */
+        /* An instant (i) on its thread, and the owner's new total. */
         arena__open_item(&json, arena__event_name(&copy.event), time, "i");
-        arena__json(&json,
-                    ",'s':'t','tid':%llu,'args':", ARENA__NUMBER(copy.event.thread % INT32_MAX));
+        arena__json(&json, ",'s':'t','tid':%llu,'args':", ARENA__NUMBER(arena__track(&copy.event)));
         arena__put_record(&json, &copy);
         arena__put(&json, '}');
         arena__put_counter(&json, &copy.event, time);
@@ -2976,285 +3466,6 @@ bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write, v
     arena__json(&json, "]}\n");
     return arena__flush(&json);
 }
-
-/* ---- The recorder: atomics, the clock and threads -------------------------------------------- */
-
-/* arena__swap stores value if *word is expected, and says whether it did: compare-and-swap. */
-#if defined(__GCC_HAVE_SYNC_COMPARE_AND_SWAP_8) || (defined(__clang__) && defined(__wasm__))
-#define ARENA__SWAP_IF(word, expected, value) __sync_val_compare_and_swap(word, expected, value)
-#define ARENA__READ(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
-#else
-#if defined(_MSC_VER)
-#include <intrin.h>
-#endif
-static uint64_t arena__swap_if(Arena__Atomic *word, uint64_t expected, uint64_t value)
-{
-#if defined(_MSC_VER)
-    return (uint64_t)_InterlockedCompareExchange64((volatile long long *)word, (long long)value,
-                                                   (long long)expected);
-#elif defined(__x86_64__)
-    __asm__ volatile("lock; cmpxchgq %2, (%1)" : "+a"(expected) : "r"(word), "r"(value) : "memory");
-    return expected;
-#else
-    uint64_t old = *word;
-    if (old == expected) *word = value;
-    return old;
-#endif
-}
-#define ARENA__SWAP_IF(word, expected, value) arena__swap_if(word, expected, value)
-#define ARENA__READ(word) arena__swap_if(word, 0, 0)
-#endif
-
-static bool arena__swap(Arena__Atomic *word, uint64_t expected, uint64_t value)
-{
-    return ARENA__SWAP_IF(word, expected, value) == expected;
-}
-
-static uint64_t arena__read(Arena__Atomic *word)
-{
-    return ARENA__READ(word);
-}
-
-#if defined(ARENA__WINDOWS)
-union _LARGE_INTEGER;
-ARENA__IMPORT int __stdcall QueryPerformanceCounter(union _LARGE_INTEGER *);
-ARENA__IMPORT int __stdcall QueryPerformanceFrequency(union _LARGE_INTEGER *);
-ARENA__IMPORT unsigned long __stdcall GetCurrentThreadId(void);
-#elif defined(ARENA__POSIX)
-#include <pthread.h>
-#include <sys/time.h>
-#include <time.h>
-#endif
-
-/* Nanoseconds since any fixed moment. With no clock, each event takes a microsecond. */
-static uint64_t arena__now(uint64_t sequence)
-{
-    (void)sequence;
-#if defined(ARENA__WINDOWS)
-    uint64_t ticks = 0, rate = 1;
-    QueryPerformanceCounter((union _LARGE_INTEGER *)(void *)&ticks);
-    QueryPerformanceFrequency((union _LARGE_INTEGER *)(void *)&rate);
-    return ticks / rate * 1000000000 + ticks % rate * 1000000000 / rate;
-#elif defined(ARENA__POSIX) && defined(CLOCK_MONOTONIC)
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-#elif defined(ARENA__POSIX)
-    struct timeval now;
-    gettimeofday(&now, NULL);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_usec * 1000;
-#else
-    return sequence * 1000;
-#endif
-}
-
-static uint64_t arena__thread(void)
-{
-#if defined(ARENA__WINDOWS)
-    return GetCurrentThreadId();
-#elif defined(ARENA__POSIX)
-    return (uintptr_t)pthread_self();
-#else
-    return 0;
-#endif
-}
 #endif /* ARENA_NO_RECORDER */
-
-/* ---- Plumbing: names and messages ------------------------------------------------------------ */
-
-static Arena__Site arena__site(const char *file, int line)
-{
-    Arena__Site site = {file, line};
-    return site;
-}
-
-/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
-static void arena__copy_text(char *to, size_t size, const char *text)
-{
-    size_t length = 0;
-    for (; text[length] && length < size - 1; length++) {
-        unsigned char unit = (unsigned char)text[length];
-        to[length] = (char)(unit < 0x20 || unit == 0x7F ? '?' : unit);
-    }
-    while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
-    to[length] = 0;
-}
-
-/* The last whole UTF-8 characters of a path that fit in max bytes. */
-static const char *arena__tail(const char *path, size_t max)
-{
-    size_t length = strlen(path);
-    if (length <= max) return path;
-    for (path += length - max; (*path & 0xC0) == 0x80;) path++;
-    return path;
-}
-
-/* An object with no name is called by its kind. */
-static void arena__set_reporter(Arena__Reporter *reporter, const char *kind, const char *name,
-                                ArenaLogFn *log, void *log_user)
-{
-    reporter->log = log;
-    reporter->log_user = log_user;
-    arena__copy_text(reporter->kind, sizeof reporter->kind, kind);
-    arena__copy_text(reporter->name, sizeof reporter->name, name && *name ? name : kind);
-}
-
-/* Writes lead and then file(line) to a buffer of ARENA__SITE_SIZE, or nothing for no site. */
-static const char *arena__site_text(char *to, const char *lead, Arena__Site site)
-{
-    if (!site.file) return "";
-    snprintf(to, ARENA__SITE_SIZE, "%s%.255s(%d)", lead, arena__tail(site.file, 255), site.line);
-    return to;
-}
-
-/* line needs room for one more byte. fputs is used since fprintf can take 10 KiB of stack. */
-static void arena__print(ArenaLogFn *log, void *user, char *line)
-{
-    if (log) {
-        log(user, line);
-        return;
-    }
-    memcpy(line + strlen(line), "\n", 2);
-    fputs(line, stderr);
-}
-
-/* Logs one line, and returns false for the caller to pass on. A zeroed reporter works too. */
-static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...)
-{
-    char where[ARENA__SITE_SIZE], line[1200];
-    bool named = reporter->kind[0] != 0;
-    int length = snprintf(line, sizeof line, "%s%s%s \"%s\": ", arena__site_text(where, "", site),
-                          site.file ? ": " : "", named ? reporter->kind : "arena",
-                          named ? reporter->name : "arena");
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line + length, sizeof line - (size_t)length, format, args);
-    va_end(args);
-    arena__copy_text(line, sizeof line - 1, line);
-    arena__print(reporter->log, reporter->log_user, line);
-    return false;
-}
-
-/* ---- Plumbing: arithmetic -------------------------------------------------------------------- */
-
-static size_t arena__min(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t arena__max(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
-static size_t arena__round_up(size_t size, size_t align)
-{
-    return (size + align - 1) & ~(align - 1);
-}
-
-static size_t arena__distance(const void *from, const void *to)
-{
-    return (uintptr_t)to - (uintptr_t)from;
-}
-
-/* ---- Plumbing: sanitizers and the debugger --------------------------------------------------- */
-
-#if defined(__has_feature)
-#define ARENA__HAS(feature) __has_feature(feature)
-#else
-#define ARENA__HAS(feature) 0
-#endif
-
-#if defined(__SANITIZE_ADDRESS__) || ARENA__HAS(address_sanitizer)
-#include <sanitizer/asan_interface.h>
-#define ARENA__ASAN 1
-#define ARENA__IF_ASAN(call) call
-#else
-#define ARENA__ASAN 0
-#define ARENA__IF_ASAN(call) ((void)at, (void)size)
-#endif
-
-static bool arena__sanitized(void)
-{
-    return ARENA__ASAN;
-}
-
-static void arena__poison(const void *at, size_t size)
-{
-    ARENA__IF_ASAN(__asan_poison_memory_region(at, size));
-}
-
-static void arena__unpoison(const void *at, size_t size)
-{
-    ARENA__IF_ASAN(__asan_unpoison_memory_region(at, size));
-}
-
-/* A memcpy that may read poisoned bytes. */
-#if ARENA__ASAN && defined(_MSC_VER) && !defined(__clang__)
-__declspec(no_sanitize_address)
-#elif ARENA__ASAN
-__attribute__((no_sanitize_address))
-#endif
-    static void arena__peek(void *to, const char *from, size_t size)
-{
-#if ARENA__ASAN
-    for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const volatile char *)from)[i];
-#else
-    memcpy(to, from, size);
-#endif
-}
-
-#ifndef ARENA_NO_DEBUG
-#if defined(ARENA_BREAK)
-#elif defined(_MSC_VER)
-#define ARENA_BREAK() __debugbreak()
-#elif defined(__clang__)
-#define ARENA_BREAK() __builtin_debugtrap()
-#elif defined(__x86_64__) || defined(__i386__)
-#define ARENA_BREAK() __asm__ volatile("int3") /* the same in AT&T's syntax and Intel's */
-#elif defined(ARENA__POSIX)
-#include <signal.h>
-#define ARENA_BREAK() raise(SIGTRAP)
-#else
-#define ARENA_BREAK() abort()
-#endif
-
-static void arena__break(void)
-{
-    ARENA_BREAK();
-}
-#endif
-
-/* ---- Plumbing: memory from the system -------------------------------------------------------- */
-
-static void *arena__acquire(ArenaAllocFn *alloc, void *user, size_t size)
-{
-    return alloc ? alloc(user, NULL, 0, size, 0) : malloc(size);
-}
-
-static void arena__release(ArenaAllocFn *alloc, void *user, void *ptr, size_t size)
-{
-    if (!alloc) free(ptr);
-    else if (ptr) alloc(user, ptr, size, 0, 0);
-}
-
-static size_t arena__commit_step(void)
-{
-    return arena__page_size() ? arena__max(ARENA__STEP, arena__page_size()) : 0;
-}
-
-/* Lets the system take the whole pages of a block that is about to be freed. glibc returns memory
-   only from the top of its heap, so one lasting allocation would keep all that lies below. */
-static void arena__discard(void *ptr, size_t size)
-{
-#if defined(ARENA__POSIX) && defined(__GLIBC__) && defined(__linux__) && !defined(__alpha__)
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    uintptr_t from = arena__round_up((uintptr_t)ptr, page),
-              to = ((uintptr_t)ptr + size) / page * page;
-    if (from < to) madvise((void *)from, to - from, 4); /* MADV_DONTNEED */
-#else
-    (void)ptr, (void)size;
-#endif
-}
-
+#endif /* ARENA_MINIMAL */
 #endif /* ARENA_IMPLEMENTATION */

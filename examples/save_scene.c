@@ -155,7 +155,7 @@ static void put_number(unsigned char *bytes, uint32_t number)
     for (int i = 0; i < 4; i++) bytes[i] = (unsigned char)(number >> 8 * i);
 }
 
-/* FNV-1a. The table's save has a checksum of its own; the arena's has none. */
+/* FNV-1a. A file may hold an arena's save of version 1, which has no checksum of its own. */
 static uint32_t hash(const unsigned char *bytes, size_t size)
 {
     uint32_t value = 2166136261u;

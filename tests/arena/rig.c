@@ -68,7 +68,9 @@ void each_kind(bool debug, void (*check)(Rig *rig, Arena *arena))
 void each_arena(void (*check)(Rig *rig, Arena *arena))
 {
     each_kind(false, check);
+#ifndef ARENA_MINIMAL
     each_kind(true, check);
+#endif
 }
 
 bool is_aligned(const void *ptr, size_t align)

@@ -11,7 +11,7 @@
 
 typedef enum Kind { FIXED_SIZE, CHAINED, VIRTUAL } Kind;
 
-#ifdef __EMSCRIPTEN__
+#if defined(__EMSCRIPTEN__) || defined(ARENA_MINIMAL)
 #define KINDS 2
 #else
 #define KINDS 3
@@ -38,7 +38,8 @@ void rig_close(Rig *rig);
 /* Checks that the log is one line, which holds the formatted text, and empties it. */
 void rig_expect(Rig *rig, const char *format, ...);
 
-/* Runs a check on each kind of arena, 4 MiB large: in one debug setting, or in both. */
+/* Runs a check on each kind of arena, 4 MiB large: in one debug setting, or in all that the
+   build has. */
 void each_kind(bool debug, void (*check)(Rig *rig, Arena *arena));
 void each_arena(void (*check)(Rig *rig, Arena *arena));
 

@@ -102,6 +102,28 @@ TEST(a_span_is_a_slice_a_wait_an_async_pair_and_a_cost_a_counter)
     arena_recorder_destroy(&recorder);
 }
 
+/* With no clock, the nth event is at n microseconds. */
+TEST(a_span_that_starts_inside_an_earlier_one_moves_to_its_start_or_just_past_its_end)
+{
+    static ArenaRecorderDesc desc;
+    Text text = {0};
+    ArenaRecorder recorder;
+    desc.capacity = 100;
+    CHECK(arena_recorder_init(&recorder, &desc));
+    for (int i = 0; i < 19; i++) arena_recorder_span(&recorder, "cost", "image", 0, 0);
+    arena_recorder_span(&recorder, "read", "a", 10e-6, 0);    /* 10 to 20 */
+    arena_recorder_span(&recorder, "load", "a", 8e-6, 0);     /* 13 to 21 */
+    arena_recorder_span(&recorder, "finish", "a", 1.5e-6, 0); /* 20.5 to 22 */
+    arena_recorder_span(&recorder, "level", "a", 20e-6, 0);   /* 3 to 23 */
+    CHECK(arena_recorder_write_chrome(&recorder, text_write, &text));
+    CHECK_HAS(text.bytes, "10.000,\"ph\":\"X\",\"cat\":\"read\",\"tid\":0,\"dur\":10.000");
+    CHECK_HAS(text.bytes, "10.000,\"ph\":\"X\",\"cat\":\"load\",\"tid\":0,\"dur\":11.000");
+    CHECK_HAS(text.bytes, "21.000,\"ph\":\"X\",\"cat\":\"finish\",\"tid\":0,\"dur\":1.000");
+    CHECK_HAS(text.bytes, ":3.000,\"ph\":\"X\",\"cat\":\"level\",\"tid\":0,\"dur\":20.000");
+    free(text.bytes);
+    arena_recorder_destroy(&recorder);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -109,5 +131,6 @@ int main(int argc, char **argv)
     RUN(without_the_os_a_virtual_arena_fails_and_says_so);
     RUN(the_recorder_writes_version_1_of_its_formats);
     RUN(a_span_is_a_slice_a_wait_an_async_pair_and_a_cost_a_counter);
+    RUN(a_span_that_starts_inside_an_earlier_one_moves_to_its_start_or_just_past_its_end);
     return check_end();
 }

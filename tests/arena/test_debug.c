@@ -295,6 +295,95 @@ TEST_ON_EACH(all_that_is_not_allocated_is_poisoned)
 }
 #endif
 
+/* Makes count marks die, each by a rewind that is higher than the one before. */
+static void kill_rising_marks(Arena *arena, ArenaMark *living, ArenaMark *dead, int count)
+{
+    for (int i = 0; i < count; i++) {
+        living[i] = arena_mark(arena);
+        filled(arena, 10, 1, 1);
+        dead[i] = arena_mark(arena);
+        arena_rewind(arena, living[i]);
+        filled(arena, 200, 1, 2);
+    }
+}
+
+TEST_ON_DEBUG(every_dead_mark_is_refused_and_every_living_one_works)
+{
+    static ArenaMark living[1000], dead[1000];
+    kill_rising_marks(arena, living, dead, 1000);
+    for (int i = 999; i >= 0; i--) {
+        size_t before = used(arena);
+        arena_rewind(arena, dead[i]);
+        rig_expect(rig, "that a rewind passed");
+        CHECK_EQ(used(arena), before);
+        arena_rewind(arena, living[i]);
+        CHECK(used(arena) < before && rig->log.lines == 0);
+    }
+    CHECK(rig->heap.calls > 0);
+    arena_destroy(arena);
+    rig->heap.calls = 0; /* the list of rewinds may come from the hook, even in a fixed arena */
+}
+
+TEST(a_random_mark_is_followed_exactly_if_no_rewind_has_passed_it)
+{
+    static ArenaMark marks[3000];
+    static size_t positions[3000];
+    static bool dead[3000];
+    Rig rig;
+    Arena *arena = rig_open(&rig, CHAINED, true, 4 << 20);
+    for (size_t count = 1; count <= COUNT_OF(marks); count++) {
+        marks[count - 1] = arena_mark(arena);
+        positions[count - 1] = used(arena);
+        dead[count - 1] = false;
+        filled(arena, random_below(100), 1, 1);
+
+        /* Mostly one of the latest, so that the rewinds rise. */
+        size_t pick = count - 1 - random_below(count < 2 || random_below(20) == 0 ? count : 2);
+        if (random_below(2) || (!dead[pick] && count - pick > 50)) continue;
+        size_t wanted = dead[pick] ? used(arena) : positions[pick];
+        arena_rewind(arena, marks[pick]);
+        CHECK_EQ(used(arena), wanted);
+        if (dead[pick]) rig_expect(&rig, "rewind to a mark");
+        for (size_t i = 0; i < count; i++) dead[i] = dead[i] || positions[i] > wanted;
+    }
+    arena_destroy(arena);
+    rig_close(&rig);
+}
+
+TEST(with_no_memory_to_remember_a_rewind_it_says_so_and_still_frees)
+{
+    ArenaMark living[25], dead[25];
+    Rig rig;
+    Arena *arena = rig_open(&rig, FIXED_SIZE, true, 1 << 16);
+    rig.heap.fail_at = 1;
+    kill_rising_marks(arena, living, dead, 25);
+    rig_expect(&rig, "out of memory: a dead mark may go unnoticed");
+    for (int i = 24; i >= 0; i--) arena_rewind(arena, living[i]);
+    CHECK_EQ(used(arena), 0);
+    rig.heap.calls = 0;
+    rig_close(&rig);
+}
+
+#ifndef __EMSCRIPTEN__ /* whose clock may be too coarse */
+TEST(a_mark_from_before_a_destroy_is_refused_however_soon_the_arena_is_made_again)
+{
+    static char buffer[1024];
+    Rig rig;
+    ArenaDesc desc = rig_desc(&rig, true);
+    desc.buffer = buffer, desc.buffer_size = sizeof buffer;
+    CHECK(arena_init(&rig.arena, &desc));
+    for (int life = 0; life < 1000; life++) {
+        ArenaMark mark = arena_mark(&rig.arena);
+        arena_destroy(&rig.arena);
+        CHECK(arena_init(&rig.arena, &desc) && arena_alloc(&rig.arena, 8, 0));
+        arena_rewind(&rig.arena, mark);
+        CHECK(used(&rig.arena) > 0);
+        rig_expect(&rig, "a destroy");
+    }
+    arena_destroy(&rig.arena);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -315,6 +404,12 @@ int main(int argc, char **argv)
     RUN(an_allocation_costs_at_most_80_more_bytes);
 #if CHECK_ASAN
     RUN(all_that_is_not_allocated_is_poisoned);
+#endif
+    RUN(every_dead_mark_is_refused_and_every_living_one_works);
+    RUN(a_random_mark_is_followed_exactly_if_no_rewind_has_passed_it);
+    RUN(with_no_memory_to_remember_a_rewind_it_says_so_and_still_frees);
+#ifndef __EMSCRIPTEN__
+    RUN(a_mark_from_before_a_destroy_is_refused_however_soon_the_arena_is_made_again);
 #endif
     return check_end();
 }

@@ -105,21 +105,64 @@ static const char fixture[] = "ARNA\1\0\0\0"
                               "\10\0\0\0"
                               "..hello";
 
-TEST(the_format_is_as_released)
+/* Version 2, likewise. The string's own final 0 is no part of it. */
+static const char fixture_2[] = "ARNA\2\0\0\0"
+                                "\0\0\0\0"
+                                "\3\0\0\0"
+                                "\30\0\0\0"
+                                "..hello, from version 2\0"
+                                "\xbf\x0d\xb0\x8c\xe0\xe5\x54\x02";
+
+TEST(a_save_of_version_1_still_opens)
 {
-    char save[sizeof fixture] = "";
     Rig rig;
     Arena *arena = rig_open(&rig, FIXED_SIZE, false, 8);
-    ArenaOffset root = arena_offset(arena, arena_strdup(arena, "..hello") + 2);
-    CHECK_EQ(arena_save(arena, root, NULL, 100), sizeof fixture);
-    CHECK_EQ(arena_save(arena, root, save, sizeof save - 1), sizeof fixture);
+    CHECK_STR(ARENA_POINTER(arena, char, arena_load(arena, fixture, sizeof fixture)), "hello");
+    rig_close(&rig);
+}
+
+TEST(the_format_is_version_2_as_released)
+{
+    char save[sizeof fixture_2 - 1] = "";
+    Rig rig;
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 24);
+    ArenaOffset root = arena_offset(arena, arena_strdup(arena, "..hello, from version 2") + 2);
+    CHECK_EQ(arena_save(arena, root, NULL, 100), sizeof save);
+    CHECK_EQ(arena_save(arena, root, save, sizeof save - 1), sizeof save);
     CHECK(is_filled(save, 0, sizeof save));
-    CHECK_EQ(arena_save(arena, root, save, sizeof save), sizeof fixture);
-    CHECK(memcmp(save, fixture, sizeof fixture) == 0);
+    CHECK_EQ(arena_save(arena, root, save, sizeof save), sizeof save);
+    CHECK(memcmp(save, fixture_2, sizeof save) == 0);
     CHECK(!arena_save(arena, 0, save, sizeof save));
     rig_expect(&rig, "the root of a save must be an offset in use");
     arena_reset(arena);
-    CHECK_STR(ARENA_POINTER(arena, char, arena_load(arena, fixture, sizeof fixture)), "hello");
+    root = arena_load(arena, fixture_2, sizeof save);
+    CHECK_STR(ARENA_POINTER(arena, char, root), "hello, from version 2");
+    rig_close(&rig);
+}
+
+TEST(a_save_that_is_cut_or_has_any_byte_changed_is_refused)
+{
+    char save[200];
+    Rig rig;
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 256);
+    for (size_t length = 1; length <= 100; length += 11) {
+        ArenaOffset root = arena_offset(arena, filled(arena, length, 1, 0));
+        size_t size = arena_save(arena, root, save, sizeof save);
+        arena_reset(arena);
+        for (size_t at = 0; at < size; at++) {
+            char right = save[at];
+            for (int change = 1; change < 256; change += at < 20 ? 1 : 127) {
+                save[at] = (char)(right ^ change);
+                CHECK(!arena_load(arena, save, size) && used(arena) == 0);
+                rig_expect(&rig, at < 20 ? "cannot load" : "its checksum does not match");
+            }
+            save[at] = right;
+            CHECK(!arena_load(arena, save, at));
+            rig_expect(&rig, at < 20 ? "not a save" : "cut short");
+        }
+        CHECK_EQ(arena_load(arena, save, size), root);
+        arena_reset(arena);
+    }
     rig_close(&rig);
 }
 
@@ -143,7 +186,7 @@ TEST(a_bad_save_or_an_unfit_arena_is_refused_with_its_cause)
     CHECK(!arena_load(arena, NULL, 100));
     rig_expect(&rig, "not a save");
     refuses_change(&rig, 3, 'B', "not a save");
-    refuses_change(&rig, 4, 2, "the save is of another version");
+    refuses_change(&rig, 4, 3, "the save is of another version");
     refuses_change(&rig, 8, 64, "the save's header is damaged");
     refuses_change(&rig, 12, 0, "the save's header is damaged");
     refuses_change(&rig, 12, 10, "the save's header is damaged");
@@ -167,7 +210,7 @@ TEST(what_lies_beyond_4_gib_has_no_offset)
         rig_close(&rig);
         SKIP("needs 4 GiB of memory that the system will promise");
     }
-    CHECK_EQ(arena_save(arena, 1, NULL, 0), (size_t)UINT32_MAX + 19);
+    CHECK_EQ(arena_save(arena, 1, NULL, 0), (size_t)UINT32_MAX + 27);
     CHECK(arena_alloc(arena, 100, 1) && !arena_pointer(arena, 0, 1, 1));
     CHECK_EQ(arena_offset(arena, data + UINT32_MAX - 1), UINT32_MAX);
     CHECK(arena_pointer(arena, UINT32_MAX, 1, 1) == data + UINT32_MAX - 1);
@@ -179,15 +222,15 @@ TEST(what_lies_beyond_4_gib_has_no_offset)
 }
 #endif
 
-TEST(a_save_of_no_bytes_writes_only_its_header)
+TEST(a_save_of_no_bytes_writes_only_its_header_and_checksum)
 {
     Rig rig;
-    char save[21];
+    char save[29];
     Arena *arena = rig_open(&rig, FIXED_SIZE, false, 64);
     ArenaOffset root = arena_offset(arena, arena_alloc(arena, 0, 1));
     memset(save, '#', sizeof save);
-    CHECK_EQ(arena_save(arena, root, save, 20), 20);
-    CHECK_EQ(save[20], '#');
+    CHECK_EQ(arena_save(arena, root, save, 28), 28);
+    CHECK_EQ(save[28], '#');
     rig_close(&rig);
 }
 
@@ -218,12 +261,14 @@ int main(int argc, char **argv)
     RUN(a_save_works_at_any_other_address_and_in_either_debug_setting);
     RUN(an_offset_leads_only_to_aligned_bytes_in_use);
     RUN(a_chained_arena_says_that_it_has_no_offsets);
-    RUN(the_format_is_as_released);
+    RUN(a_save_of_version_1_still_opens);
+    RUN(the_format_is_version_2_as_released);
+    RUN(a_save_that_is_cut_or_has_any_byte_changed_is_refused);
     RUN(a_bad_save_or_an_unfit_arena_is_refused_with_its_cause);
 #if KINDS > 2 && SIZE_MAX > UINT32_MAX && !CHECK_ASAN
     RUN(what_lies_beyond_4_gib_has_no_offset);
 #endif
-    RUN(a_save_of_no_bytes_writes_only_its_header);
+    RUN(a_save_of_no_bytes_writes_only_its_header_and_checksum);
     RUN(no_offset_leads_past_a_loaded_save_into_a_guard);
     return check_end();
 }

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import defaultdict
 
 from check import CC, ROOT, main, run, test
 
@@ -99,6 +100,43 @@ int main(void)
 }
 """
 
+SPANS_THAT_ARE_TOLD_LATE = r"""
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+/* A step with three inside it. Some time passes between reading the clock and calling the hook. */
+static void step(int depth, unsigned *seed)
+{
+    double start = now();
+    for (int i = 0; depth > 0 && i < 3; i++) step(depth - 1, seed);
+    arena_recorder_trace(&recorder, 'r', "frame", NULL, 0, 0, NULL, 0);
+    double seconds = now() - start;
+    for (int delay = rand_r(seed) % 8; delay > 0; delay--) now();
+    arena_recorder_span(&recorder, "load", "a.png", seconds, depth);
+}
+static void *work(void *seed)
+{
+    for (int i = 0; i < 250; i++) step(3, seed);
+    return NULL;
+}
+int main(void)
+{
+    pthread_t other;
+    unsigned seeds[2] = {1, 2};
+    arena_recorder_init(&recorder, &(ArenaRecorderDesc){.capacity = 39000}); /* it wraps */
+    pthread_create(&other, NULL, work, &seeds[0]);
+    work(&seeds[1]);
+    pthread_join(other, NULL);
+    for (int i = 0; i < 2; i++) {
+        arena_recorder_write_chrome(&recorder, out, NULL);
+        out(NULL, "", 1);
+    }
+}
+"""
+
 
 def dumps(folder, program, stdin=b""):
     (folder / "main.c").write_text(PRELUDE + program)
@@ -165,6 +203,27 @@ def spans_follow_the_trace_event_format(folder):
         assert round(end["ts"] - begin["ts"]) == 500000 and end["name"] == begin["name"]
     assert [(event["name"], event["args"]) for event in phases["C"]] == \
         [("image", {"bytes": 100}), ("sound", {"bytes": 7}), ("image", {"bytes": 300})]
+
+
+@test
+def all_the_bars_of_a_thread_nest_however_late_their_spans_were_told(folder):
+    trace, again = dumps(folder, SPANS_THAT_ARE_TOLD_LATE)
+    assert trace == again
+    threads = defaultdict(list)
+    for event in trace["traceEvents"]:
+        if event["ph"] == "X":
+            start = round(event["ts"] * 1000)
+            threads[event["tid"]].append((start, start + round(event["dur"] * 1000)))
+    assert len(threads) == 2 and sum(map(len, threads.values())) > 19000
+    for bars in threads.values():
+        open_ends, deepest = [], 0
+        for start, end in sorted(bars, key=lambda bar: (bar[0], -bar[1])):
+            while open_ends and open_ends[-1] <= start:
+                open_ends.pop()
+            assert not open_ends or end <= open_ends[-1], (start, end, open_ends)
+            open_ends.append(end)
+            deepest = max(deepest, len(open_ends))
+        assert deepest >= 4
 
 
 main()

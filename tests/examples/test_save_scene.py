@@ -56,7 +56,8 @@ def links_that_loop_stray_or_leave_nodes_out_are_refused(folder):
     root_offset = struct.unpack_from("<I", data, arena_at + 12)[0]
     root_at = 20 + root_offset - 1
     for field, value in ((0, root_offset), (1, root_offset), (0, 0), (0, 1 << 30), (3, 1 << 30)):
-        arena = bytearray(data[arena_at:])
+        arena = bytearray(data[arena_at:-8])
+        arena[4] = 1  # version 1, which has no checksum to forge
         struct.pack_into("=I", arena, root_at + 4 * field, value)
         fnv = 2166136261
         for byte in arena:

@@ -13,7 +13,7 @@ TEST(a_zeroed_arena_works_and_can_be_destroyed_twice)
     arena_destroy(&arena);
     CHECK_EQ(capacity(&arena), 0);
     CHECK(arena_init(&arena, NULL));
-    CHECK_STR(arena_strdup(&arena, "again"), "again");
+    CHECK(is_filled(filled(&arena, 6, 1, 8), 8, 6));
     arena_destroy(&arena);
 }
 
@@ -100,7 +100,6 @@ TEST_ON_EACH(zero_bytes_give_a_pointer)
 {
     for (int i = 0; i < 1000; i++) CHECK(is_aligned(arena_alloc(arena, 0, 0), 16));
     CHECK(arena_calloc(arena, 0, 8, 0) && arena_calloc(arena, SIZE_MAX, 0, 0));
-    CHECK(arena_memdup(arena, NULL, 0, 0));
     if (!rig->debug) CHECK(used(arena) < 16);
 }
 
@@ -135,47 +134,6 @@ TEST_ON_EACH(typed_memory_is_zeroed_and_aligned)
     if (!rig->debug) CHECK(used(arena) <= 101 * sizeof(double));
 }
 
-TEST_ON_EACH(strings_and_bytes_are_copied)
-{
-    const char unended[3] = {'a', 'b', 'c'};
-    void *copy = arena_memdup(arena, "x\0y", 3, 32);
-    (void)rig;
-    CHECK(is_aligned(copy, 32) && memcmp(copy, "x\0y", 3) == 0);
-    filled(arena, 2000, 1, 0xFF);
-    arena_reset(arena);
-    CHECK_STR(arena_strdup(arena, "text"), "text");
-    CHECK_STR(arena_strdup(arena, ""), "");
-    CHECK_STR(arena_strndup(arena, unended, 3), "abc");
-    CHECK_STR(arena_strndup(arena, "text", 2), "te");
-    CHECK_STR(arena_strndup(arena, "text", SIZE_MAX), "text");
-    CHECK(!arena_strdup(arena, NULL) && !arena_strndup(arena, NULL, 1));
-    CHECK(!arena_memdup(arena, NULL, 1, 0));
-}
-
-TEST_ON_EACH(printf_gives_a_string_of_any_length)
-{
-    char *text = arena_printf(arena, "%s", "");
-    CHECK_STR(text, "");
-    for (size_t length = 1; length < 600; length++) {
-        size_t before = used(arena);
-        text = arena_printf(arena, "%s%c", text, 'x'); /* an argument from the same arena */
-        CHECK(is_filled(text, 'x', length) && text[length] == 0);
-        if (!rig->debug) CHECK_EQ(used(arena) - before, length + 1);
-    }
-    CHECK_EQ(strlen(arena_printf(arena, "%100000d", 1)), 100000);
-}
-
-TEST(a_full_arena_refuses_every_kind_of_copy)
-{
-    Rig rig;
-    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 4);
-    CHECK(!arena_strdup(arena, "four") && !arena_strndup(arena, "fourth", 4));
-    CHECK(!arena_printf(arena, "%d", 1234) && !arena_printf(arena, "%300d", 1));
-    CHECK(!arena_memdup(arena, "four", 5, 1) && !arena_calloc(arena, 5, 1, 1));
-    CHECK_STR(arena_printf(arena, "%d", 123), "123");
-    rig_close(&rig);
-}
-
 TEST_ON_EACH(the_peak_outlasts_every_way_of_freeing)
 {
     ArenaMark mark = arena_mark(arena);
@@ -185,13 +143,16 @@ TEST_ON_EACH(the_peak_outlasts_every_way_of_freeing)
     CHECK_EQ(arena_stats(arena).peak, top = used(arena));
     arena_rewind(arena, mark);
     CHECK_EQ(arena_stats(arena).peak, top);
-    for (size_t size = 200; size <= 300; size += 100) {
-        char *data = filled(arena, size, 1, 1);
-        top = used(arena);
-        arena_allocator(arena, data, size, size == 200 ? 1 : 0, 1);
-        CHECK(used(arena) < top);
-        CHECK_EQ(arena_stats(arena).peak, top);
-    }
+    char *data = filled(arena, 200, 1, 1);
+    top = used(arena);
+    CHECK(arena_realloc(arena, data, 200, 1, 1) && used(arena) < top);
+    CHECK_EQ(arena_stats(arena).peak, top);
+#ifndef ARENA_MINIMAL
+    data = filled(arena, 300, 1, 1);
+    top = used(arena);
+    CHECK(!arena_allocator(arena, data, 300, 0, 1) && used(arena) < top);
+    CHECK_EQ(arena_stats(arena).peak, top);
+#endif
     arena_reset(arena);
     CHECK_EQ(arena_stats(arena).peak, top);
 }
@@ -209,9 +170,6 @@ int main(int argc, char **argv)
     RUN(zero_bytes_give_a_pointer);
     RUN(the_largest_sizes_fail_silently_and_change_nothing);
     RUN(typed_memory_is_zeroed_and_aligned);
-    RUN(strings_and_bytes_are_copied);
-    RUN(printf_gives_a_string_of_any_length);
-    RUN(a_full_arena_refuses_every_kind_of_copy);
     RUN(the_peak_outlasts_every_way_of_freeing);
     return check_end();
 }

@@ -103,93 +103,6 @@ TEST_ON_EACH(a_reset_keeps_its_memory_and_a_like_frame_allocates_nothing)
     }
 }
 
-/* Fills the result with "depth,...,1,0", through a temporary at every level. */
-static char *count_down(Arena *result, ArenaScratch *scratch, int depth)
-{
-    ArenaMark temp = arena_scratch_begin(scratch, result);
-    char *head = arena_printf(temp.arena, "%d", depth), *text;
-    CHECK(temp.arena != result);
-    if (depth)
-        text = arena_printf(result, "%s,%s", head, count_down(temp.arena, scratch, depth - 1));
-    else text = arena_strdup(result, head);
-    arena_scratch_end(temp);
-    return text;
-}
-
-TEST_ON_EACH(scratch_never_collides_with_the_result_at_any_depth)
-{
-    Rig hooks;
-    ArenaDesc desc = rig_desc(&hooks, rig->debug);
-    ArenaScratch scratch;
-    CHECK(arena_scratch_init(&scratch, &desc));
-    CHECK_STR(count_down(arena, &scratch, 9), "9,8,7,6,5,4,3,2,1,0");
-    CHECK_EQ(used(&scratch.arenas[0]) + used(&scratch.arenas[1]), 0);
-    arena_scratch_destroy(&scratch);
-    rig_close(&hooks);
-}
-
-TEST(scratch_arenas_share_a_buffer_and_are_numbered)
-{
-    static char buffer[201];
-    static ArenaMark zeroed;
-    Rig rig;
-    ArenaDesc desc = rig_desc(&rig, false);
-    ArenaScratch scratch;
-    ArenaMark first, second;
-    desc.buffer = buffer, desc.buffer_size = sizeof buffer, desc.name = NULL;
-    CHECK(arena_scratch_init(&scratch, &desc));
-    first = arena_scratch_begin(&scratch, NULL);
-    second = arena_scratch_begin(&scratch, first.arena);
-    CHECK(filled(first.arena, 100, 1, 1) == buffer);
-    CHECK(filled(second.arena, 100, 1, 1) == buffer + 100);
-    CHECK(!arena_alloc(second.arena, 1, 1) && !arena_alloc(second.arena, 1, 3));
-    rig_expect(&rig, "arena \"scratch[1]\"");
-    arena_scratch_end(zeroed);
-    arena_scratch_destroy(&scratch);
-    rig_close(&rig);
-}
-
-static void memory_lives_for(ArenaFrames *frames, int count)
-{
-    char *data[30];
-    for (int frame = 0; frame < 30; frame++) {
-        Arena *arena = arena_frames_next(frames);
-        CHECK(arena == arena_frames_current(frames) && used(arena) == 0);
-        data[frame] = filled(arena, 100, 0, frame);
-        if (frame >= count) CHECK(data[frame] == data[frame - count]);
-        for (int age = 0; age < count && age <= frame; age++)
-            CHECK(is_filled(data[frame - age], frame - age, 100));
-    }
-    arena_frames_destroy(frames);
-}
-
-TEST(the_memory_of_a_frame_lives_for_exactly_count_frames)
-{
-    static ArenaFrames frames;
-    memory_lives_for(&frames, 2);
-    for (int count = 0; count <= ARENA_MAX_FRAMES; count++) {
-        Rig rig;
-        ArenaDesc desc = rig_desc(&rig, count % 2);
-        CHECK(arena_frames_init(&frames, (size_t)count, &desc));
-        memory_lives_for(&frames, count ? count : 2);
-        rig_close(&rig);
-    }
-    memory_lives_for(&frames, 2);
-}
-
-TEST(too_many_frames_or_a_bad_desc_are_refused)
-{
-    Rig rig;
-    ArenaDesc desc = rig_desc(&rig, false);
-    ArenaFrames frames;
-    CHECK(!arena_frames_init(&frames, ARENA_MAX_FRAMES + 1, &desc));
-    rig_expect(&rig, "arena \"test\": count is above ARENA_MAX_FRAMES");
-    desc.buffer_size = 1;
-    CHECK(!arena_frames_init(&frames, 3, &desc));
-    rig_expect(&rig, "desc.buffer_size needs desc.buffer");
-    arena_frames_destroy(&frames);
-}
-
 TEST(a_mark_from_a_longer_life_before_a_destroy_is_reported_and_ignored)
 {
     Rig rig;
@@ -218,9 +131,5 @@ int main(int argc, char **argv)
     RUN(a_mark_that_a_rewind_passed_is_reported_and_ignored);
     RUN(a_mark_stays_dead_through_later_and_higher_rewinds);
     RUN(a_reset_keeps_its_memory_and_a_like_frame_allocates_nothing);
-    RUN(scratch_never_collides_with_the_result_at_any_depth);
-    RUN(scratch_arenas_share_a_buffer_and_are_numbered);
-    RUN(the_memory_of_a_frame_lives_for_exactly_count_frames);
-    RUN(too_many_frames_or_a_bad_desc_are_refused);
     return check_end();
 }

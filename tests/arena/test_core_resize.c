@@ -41,7 +41,9 @@ TEST_ON_EACH(nothing_resizes_in_place_across_a_mark)
         CHECK(is_filled(data, 1, 100));
     }
     CHECK(arena_realloc(arena, data, 100, 10, 0) == data && used(arena) == before);
+#ifndef ARENA_MINIMAL
     CHECK(!arena_allocator(arena, data, 10, 0, 0) && used(arena) == before);
+#endif
     arena_reset(arena);
     data = filled(arena, 10, 0, 1);
     CHECK(arena_realloc(arena, data, 10, 200, 0) == data);
@@ -98,8 +100,10 @@ TEST_ON_EACH(a_foreign_or_dead_pointer_is_reported_and_refused)
     size_t before = used(arena);
     CHECK(!arena_realloc(arena, foreign, 32, 64, 1));
     rig_expect(rig, "realloc of foreign pointer 0x%llx", (unsigned long long)(uintptr_t)foreign);
+#ifndef ARENA_MINIMAL
     CHECK(!arena_allocator(arena, foreign, 32, 0, 1));
     rig_expect(rig, "foreign pointer");
+#endif
     CHECK(!arena_realloc(arena, data, 33, 64, 1));
     rig_expect(rig, rig->debug ? "old_size is 33, but #1 has 32 bytes" : "foreign pointer");
     CHECK_EQ(used(arena), before);
@@ -119,31 +123,6 @@ TEST_ON_EACH(an_empty_allocation_can_grow_after_the_cursor_went_back_past_it)
     CHECK(is_filled(first, 1, 8) && used(arena) >= 108);
 }
 
-TEST_ON_EACH(the_allocator_hook_frees_in_stack_order)
-{
-    void *first = arena_allocator(arena, NULL, 999, 64, 8), *second;
-    size_t before = used(arena);
-    (void)rig;
-    CHECK(!arena_allocator(arena, NULL, 0, 0, 0) && used(arena) == before);
-    second = arena_allocator(arena, NULL, 0, 64, 8);
-    CHECK(!arena_allocator(arena, second, 64, 0, 8) && used(arena) == before);
-    CHECK(!arena_allocator(arena, first, 64, 0, 8) && used(arena) < 16);
-}
-
-TEST_ON_EACH(one_arena_can_take_its_blocks_from_another)
-{
-    ArenaCheckpoint start = arena_checkpoint(arena, NULL);
-    Rig inner;
-    ArenaDesc desc = rig_desc(&inner, rig->debug);
-    desc.alloc = arena_allocator, desc.alloc_user = arena, desc.block_size = 1000;
-    CHECK(arena_init(&inner.arena, &desc));
-    for (int i = 0; i < 100; i++) filled(&inner.arena, 100, 0, i);
-    CHECK(used(arena) >= 10000 && arena_check(arena) && arena_check(&inner.arena));
-    arena_destroy(&inner.arena);
-    CHECK(arena_check(arena) && inner.log.lines == 0);
-    if (rig->debug) CHECK_EQ(arena_report_leaks(arena, start), 0);
-}
-
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -156,7 +135,5 @@ int main(int argc, char **argv)
     RUN(a_buffer_that_keeps_growing_is_seldom_copied);
     RUN(a_foreign_or_dead_pointer_is_reported_and_refused);
     RUN(an_empty_allocation_can_grow_after_the_cursor_went_back_past_it);
-    RUN(the_allocator_hook_frees_in_stack_order);
-    RUN(one_arena_can_take_its_blocks_from_another);
     return check_end();
 }

@@ -44,7 +44,10 @@ TEST_ON_EACH(a_trim_never_takes_memory_that_is_in_use)
     CHECK_EQ(capacity(arena), held);
     arena_trim(arena, 0);
     CHECK(rig->kind == FIXED_SIZE ? capacity(arena) == held : capacity(arena) <= 131072);
-    CHECK(is_filled(kept, 1, 100000) && arena_check(arena));
+    CHECK(is_filled(kept, 1, 100000));
+#ifndef ARENA_MINIMAL
+    CHECK(arena_check(arena));
+#endif
     filled(arena, 2 << 20, 0, 3);
     arena_reset(arena);
     arena_trim(arena, 200000);

@@ -17,8 +17,10 @@ TEST(a_desc_that_contradicts_itself_fails_and_names_the_field)
     refuses(&desc, &rig, "desc.buffer needs desc.buffer_size");
     desc.buffer_size = 64;
     refuses(&desc, &rig, "desc.buffer_size needs desc.buffer");
+#ifndef ARENA_MINIMAL
     desc.buffer = buffer, desc.buffer_size = desc.reserve = 64;
     refuses(&desc, &rig, "desc.reserve contradicts desc.buffer");
+#endif
     desc.buffer = buffer, desc.buffer_size = desc.block_size = 64;
     refuses(&desc, &rig, "desc.block_size is only for a chained arena");
     desc.reserve = desc.limit = 64;
@@ -36,13 +38,38 @@ TEST(a_size_past_the_limit_is_refused)
     refuses(&desc, &rig, "desc.buffer_size is too large");
     desc.block_size = SIZE_MAX;
     refuses(&desc, &rig, "desc.block_size is too large");
+#ifndef ARENA_MINIMAL
     desc.reserve = SIZE_MAX;
     refuses(&desc, &rig, "desc.reserve is too large");
 #if SIZE_MAX > UINT32_MAX
     desc.reserve = SIZE_MAX / 2;
     refuses(&desc, &rig, "desc.reserve is more address space than the system gives");
 #endif
+#endif
 }
+
+#ifdef ARENA_MINIMAL
+static void trace(void *user, int event, const char *owner, const void *ptr, size_t size,
+                  size_t align, const char *file, int line)
+{
+    (void)user, (void)event, (void)owner, (void)ptr, (void)size, (void)align;
+    check_fail(file ? file : "", line, "%s", "a refused hook was called");
+}
+
+TEST(a_minimal_build_refuses_a_layer_by_name_and_ignores_debug)
+{
+    Rig rig;
+    ArenaDesc desc = rig_desc(&rig, false);
+    desc.reserve = 1 << 20;
+    refuses(&desc, &rig, "desc.reserve needs a build without ARENA_MINIMAL");
+    desc.trace = trace;
+    refuses(&desc, &rig, "desc.trace needs a build without ARENA_MINIMAL");
+    desc.debug = true;
+    CHECK(arena_init(&rig.arena, &desc) && arena_alloc(&rig.arena, 3, 1));
+    CHECK_EQ(used(&rig.arena), 3);
+    rig_close(&rig);
+}
+#endif
 
 static void is_reported_as(const char *name, const char *wanted)
 {
@@ -94,5 +121,8 @@ int main(int argc, char **argv)
     RUN(a_size_past_the_limit_is_refused);
     RUN(a_name_is_copied_cleaned_and_cut_between_characters);
     RUN(a_long_path_keeps_its_end_and_stays_on_one_line);
+#ifdef ARENA_MINIMAL
+    RUN(a_minimal_build_refuses_a_layer_by_name_and_ignores_debug);
+#endif
     return check_end();
 }
