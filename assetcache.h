@@ -801,6 +801,7 @@ typedef void AssetLogFn(void *user, const char *line);
 typedef void AssetTraceFn(void *user, int event, const char *owner, const void *ptr, size_t size,
                           size_t align, const char *file, int line);
 typedef void AssetListFn(void *user, const char *path);
+typedef void AssetEntryFn(void *user, const char *name, bool is_folder);
 /* A step has just ended on this thread. step is "wait" (in line for a worker), "read", "load",
    "finish" or "unload", and name is the asset's path. Or step is "cost", with a type's name, 0
    seconds, and that type's bytes in all. Workers call it too, several at once. */
@@ -989,6 +990,14 @@ typedef struct AssetMountInfo {
     bool bundle, open; /* it is a ZIP; its file is open */
 } AssetMountInfo;
 
+typedef struct AssetStat {
+    bool is_file, is_folder; /* neither, and no error: there is no such path */
+    uint64_t size;
+    int64_t modified; /* seconds since 1970; 0: unknown */
+    size_t mount;     /* the one that has it, as assetcache_mounts numbers them until they change */
+    const char *error; /* why it cannot tell, as for open: a bad path, a late source. A constant */
+} AssetStat;
+
 typedef struct AssetCacheIter {
     const AssetCache *cache;
     uint32_t index, end;
@@ -1164,10 +1173,21 @@ ASSETCACHE_API AssetState assetcache_wait_mounts(AssetCache *cache);
 
 /* Calls fn with the path of each file in or below a folder (NULL: the root) of any mount: once
    each, spelled as stored, in the order of strcmp. fn may acquire. False, with no call of fn, for
-   a bad path, an unreadable folder or lack of memory; a folder that no mount has is just empty.
-   Reads the folders on this thread. */
+   a bad path, lack of memory, or if that folder cannot be read. A folder below it that cannot be
+   read is logged and left out. A folder that no mount has is just empty. Reads the folders on this
+   thread. */
 ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
                                     void *user);
+
+/* Like assetcache_list, but one level of a folder, with its folders: each name once, in the order
+   of strcmp. Its cost follows that level alone, except that a source of your own lists all it has. */
+ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
+                                           void *user);
+
+/* What is at a path (NULL: the root). From any thread, like open; it logs nothing. A folder that a
+   prefix or an entry's path implies exists. A source of your own is asked with find, and then for a
+   folder with list, on this thread. */
+ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path);
 
 /* Answers a fetch, from any thread or inside fetch. Copies bytes and error; lack of memory fails
    the load. With both NULL there is no such file, and the next mount is asked; an empty file has
@@ -1180,15 +1200,17 @@ ASSETCACHE_API bool assetcache_deliver(AssetCache *cache, uint64_t ticket, const
 
 /* Opens a file through the mounts, from any thread. Only one thread at a time may use it. It goes
    on reading the version that it opened, or fails and says that the file changed. It delays its
-   mount's close. Late sources are passed over. NULL only if memory runs out; for any other failure,
-   ask assetfile_error. Close each before destroy, which reports and frees the rest. */
+   mount's close. It fails if a late source may have the file, since that cannot answer at once. NULL
+   only if memory runs out; for any other failure, ask assetfile_error. Close each before destroy,
+   which reports and frees the rest. */
 ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path);
 
 /* Why the file could not be opened or read, or NULL. */
 ASSETCACHE_API const char *assetfile_error(const AssetFile *file);
 ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file);
 
-/* Returns how many bytes it read. A short read is the end of the file, unless there is an error. */
+/* Returns how many bytes it read. A short read is the end of the file, unless there is an error.
+   Small reads come from a buffer. */
 ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size);
 ASSETCACHE_API void assetfile_close(AssetFile *file);
 
@@ -2015,13 +2037,15 @@ typedef struct Asset__Stat {
     uint64_t stamp;    /* differs once anything about the file has changed, unless it is young */
     uint64_t written;  /* likewise, but only by its size and the time of its last write */
     uint64_t identity; /* the same by whichever link it is reached */
+    int64_t modified;  /* seconds since 1970; 0: unknown */
     bool young;        /* changed so lately that a further change might get the same time */
     bool coarse;       /* its times are whole seconds */
     bool folder, file;
 } Asset__Stat;
 
-/* Stamps that no file has: there is no such file; which version it has is not known. */
-enum { ASSETCACHE__ABSENT, ASSETCACHE__UNSURE };
+/* Stamps that no file has: there is no such file; which version it has is not known; there is
+   one, and its version does not matter. */
+enum { ASSETCACHE__ABSENT, ASSETCACHE__UNSURE, ASSETCACHE__PRESENT };
 
 /* One file, from being looked up to being closed. Any thread may have one. */
 typedef struct Asset__Reader {
@@ -2033,7 +2057,9 @@ typedef struct Asset__Reader {
     uint64_t since, now; /* on a count that only rises: when the file was asked for, and now. What
                             was learnt of a folder at `since` or later is not checked again. */
     bool thorough;       /* for a reload that the program asked for: believe no folder's times */
-    uint64_t ceiling;    /* if not 0, only mounts with a lower serial are asked */
+    bool lasting;     /* it will become an AssetFile, and so keeps to the version that it finds */
+    bool exact;       /* of two files that differ only in case, the one spelled as asked wins */
+    uint64_t ceiling; /* if not 0, only mounts with a lower serial are asked */
     bool (*cancelled)(void *user); /* asked about once for each MiB that is inflated */
     void *user;
 
@@ -2043,9 +2069,10 @@ typedef struct Asset__Reader {
     bool notified;       /* assetcache__hints is expected to tell of any change to this answer */
     Asset__Stat stat;
     const char *error; /* may point into text */
+    bool may_pass;     /* the open or the last read failed, but another try might not */
 
     const char *name; /* the path inside the mount's source */
-    bool opened, lasting, unsure, last_resort;
+    bool opened, unsure, last_resort, dangling;
     intptr_t handle;
     struct Asset__Entry *entry;
     struct Asset__Stream *stream;
@@ -2055,10 +2082,12 @@ typedef struct Asset__Reader {
 
 /* The owner's calls. desc has its defaults filled in, and outlives the storage. Update sets the
    time, closes what has been idle for `delay`, and frees mounts that a file on another thread was
-   the last to use. Destroy comes after every set is freed, and reports files that are open. */
+   the last to use. Purge does that with no delay, and frees every buffer that is kept in case.
+   Destroy comes after every set is freed, and reports files that are open. */
 static Asset__Storage *assetcache__storage_create(struct Asset__Memory *memory,
                                                   const AssetCacheDesc *desc);
 static void assetcache__storage_update(Asset__Storage *storage, double now, double delay);
+static void assetcache__storage_purge(Asset__Storage *storage);
 static void assetcache__storage_after_fork(Asset__Storage *storage); /* in the child */
 static void assetcache__storage_destroy(Asset__Storage *storage);
 static size_t assetcache__open_bundles(Asset__Storage *storage);
@@ -2095,6 +2124,28 @@ static const char *assetcache__reader_read(Asset__Reader *reader, uint64_t offse
                                            size_t size);
 static void assetcache__reader_close(Asset__Reader *reader);
 static uint64_t assetcache__reader_stamp(const Asset__Reader *reader);
+/* A stamp that changes only when the file comes or goes: ABSENT, PRESENT or UNSURE. */
+static inline uint64_t assetcache__reader_presence(const Asset__Reader *reader);
+/* Whether a cause is one of the constants that say nothing against the file, such as a lack of
+   handles. For a cause that was composed, or is the user's, see the reader's may_pass. */
+static bool assetcache__may_pass(const char *error);
+
+/* Open files that end together: the program's, or one loader's. */
+typedef struct Asset__FileGroup {
+    Asset__Link files; /* under the storage's lock */
+    /* Optional: told of each read that fails, on the thread that made it. */
+    void (*failed)(void *user, const char *path, const char *cause, bool may_pass);
+    void *user;
+} Asset__FileGroup;
+
+/* Both are NULL if memory runs out. The first takes over a lasting reader that has been opened,
+   or its error. The second is over bytes that outlive it, or else has failed with that error. */
+static AssetFile *assetcache__file_of_reader(Asset__Storage *storage, Asset__FileGroup *group,
+                                             Asset__Reader *reader);
+static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__FileGroup *group,
+                                            const char *path, const void *bytes, size_t size,
+                                            const char *error);
+static void assetcache__files_close(Asset__FileGroup *group); /* those that are still open */
 
 /* Calls fn with every path that the mount answers for, and perhaps more. False if that takes more
    than `limit` paths, or only its source can say: then ask it for each file instead. */
@@ -2106,6 +2157,9 @@ static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetList
    never blocks. One thread at a time. */
 static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
                               void *user);
+/* Whether those events show a write to the path, given by its assetcache__hash_name, and no close
+   since. Only Linux says. A change of a file's time alone looks the same, so do not wait for ever. */
+static inline bool assetcache__is_being_written(const Asset__Storage *storage, uint32_t hash);
 
 /* ---- What the layers need: plumbing ---------------------------------------------------------- */
 
@@ -6432,7 +6486,7 @@ static void assetcache__purge(AssetCache *cache)
 {
     Asset__Sweep sweep = assetcache__sweep_of(SIZE_MAX, SIZE_MAX);
     assetcache__sweep(cache, &sweep, ASSETCACHE__ALL, 0);
-    assetcache__storage_update(cache->storage, cache->now, 0);
+    assetcache__storage_purge(cache->storage);
 }
 
 ASSETCACHE_API void assetcache_purge(AssetCache *cache)
@@ -6756,7 +6810,8 @@ ASSETCACHE_API size_t assetcache_sizeof(const char *type)
                  ASSETCACHE__SIZE(AssetMountDesc),  ASSETCACHE__SIZE(AssetProgress),
                  ASSETCACHE__SIZE(AssetCacheStats), ASSETCACHE__SIZE(AssetTypeStats),
                  ASSETCACHE__SIZE(AssetInfo),       ASSETCACHE__SIZE(AssetHolderInfo),
-                 ASSETCACHE__SIZE(AssetMountInfo),  ASSETCACHE__SIZE(AssetCacheIter)};
+                 ASSETCACHE__SIZE(AssetMountInfo),  ASSETCACHE__SIZE(AssetCacheIter),
+                 ASSETCACHE__SIZE(AssetStat)};
     for (size_t i = 0; type && i < sizeof sizes / sizeof sizes[0]; i++)
         if (strcmp(type, sizes[i].name) == 0) return sizes[i].size;
     return 0;
@@ -7255,20 +7310,31 @@ ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeD
 
 #define ASSETCACHE__DISK_PATH (2 * ASSETCACHE_MAX_PATH) /* a mounted folder, and a path in it */
 
-static const char assetcache__locked[] = "it is locked, or too many files are open";
+static const char assetcache__locked[] = "it is locked";
 static const char assetcache__no_handles[] = "too many files are open";
 static const char assetcache__link_loop[] = "too many symbolic links";
 static const char assetcache__escapes[] = "the path leaves the mounts";
 static const char assetcache__changed[] = "it changed while it was read";
 static const char assetcache__no_inner[] = "inner names no folder in it";
+static const char assetcache__no_name[] = "the path names no file";
+static const char assetcache__io_error[] = "input or output error";
+static const char assetcache__destroyed[] = "the cache is being destroyed";
+
+static bool assetcache__may_pass(const char *error)
+{
+    return error == assetcache__no_memory || error == assetcache__no_handles ||
+           error == assetcache__locked || error == assetcache__io_error ||
+           error == assetcache__changed;
+}
 
 /* A table of names, each with an item. The records lie end to end, and the index holds their
    places, counted in headers, plus 1.
 
-       | item, size | t e x t 0 . . . | item, size | t e x t 0 . . . |                           */
+       | header | t e x t 0 . . . | header | t e x t 0 . . . |                                   */
 typedef struct Asset__Name {
     void *item;
-    size_t size;
+    uint32_t size;
+    uint32_t sibling; /* in a bundle: the place of the next name in the same folder, or 0 */
 } Asset__Name;
 
 typedef struct Asset__Names {
@@ -7298,11 +7364,27 @@ typedef struct Asset__Source {
     size_t users;               /* locked: sets, and open files */
     struct Asset__Source *next; /* locked: among the retired */
 
-    Asset__Names names; /* a bundle's entries; or, locked, a folder's listings */
+    Asset__Names names; /* a bundle's entries and folders; or, locked, a folder's listings */
     struct Asset__Bundle *bundle;
     struct Asset__Notifier *notifier; /* locked to set */
     Asset__Index watches;             /* locked: from the notifier's numbers to places in names */
+    int last_watch;                   /* locked: the highest of those numbers */
+    uint64_t identity;                /* locked: of the mounted folder, when it was last listed */
+    bool deaf;                        /* locked: the notifier watches a folder that was replaced */
 } Asset__Source;
+
+enum { ASSETCACHE__NOTIFIERS = 16 }; /* Linux gives a user only 128, for all programs together */
+
+/* What the notifications of all mounts share. */
+typedef struct Asset__Hints {
+    bool wanted; /* locked: the core has asked for them */
+    bool missed; /* locked: some that were expected cannot come, and the core has yet to hear */
+    int left;    /* locked: notifiers that may still be made; negative after a fork */
+    struct Asset__Notifier *stopped[ASSETCACHE__NOTIFIERS]; /* the owner's: yet to be closed */
+    size_t stopped_count;
+    double stopped_at;    /* by the clock, when the last of those was */
+    uint32_t writing[64]; /* paths that were written and not closed: each hash | 1, or 0 */
+} Asset__Hints;
 
 struct Asset__Storage {
     Asset__Memory *memory;
@@ -7316,22 +7398,22 @@ struct Asset__Storage {
     double now;
     Asset__Mounts *published;
     Asset__Source *retired; /* no longer used, and waiting for the owner to free them */
-    Asset__Link files;      /* every AssetFile */
+    Asset__FileGroup files; /* those of assetcache_open */
     Asset__Link idle;       /* bundles that are open but not being read, longest first */
     Asset__Link streams;    /* likewise */
     size_t open_count, idle_count, stream_count;
     uint64_t listings_begun;
-    int notifiers_left; /* that may still be made; negative after a fork */
-    bool notifying;     /* the core has asked for hints */
+    Asset__Hints hints;
 };
 
 /* A walk over the files of one source. */
 typedef struct Asset__Visit {
     Asset__Source *source;
     Asset__Path folder; /* inside the source: what is not in or below it is passed over */
-    bool folders_too;
-    size_t limit; /* how many more names it may look at */
+    bool every_path; /* that the source answers for: folders too, and it fails if it cannot tell */
+    size_t limit;    /* how many more names it may look at */
     AssetListFn *fn;
+    AssetEntryFn *entry_fn; /* for a visit to one level: gets bare names, where they are at hand */
     void *user;
     const char *error;
     Asset__Path culprit; /* the folder that the error is about */
@@ -7340,8 +7422,10 @@ typedef struct Asset__Visit {
 /* From the sections below. */
 static bool assetcache__folder_open(Asset__Source *source, Asset__Reader *reader);
 static void assetcache__folder_visit(Asset__Visit *visit);
+static void assetcache__folder_level(Asset__Visit *visit);
 static void assetcache__folder_tops(Asset__Source *source, Asset__Names *out);
 static void assetcache__folder_destroy(Asset__Source *source);
+static void assetcache__close_stopped(Asset__Storage *storage, double delay);
 
 #ifndef ASSETCACHE_NO_ZIP
 static const char *assetcache__bundle_init(Asset__Source *source);
@@ -7349,20 +7433,26 @@ static bool assetcache__bundle_open(Asset__Source *source, Asset__Reader *reader
 static const char *assetcache__bundle_read(Asset__Reader *reader, uint64_t offset, void *out,
                                            size_t size);
 static void assetcache__bundle_close(Asset__Reader *reader);
+static bool assetcache__bundle_has_folder(Asset__Source *source, const char *folder);
+static void assetcache__bundle_visit(Asset__Visit *visit);
 static void assetcache__bundle_destroy(Asset__Source *source);
 static bool assetcache__bundle_is_open(const Asset__Source *source);
 static const Asset__Names *assetcache__bundle_tops(const Asset__Source *source);
 static bool assetcache__close_idle(Asset__Storage *storage, double delay);
+static void assetcache__free_streams(Asset__Storage *storage);
 static void assetcache__bundles_free(Asset__Storage *storage);
 #else /* then no mount is ever a bundle */
 #define assetcache__bundle_init(source) "it is no folder, and this build has ASSETCACHE_NO_ZIP"
 #define assetcache__bundle_open(source, reader) false
 #define assetcache__bundle_read(reader, offset, out, size) NULL
 #define assetcache__bundle_close(reader) ((void)0)
+#define assetcache__bundle_has_folder(source, folder) false
+#define assetcache__bundle_visit(visit) ((void)0)
 #define assetcache__bundle_destroy(source) ((void)0)
 #define assetcache__bundle_is_open(source) false
 #define assetcache__bundle_tops(source) NULL
 #define assetcache__close_idle(storage, delay) ((void)(storage), (void)(delay), false)
+#define assetcache__free_streams(storage) ((void)0)
 #define assetcache__bundles_free(storage) ((void)0)
 #endif
 
@@ -7378,6 +7468,8 @@ static char *assetcache__name_text(Asset__Name *name);
 static Asset__Name *assetcache__names_after(const Asset__Names *names, Asset__Name *name);
 static Asset__Name *assetcache__names_find(const Asset__Names *names, const char *text, size_t size,
                                            bool exact, uint32_t hash, uint32_t *probe);
+static Asset__Name *assetcache__names_add(Asset__Memory *memory, Asset__Names *names,
+                                          const char *text, size_t size, uint32_t hash);
 static Asset__Name *assetcache__names_put(Asset__Memory *memory, Asset__Names *names,
                                           const char *text, size_t size);
 static bool assetcache__names_reserve(Asset__Memory *memory, Asset__Names *names, size_t count,
@@ -7388,16 +7480,26 @@ static void assetcache__names_free(Asset__Memory *memory, Asset__Names *names);
 typedef enum Asset__NameKind {
     ASSETCACHE__OTHER_NAME,
     ASSETCACHE__FILE_NAME,
+    ASSETCACHE__FOLDER_NAME,
     ASSETCACHE__LINK_NAME
 } Asset__NameKind;
 typedef const char *Asset__NameFn(void *user, const char *name, Asset__NameKind kind);
-typedef void Asset__EventFn(void *user, int watch, const char *name, bool came_or_went);
+
+typedef enum Asset__Event {
+    ASSETCACHE__TOUCHED, /* in some way that the rest do not cover */
+    ASSETCACHE__WRITTEN, /* by a program that has it open */
+    ASSETCACHE__CLOSED,  /* after writing */
+    ASSETCACHE__CAME_OR_WENT
+} Asset__Event;
+typedef void Asset__EventFn(void *user, int watch, const char *name, Asset__Event event);
 
 static const char *assetcache__os_absolute(const char *path, char out[ASSETCACHE_MAX_PATH]);
 static bool assetcache__os_real_path(const char *path, char out[ASSETCACHE_MAX_PATH]);
 static const char *assetcache__os_stat(const char *path, Asset__Stat *out);
 static const char *assetcache__os_open(const char *path, intptr_t *file);
 static const char *assetcache__os_fstat(intptr_t file, Asset__Stat *out);
+/* Sets at least size, written and identity, and takes none of the process's locks. */
+static const char *assetcache__os_recheck(intptr_t file, Asset__Stat *out);
 /* It asks for `room` bytes, which is size or more, and fails if it gets other than size. */
 static const char *assetcache__os_read(intptr_t file, uint64_t offset, void *out, size_t size,
                                        size_t room);
@@ -7407,6 +7509,8 @@ static struct Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, 
 static int assetcache__notifier_watch(struct Asset__Notifier *notifier, const char *folder);
 static bool assetcache__notifier_read(struct Asset__Notifier *notifier, Asset__EventFn *fn,
                                       void *user);
+/* Ends the watches up to that number. True if a close would pause now, and will not in a moment. */
+static bool assetcache__notifier_stop(struct Asset__Notifier *notifier, int last_watch);
 static void assetcache__notifier_close(Asset__Memory *memory, struct Asset__Notifier *notifier);
 
 static Asset__Source *assetcache__source(Asset__Mount *mount)
@@ -7452,11 +7556,14 @@ static void assetcache__reader_init(Asset__Reader *reader, const char *path, boo
 }
 
 /* Whether a name that matches is better than the best so far. The spelling that was asked for wins
-   over another encoding of its letters. Two that differ only in case are an error. */
+   over another encoding of its letters. Two that differ only in case are an error, unless the
+   reader is exact and asked for one of them. */
 static bool assetcache__reader_prefers(Asset__Reader *reader, const char *name, const char *best)
 {
     size_t size = strlen(name), best_size = strlen(best), asked = strlen(reader->name);
     bool first = strcmp(name, best) < 0;
+    if (reader->exact && strcmp(best, reader->name) == 0) return false;
+    if (reader->exact && strcmp(name, reader->name) == 0) return reader->error = NULL, true;
     if (size == best_size && assetcache__same_text(name, best, size, false)) {
         snprintf(reader->text, sizeof reader->text,
                  "\"%.1023s\" and \"%.1023s\" differ only in case", first ? name : best,
@@ -7476,7 +7583,7 @@ static bool assetcache__source_open(Asset__Source *source, Asset__Reader *reader
     reader->mount = &source->mount;
     if (source->kind == ASSETCACHE__FOLDER_SOURCE) return assetcache__folder_open(source, reader);
     if (source->kind == ASSETCACHE__BUNDLE_SOURCE) return assetcache__bundle_open(source, reader);
-    if (source->kind == ASSETCACHE__LATE_SOURCE) return reader->late = !reader->lasting;
+    if (source->kind == ASSETCACHE__LATE_SOURCE) return reader->late = true;
 
     uint64_t size = 0, stamp = 0;
     reader->notified = false;
@@ -7536,12 +7643,15 @@ static void assetcache__mounts_open(const Asset__Mounts *set, uint64_t floor, As
             Asset__Mount *mount = set->items[i];
             if (reader->ceiling && mount->serial >= reader->ceiling) continue;
             if (pass > 0 && assetcache__source(mount)->kind != ASSETCACHE__FOLDER_SOURCE) continue;
-            if (assetcache__mount_open(mount, reader)) return;
+            if (!assetcache__mount_open(mount, reader)) continue;
+            reader->may_pass = reader->may_pass || assetcache__may_pass(reader->error);
+            return;
         }
     }
     ASSETCACHE_ASSERT(!reader->opened);
     reader->mount = NULL;
     reader->error = set->count > 0 ? assetcache__missing : "no such file, as nothing is mounted";
+    if (reader->dangling) reader->error = "no such file: its symbolic link leads nowhere";
     for (size_t i = 1; !reader->probe && i <= set->count && i <= 16; i++)
         if (reader->error == assetcache__missing)
             assetcache__suggest(assetcache__source(set->items[set->count - i]), reader);
@@ -7568,17 +7678,19 @@ static const char *assetcache__reader_read(Asset__Reader *reader, uint64_t offse
         if (!error) memcpy(out, page, size);
     } else if (kind == ASSETCACHE__FOLDER_SOURCE) {
         error = assetcache__os_read(reader->handle, offset, out, size, size);
-        const char *unseen = assetcache__os_fstat(reader->handle, &after);
-        if (unseen) return unseen;
-    } else {
+        const char *unseen = assetcache__os_recheck(reader->handle, &after);
+        if (unseen) error = unseen;
+        else if (after.written != reader->stat.written) error = assetcache__changed;
+    } else { /* a load's reads need no second find, as they are compared by their stamps */
         error = desc->read(desc->user, reader->name, offset, out, size);
         after.size = after.written = 0;
-        if (!reader->lasting) return error; /* a load's reads are compared by their stamps */
-        if (!desc->find(desc->user, reader->name, &after.size, &after.written))
-            return assetcache__changed;
+        if (reader->lasting &&
+            (!desc->find(desc->user, reader->name, &after.size, &after.written) ||
+             after.size != reader->stat.size || after.written != reader->stat.written))
+            error = assetcache__changed;
     }
-    bool same = after.size == reader->stat.size && after.written == reader->stat.written;
-    return same ? error : assetcache__changed;
+    reader->may_pass = error != NULL;
+    return error;
 }
 
 static void assetcache__reader_close(Asset__Reader *reader)
@@ -7596,6 +7708,13 @@ static uint64_t assetcache__reader_stamp(const Asset__Reader *reader)
         error == assetcache__no_memory)
         return ASSETCACHE__UNSURE;
     return reader->stat.stamp | (uint64_t)1 << 63;
+}
+
+/* A file that cannot be read is there all the same, and a read will say what is wrong. */
+static inline uint64_t assetcache__reader_presence(const Asset__Reader *reader)
+{
+    if (!reader->mount || reader->stat.folder) return ASSETCACHE__ABSENT;
+    return reader->may_pass ? ASSETCACHE__UNSURE : ASSETCACHE__PRESENT;
 }
 
 /* ---- Mount sets ------------------------------------------------------------------------------ */
@@ -7636,9 +7755,8 @@ static const char *assetcache__mount_check(const AssetMountDesc *desc)
     if (!desc->find != !desc->read) return "find and read must be set together";
     if (desc->size > 0 && !desc->bytes && !desc->read_zip)
         return "size is set without bytes or read_zip";
-    if (desc->bytes && desc->find) return "bytes and find are both set";
     if (kinds > 1) return "only one of bytes, find, read_zip and fetch may be set";
-    if (desc->unmount && kinds) return "unmount is set with bytes or find, read_zip or fetch";
+    if (desc->unmount && kinds) return "unmount is set with bytes, find, read_zip or fetch";
     if (desc->read_zip && desc->size == 0) return "read_zip is set without size";
     if (desc->cancel && !desc->fetch) return "cancel is set without fetch";
     if (desc->max_fetches && !desc->fetch) return "max_fetches is set without fetch";
@@ -7731,7 +7849,7 @@ static Asset__Mounts *assetcache__mounts_new(Asset__Storage *storage, size_t cap
     return set;
 }
 
-/* The core has one hold on a set, and assetcache_open has one while it searches. */
+/* The core has one hold on a set, and an open or a stat has one while it searches. */
 static void assetcache__mounts_drop(Asset__Storage *storage, Asset__Mounts *set, bool owner)
 {
     assetcache__lock(&storage->mutex);
@@ -7747,6 +7865,16 @@ static void assetcache__mounts_drop(Asset__Storage *storage, Asset__Mounts *set,
 static void assetcache__mounts_free(Asset__Storage *storage, Asset__Mounts *set)
 {
     assetcache__mounts_drop(storage, set, true);
+}
+
+/* The set in effect, for any thread, which must drop it. NULL for a hook that destroy has called. */
+static Asset__Mounts *assetcache__mounts_hold(Asset__Storage *storage)
+{
+    assetcache__lock(&storage->mutex);
+    Asset__Mounts *set = storage->published;
+    if (set) set->holds++;
+    assetcache__unlock(&storage->mutex);
+    return set;
 }
 
 static void assetcache__mounts_publish(Asset__Storage *storage, Asset__Mounts *set)
@@ -7922,106 +8050,253 @@ ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo 
     Asset__Storage *storage = cache->storage;
     assetcache__lock(&storage->mutex);
     const Asset__Mounts *set = storage->published;
-    for (size_t i = 0; i < set->count && i < capacity; i++) {
+    size_t count = set ? set->count : 0;
+    for (size_t i = 0; i < count && i < capacity; i++) {
         const Asset__Source *source = assetcache__source(set->items[i]);
         out[i].path = source->mount.desc.path;
         out[i].bundle = source->bundle != NULL;
         out[i].open = source->bundle && assetcache__bundle_is_open(source);
     }
     assetcache__unlock(&storage->mutex);
-    return set->count;
+    return count;
 }
 
 /* ---- Open files ------------------------------------------------------------------------------ */
 
 /* An open file is a reader that lasts. It holds its mount, and its own handle or stream, so a read
-   shares nothing with other threads and takes no lock. */
+   shares nothing with other threads and takes no lock. Old decoders ask for a byte at a time, so a
+   small read fills a buffer, and the next ones are copied from that. */
+enum { ASSETCACHE__SMALL_READ = 4096, ASSETCACHE__FILE_BUFFER = 16384 };
+
 struct AssetFile {
+    const unsigned char *bytes; /* in hand: `held` bytes from the offset `start` on */
+    uint64_t start;
+    size_t held;
+    uint64_t size;
+    uint64_t trouble; /* where the last reading ahead that failed would have ended */
+    bool failed;      /* the error holds */
+    bool has_mount;
+
     Asset__Link link; /* locked */
     Asset__Storage *storage;
+    Asset__FileGroup *group;
+    char path[ASSETCACHE_MAX_PATH];
     Asset__Reader reader;
-    Asset__Path path;
-    bool readable;
-    char error[ASSETCACHE_MAX_PATH + sizeof(((Asset__Reader *)0)->text) + 16]; /* or "" */
+    char error[ASSETCACHE_MAX_PATH + sizeof(((Asset__Reader *)0)->text) + 16];
+    unsigned char buffer[ASSETCACHE__FILE_BUFFER];
 };
 
 static void assetcache__file_fail(AssetFile *file, const char *cause)
 {
-    snprintf(file->error, sizeof file->error, "\"%s\" failed: %.2303s", file->path.text, cause);
+    snprintf(file->error, sizeof file->error, "\"%s\" failed: %.2303s", file->path, cause);
     assetcache__copy_name(file->error, sizeof file->error, file->error);
+    file->failed = true;
+}
+
+static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__FileGroup *group,
+                                            const char *path, const void *bytes, size_t size,
+                                            const char *error)
+{
+    AssetFile *file = (AssetFile *)assetcache__alloc(storage->memory, sizeof *file);
+    if (!file) return NULL;
+    memset(file, 0, offsetof(AssetFile, path));
+    file->bytes = (const unsigned char *)bytes;
+    file->size = file->held = error ? 0 : size;
+    file->storage = storage;
+    file->group = group;
+    assetcache__copy_name(file->path, sizeof file->path, path);
+    if (error) assetcache__file_fail(file, error);
+    assetcache__lock(&storage->mutex);
+    assetcache__link(&group->files, &file->link);
+    assetcache__unlock(&storage->mutex);
+    return file;
+}
+
+static AssetFile *assetcache__file_of_reader(Asset__Storage *storage, Asset__FileGroup *group,
+                                             Asset__Reader *reader)
+{
+    ASSETCACHE_ASSERT(reader->lasting && (reader->error || !reader->late));
+    AssetFile *file =
+        assetcache__file_of_bytes(storage, group, reader->path, NULL, 0, reader->error);
+    if (!file || reader->error) {
+        assetcache__reader_close(reader);
+        return file;
+    }
+    memcpy(&file->reader, reader, offsetof(Asset__Reader, text));
+    memcpy(file->reader.mapped.text, reader->name, strlen(reader->name) + 1);
+    file->reader.name = file->reader.mapped.text;
+    file->reader.path = file->path;
+    reader->opened = false;
+
+    file->bytes = file->buffer;
+    file->size = reader->stat.size;
+    file->has_mount = true;
+    assetcache__lock(&storage->mutex);
+    assetcache__source(reader->mount)->users++;
+    assetcache__unlock(&storage->mutex);
+    return file;
+}
+
+/* How the program's own calls ask for a file: as it is now, and by its exact name if that helps. */
+static void assetcache__reader_ask(Asset__Reader *reader, const Asset__Mounts *set,
+                                   const char *path, bool probe)
+{
+    assetcache__reader_init(reader, path, probe, UINT64_MAX, 0);
+    reader->lasting = !probe;
+    reader->exact = true;
+    assetcache__mounts_open(set, 0, reader);
 }
 
 ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
 {
     Asset__Storage *storage = cache->storage;
-    AssetFile *file = ASSETCACHE__NEW(storage->memory, AssetFile);
-    if (!file) return NULL;
-    Asset__Reader *reader = &file->reader;
-    file->storage = storage;
-    assetcache__lock(&storage->mutex);
-    Asset__Mounts *set = storage->published;
-    set->holds++;
-    assetcache__link(&storage->files, &file->link);
-    assetcache__unlock(&storage->mutex);
-
+    Asset__Mounts *set = assetcache__mounts_hold(storage);
+    Asset__Path normal;
+    Asset__Reader reader;
+    AssetFile *file;
     if (!path) path = "";
-    const char *error = assetcache__resolve(set, "", path, strlen(path), &file->path);
-    if (!error && file->path.size == 0) error = "the path names no file";
-    if (error) {
-        assetcache__copy_name(file->path.text, 80, path);
+    const char *error =
+        set ? assetcache__resolve(set, "", path, strlen(path), &normal) : assetcache__destroyed;
+    if (error || normal.size == 0) {
+        assetcache__copy_name(normal.text, 80, path);
+        file = assetcache__file_of_bytes(storage, &storage->files, normal.text, NULL, 0,
+                                         error ? error : assetcache__no_name);
     } else {
-        assetcache__reader_init(reader, file->path.text, false, UINT64_MAX, 0);
-        reader->lasting = true;
-        assetcache__mounts_open(set, 0, reader);
-        error = reader->error;
+        assetcache__reader_ask(&reader, set, normal.text, false);
+        if (reader.late) {
+            snprintf(reader.text, sizeof reader.text,
+                     "the late source \"%.1023s\" may have it, and only a load can wait for that",
+                     reader.mount->desc.path);
+            reader.error = reader.text;
+        }
+        file = assetcache__file_of_reader(storage, &storage->files, &reader);
     }
-
-    if (error) {
-        assetcache__file_fail(file, error);
-        assetcache__reader_close(reader);
-    } else {
-        file->readable = true;
-        assetcache__lock(&storage->mutex);
-        assetcache__source(reader->mount)->users++;
-        assetcache__unlock(&storage->mutex);
-    }
-    assetcache__mounts_drop(storage, set, false);
+    if (set) assetcache__mounts_drop(storage, set, false);
     return file;
 }
 
 ASSETCACHE_API const char *assetfile_error(const AssetFile *file)
 {
     if (!file) return assetcache__no_memory;
-    return file->error[0] ? file->error : NULL;
+    return file->failed ? file->error : NULL;
 }
 
 ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
 {
-    return file && file->readable ? file->reader.stat.size : 0;
+    return file ? file->size : 0;
 }
 
+/* Reads through the buffer: all of it if the file is being read in order, and otherwise less. Damage
+   that lies beyond what was asked for is no concern of this read, so near it nothing is read ahead. */
+static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset, void *out,
+                                               size_t size)
+{
+    bool in_order = file->held > 0 && offset - file->start <= file->held;
+    size_t ahead = in_order ? ASSETCACHE__FILE_BUFFER : ASSETCACHE__SMALL_READ;
+    if (ahead > file->size - offset) ahead = (size_t)(file->size - offset);
+    if (offset < file->trouble && file->trouble - offset <= ASSETCACHE__FILE_BUFFER) ahead = size;
+
+    const char *error = assetcache__reader_read(&file->reader, offset, file->buffer, ahead);
+    file->start = offset;
+    file->held = error ? 0 : ahead;
+    if (!error) memcpy(out, file->buffer, size);
+    if (!error || ahead == size) return error;
+    file->trouble = offset + ahead;
+    return file->reader.may_pass ? error
+                                 : assetcache__reader_read(&file->reader, offset, out, size);
+}
+
+static size_t assetcache__file_read(AssetFile *file, uint64_t offset, void *out, size_t size)
+{
+    if (!file || offset >= file->size || size == 0) return 0;
+    if (size > file->size - offset) size = (size_t)(file->size - offset);
+    const char *error = NULL;
+    if (!out) error = "assetfile_read has nowhere to write";
+    else if (offset >= file->start && offset + size <= file->start + file->held)
+        memcpy(out, file->bytes + (size_t)(offset - file->start), size);
+    else if (size < ASSETCACHE__SMALL_READ)
+        error = assetcache__file_read_ahead(file, offset, out, size);
+    else error = assetcache__reader_read(&file->reader, offset, out, size);
+
+    file->failed = false;
+    if (!error) return size;
+    assetcache__file_fail(file, error);
+    if (file->group->failed)
+        file->group->failed(file->group->user, file->path, error, out && file->reader.may_pass);
+    return 0;
+}
+
+/* A short cut for bytes that are in hand. For a few, a call of memcpy would be most of the cost. */
 ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
 {
-    uint64_t total = assetfile_size(file);
-    if (offset >= total || size == 0) return 0;
-    if (size > total - offset) size = (size_t)(total - offset);
-    const char *error = out ? assetcache__reader_read(&file->reader, offset, out, size)
-                            : "assetfile_read has nowhere to write";
-    if (error) assetcache__file_fail(file, error);
-    else file->error[0] = 0;
-    return error ? 0 : size;
+    uint64_t at = file ? offset - file->start : 0;
+    if (!file || !out || file->failed || at >= file->held || size > file->held - at ||
+        size - 1 >= 64)
+        return assetcache__file_read(file, offset, out, size);
+    const unsigned char *from = file->bytes + (size_t)at;
+    unsigned char *to = (unsigned char *)out;
+    if (size < 4) {
+        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
+    } else if (size < 16) {
+        for (size_t i = 0; i + 4 < size; i += 4) memcpy(to + i, from + i, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        for (size_t i = 0; i + 16 < size; i += 16) memcpy(to + i, from + i, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    }
+    return size;
+}
+
+/* Lets go of the mount. That may run its close, which may close any file, even this one. */
+static void assetcache__file_detach(AssetFile *file)
+{
+    if (!file->has_mount) return;
+    file->has_mount = false;
+    file->size = file->held = 0;
+    assetcache__reader_close(&file->reader);
+    assetcache__source_release(assetcache__source(file->reader.mount));
 }
 
 ASSETCACHE_API void assetfile_close(AssetFile *file)
 {
     if (!file) return;
     Asset__Storage *storage = file->storage;
-    assetcache__reader_close(&file->reader);
-    if (file->readable) assetcache__source_release(assetcache__source(file->reader.mount));
     assetcache__lock(&storage->mutex);
     assetcache__unlink(&file->link);
     assetcache__unlock(&storage->mutex);
+    assetcache__file_detach(file);
     assetcache__free(storage->memory, file, sizeof *file);
+}
+
+static void assetcache__files_close(Asset__FileGroup *group)
+{
+    while (!assetcache__list_empty(&group->files))
+        assetfile_close(ASSETCACHE__ITEM(AssetFile, link, group->files.prev));
+}
+
+/* At destroy. A mount may be made of an open file, which its close then closes. So every file lets
+   go of its mount, the newest first, before any is freed; and only those still left are leaks. */
+static void assetcache__close_leaked_files(Asset__Storage *storage)
+{
+    Asset__Link *files = &storage->files.files, left;
+    assetcache__list_init(&left);
+    while (!assetcache__list_empty(files)) {
+        AssetFile *file = ASSETCACHE__ITEM(AssetFile, link, files->prev);
+        assetcache__unlink(&file->link);
+        assetcache__link(left.next, &file->link);
+        assetcache__file_fail(file, assetcache__destroyed);
+        assetcache__file_detach(file);
+    }
+    assetcache__list_move(files, &left);
+
+    size_t count = 0;
+    for (Asset__Link *link = files->next; link != files; link = link->next)
+        if (count++ < 10)
+            assetcache__log(storage->desc, "\"%s\" is still open at destroy",
+                            ASSETCACHE__ITEM(AssetFile, link, link)->path);
+    if (count > 10)
+        assetcache__log(storage->desc, "%.0f files were open at destroy", (double)count);
+    assetcache__files_close(&storage->files);
 }
 
 /* ---- Storage --------------------------------------------------------------------------------- */
@@ -8033,9 +8308,9 @@ static Asset__Storage *assetcache__storage_create(Asset__Memory *memory, const A
     storage->memory = memory;
     storage->desc = desc;
     storage->owner = assetcache__thread_id();
-    storage->notifiers_left = 16; /* Linux gives a user only 128, for all programs together */
+    storage->hints.left = ASSETCACHE__NOTIFIERS;
     assetcache__mutex_init(&storage->mutex);
-    assetcache__list_init(&storage->files);
+    assetcache__list_init(&storage->files.files);
     assetcache__list_init(&storage->idle);
     assetcache__list_init(&storage->streams);
     return storage;
@@ -8055,6 +8330,14 @@ static void assetcache__storage_update(Asset__Storage *storage, double now, doub
         assetcache__source_free(source);
     }
     if (any_idle) (void)assetcache__close_idle(storage, delay);
+    assetcache__close_stopped(storage, 0.5);
+}
+
+/* Listings of folders stay: they are how a file is found, and what its notifications hang on. */
+static void assetcache__storage_purge(Asset__Storage *storage)
+{
+    assetcache__storage_update(storage, storage->now, 0);
+    assetcache__free_streams(storage);
 }
 
 /* The lock may have been held by a thread that the child lacks. The notifiers are shared with the
@@ -8062,21 +8345,16 @@ static void assetcache__storage_update(Asset__Storage *storage, double now, doub
 static void assetcache__storage_after_fork(Asset__Storage *storage)
 {
     assetcache__mutex_init(&storage->mutex);
-    storage->notifiers_left = -1;
+    storage->hints.left = -1;
+    storage->hints.missed = true;
+    memset(storage->hints.writing, 0, sizeof storage->hints.writing);
 }
 
 static void assetcache__storage_destroy(Asset__Storage *storage)
 {
     assetcache__storage_update(storage, 0, 0);
-    size_t count = 0;
-    for (Asset__Link *link; (link = assetcache__list_pop(&storage->files)) != NULL;) {
-        AssetFile *file = ASSETCACHE__ITEM(AssetFile, link, link);
-        if (count++ < 10)
-            assetcache__log(storage->desc, "\"%s\" is still open at destroy", file->path.text);
-        assetfile_close(file);
-    }
-    if (count > 10)
-        assetcache__log(storage->desc, "%.0f files were open at destroy", (double)count);
+    assetcache__close_leaked_files(storage);
+    assetcache__close_stopped(storage, -HUGE_VAL);
     assetcache__bundles_free(storage);
     assetcache__mutex_destroy(&storage->mutex);
     assetcache__free(storage->memory, storage, sizeof *storage);
@@ -8104,20 +8382,31 @@ static void assetcache__visit_name(void *user, const char *text)
         visit->fn(visit->user, path.text);
 }
 
+/* A prefix is a folder even if its mount has nothing, so it is passed on like a path inside it. */
+static void assetcache__visit_prefix(Asset__Visit *visit, const char *prefix)
+{
+    char path[ASSETCACHE_MAX_PATH + 1];
+    snprintf(path, sizeof path, "%s/", prefix);
+    visit->fn(visit->user, path);
+}
+
 /* Visits the files of a mount that appear in or below a folder. */
 static void assetcache__visit(Asset__Visit *visit, Asset__Mount *mount, const char *folder)
 {
     Asset__Source *source = visit->source = assetcache__source(mount);
     bool exact = source->storage->desc->case_sensitive;
     const char *rest = assetcache__below(folder, mount->desc.prefix, exact);
-    if (!rest && assetcache__below(mount->desc.prefix, folder, exact)) rest = "";
+    if (!rest && assetcache__below(mount->desc.prefix, folder, exact)) {
+        if (!visit->entry_fn) rest = "";
+        else assetcache__visit_prefix(visit, mount->desc.prefix);
+    }
     if (!rest || !assetcache__path_join(&visit->folder, mount->desc.inner, rest)) return;
 
     if (source->kind == ASSETCACHE__FOLDER_SOURCE) {
-        assetcache__folder_visit(visit);
+        if (visit->entry_fn) assetcache__folder_level(visit);
+        else assetcache__folder_visit(visit);
     } else if (source->kind == ASSETCACHE__BUNDLE_SOURCE) {
-        for (Asset__Name *at = NULL; (at = assetcache__names_after(&source->names, at)) != NULL;)
-            assetcache__visit_name(visit, assetcache__name_text(at));
+        assetcache__bundle_visit(visit);
     } else if (mount->desc.list) {
         mount->desc.list(mount->desc.user, assetcache__visit_name, visit);
     }
@@ -8131,7 +8420,7 @@ static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetList
         return false;
     Asset__Visit visit;
     memset(&visit, 0, sizeof visit);
-    visit.folders_too = true; /* a folder hides a file of its name */
+    visit.every_path = true; /* a folder hides a file of its name */
     visit.limit = limit;
     visit.fn = fn;
     visit.user = user;
@@ -8139,70 +8428,183 @@ static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetList
     return !visit.error;
 }
 
-/* The paths found so far by assetcache_list, each with the source that has it. */
+/* The names that a listing has found so far. Each item is the source that has the name, and each
+   sibling is 1 for a folder. */
 typedef struct Asset__Found {
     Asset__Visit visit;
-    Asset__Names paths;
+    Asset__Path folder;
+    Asset__Names names;
 } Asset__Found;
 
-/* Leaves out what a higher mount hides, and all but one of a mount's twins in case. */
-static void assetcache__found_add(void *user, const char *path)
+/* Leaves out what a higher mount hides. One mount's files are all kept, however alike their names.
+   Its folders of one name are one folder, which is spelled in the way that sorts first. */
+static void assetcache__found_add(Asset__Found *found, const char *text, size_t size,
+                                  bool is_folder)
 {
-    Asset__Found *found = (Asset__Found *)user;
     Asset__Source *source = found->visit.source;
     bool exact = source->storage->desc->case_sensitive;
-    size_t size = strlen(path);
-    uint32_t hash = assetcache__hash_name(path, size), probe = hash;
+    uint32_t hash = assetcache__hash_name(text, size), probe = hash;
     Asset__Name *name;
-    while ((name = assetcache__names_find(&found->paths, path, size, exact, hash, &probe)) != NULL)
-        if (name->item != source ||
-            (name->size == size &&
-             assetcache__same_text(assetcache__name_text(name), path, size, exact)))
-            return;
-    name = assetcache__names_put(source->storage->memory, &found->paths, path, size);
-    if (name) name->item = source;
+    while ((name = assetcache__names_find(&found->names, text, size, exact, hash, &probe)) !=
+           NULL) {
+        if (name->item != source) return;
+        int order = name->size == size ? memcmp(text, assetcache__name_text(name), size) : 1;
+        if (order != 0 && !(is_folder && name->sibling)) continue;
+        if (order < 0) memcpy(assetcache__name_text(name), text, size);
+        if (!is_folder) name->sibling = 0;
+        return;
+    }
+    name = assetcache__names_add(source->storage->memory, &found->names, text, size, hash);
+    if (name) name->item = source, name->sibling = is_folder;
     else found->visit.error = assetcache__no_memory;
 }
 
-static int assetcache__compare_paths(const void *a, const void *b)
+static void assetcache__found_entry(void *user, const char *name, bool is_folder)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    Asset__Found *found = (Asset__Found *)user;
+    size_t size = strlen(name);
+    if (found->folder.size + (found->folder.size > 0) + size < ASSETCACHE_MAX_PATH)
+        assetcache__found_add(found, name, size, is_folder);
+}
+
+/* For one level, a path stands for its first name below the folder. */
+static void assetcache__found_path(void *user, const char *path)
+{
+    Asset__Found *found = (Asset__Found *)user;
+    bool one_level = found->visit.entry_fn != NULL;
+    if (one_level) path = assetcache__below(path, found->folder.text, false);
+    size_t size = one_level ? strcspn(path, "/") : strlen(path);
+    assetcache__found_add(found, path, size, path[size] != 0);
+}
+
+static int assetcache__compare_names(const void *a, const void *b)
+{
+    return strcmp(assetcache__name_text(*(Asset__Name *const *)a),
+                  assetcache__name_text(*(Asset__Name *const *)b));
+}
+
+/* Lists all below the folder for path_fn, or else one level for entry_fn. */
+static bool assetcache__list(Asset__Storage *storage, const char *folder, AssetListFn *path_fn,
+                             AssetEntryFn *entry_fn, void *user)
+{
+    const Asset__Mounts *set = storage->published;
+    Asset__Found found;
+    Asset__Visit *visit = &found.visit;
+    memset(&found, 0, sizeof found);
+    visit->limit = SIZE_MAX;
+    visit->fn = assetcache__found_path;
+    visit->entry_fn = entry_fn ? assetcache__found_entry : NULL;
+    visit->user = &found;
+    if (!folder) folder = "";
+    visit->error = set ? assetcache__resolve(set, "", folder, strlen(folder), &found.folder)
+                       : assetcache__destroyed;
+    if (!path_fn && !entry_fn) visit->error = "fn is NULL";
+    for (size_t i = set ? set->count : 0; i-- > 0 && !visit->error;)
+        assetcache__visit(visit, set->items[i], found.folder.text);
+    if (visit->error && visit->error != assetcache__no_memory)
+        assetcache__log(storage->desc, "cannot list \"%.1023s\": %s",
+                        visit->culprit.size ? visit->culprit.text : folder, visit->error);
+
+    size_t count = visit->error ? 0 : found.names.index.count;
+    Asset__Name **sorted =
+        count ? (Asset__Name **)assetcache__calloc(storage->memory, count, sizeof(Asset__Name *))
+              : NULL;
+    if (sorted) {
+        Asset__Name *name = NULL;
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = name = assetcache__names_after(&found.names, name);
+        qsort((void *)sorted, count, sizeof(Asset__Name *), assetcache__compare_names);
+        for (size_t i = 0; i < count; i++) {
+            if (entry_fn) entry_fn(user, assetcache__name_text(sorted[i]), sorted[i]->sibling != 0);
+            else path_fn(user, assetcache__name_text(sorted[i]));
+        }
+    }
+    bool ok = !visit->error && (sorted || count == 0);
+    assetcache__free(storage->memory, (void *)sorted, count * sizeof(Asset__Name *));
+    assetcache__names_free(storage->memory, &found.names);
+    return ok;
 }
 
 ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
                                     void *user)
 {
-    Asset__Storage *storage = cache->storage;
-    const Asset__Mounts *set = storage->published;
-    Asset__Found found;
-    Asset__Path normal;
-    Asset__Visit *visit = &found.visit;
-    memset(&found, 0, sizeof found);
-    visit->limit = SIZE_MAX;
-    visit->fn = assetcache__found_add;
-    visit->user = &found;
-    if (!folder) folder = "";
-    visit->error = assetcache__resolve(set, "", folder, strlen(folder), &normal);
-    for (size_t i = set->count; i-- > 0 && !visit->error;)
-        assetcache__visit(visit, set->items[i], normal.text);
-    if (visit->error && visit->error != assetcache__no_memory)
-        assetcache__log(storage->desc, "cannot list \"%.1023s\": %s",
-                        visit->culprit.size ? visit->culprit.text : folder, visit->error);
+    return assetcache__list(cache->storage, folder, fn, NULL, user);
+}
 
-    size_t count = visit->error ? 0 : found.paths.index.count;
-    char **paths =
-        count ? (char **)assetcache__calloc(storage->memory, count, sizeof(char *)) : NULL;
-    if (paths) {
-        Asset__Name *name = NULL;
-        for (size_t i = 0; i < count; i++)
-            paths[i] = assetcache__name_text(name = assetcache__names_after(&found.paths, name));
-        qsort((void *)paths, count, sizeof(char *), assetcache__compare_paths);
-        for (size_t i = 0; i < count; i++) fn(user, paths[i]);
+ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
+                                           void *user)
+{
+    return assetcache__list(cache->storage, folder, NULL, fn, user);
+}
+
+/* ---- What is at a path ----------------------------------------------------------------------- */
+
+static void assetcache__note_any(void *user, const char *path)
+{
+    (void)path, *(bool *)user = true;
+}
+
+/* Whether a mount's prefix, or the names in it, imply a folder. One on disk has already been seen
+   by the search for a file. */
+static bool assetcache__implies_folder(Asset__Mount *mount, const char *path)
+{
+    Asset__Source *source = assetcache__source(mount);
+    bool exact = source->storage->desc->case_sensitive, any = false;
+    Asset__Visit visit;
+    if (!*path || (mount->desc.prefix[0] && assetcache__below(mount->desc.prefix, path, exact)))
+        return true;
+    const char *rest = assetcache__below(path, mount->desc.prefix, exact);
+    if (rest && source->kind == ASSETCACHE__BUNDLE_SOURCE) {
+        if (!mount->desc.inner[0]) return assetcache__bundle_has_folder(source, rest);
+        return assetcache__path_join(&visit.folder, mount->desc.inner, rest) &&
+               assetcache__bundle_has_folder(source, visit.folder.text);
     }
-    bool ok = !visit->error && (paths || count == 0);
-    assetcache__free(storage->memory, (void *)paths, count * sizeof(char *));
-    assetcache__names_free(storage->memory, &found.paths);
-    return ok;
+    if (!rest || source->kind != ASSETCACHE__USER_SOURCE) return false;
+    memset(&visit, 0, sizeof visit);
+    visit.fn = assetcache__note_any;
+    visit.user = &any;
+    assetcache__visit(&visit, mount, path);
+    return any;
+}
+
+/* It is a file if an open would find one. Otherwise the topmost mount that has a folder counts. */
+static void assetcache__stat_in(const Asset__Mounts *set, const char *path, AssetStat *out)
+{
+    Asset__Reader reader;
+    assetcache__reader_init(&reader, path, true, 0, 0);
+    if (*path) assetcache__reader_ask(&reader, set, path, true);
+    bool file = reader.mount && !reader.late &&
+                (reader.stat.file || (!reader.error && !reader.stat.folder));
+    out->is_folder = !*path;
+    for (size_t i = set->count; i-- > 0;) {
+        bool answered = set->items[i] == reader.mount;
+        bool implied = !file && assetcache__implies_folder(set->items[i], path);
+        if (!implied && !answered) continue;
+        out->mount = i;
+        out->is_file = file;
+        out->is_folder = implied || reader.stat.folder;
+        out->size = file ? reader.stat.size : 0;
+        out->modified = answered ? reader.stat.modified : 0;
+        if (out->is_file || out->is_folder) return;
+        out->error = reader.error == reader.text ? "two files of that name differ only in case"
+                                                 : reader.error;
+        if (reader.late)
+            out->error = "a late source may have it, and only a load can wait for that";
+        return;
+    }
+}
+
+ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
+{
+    Asset__Storage *storage = cache->storage;
+    Asset__Mounts *set = assetcache__mounts_hold(storage);
+    AssetStat status = {false, false, 0, 0, 0, assetcache__destroyed};
+    Asset__Path normal;
+    if (!set) return status;
+    status.error = assetcache__resolve(set, "", path ? path : "", path ? strlen(path) : 0, &normal);
+    if (!status.error) assetcache__stat_in(set, normal.text, &status);
+    assetcache__mounts_drop(storage, set, false);
+    return status;
 }
 
 /* ---- Folders --------------------------------------------------------------------------------- */
@@ -8221,13 +8623,15 @@ typedef struct Asset__Listing {
     bool settled;             /* it was made after that, so any later change has another stamp */
     uint64_t begun;           /* of two that are made at once, the later is kept */
     size_t misses;
-    int watch; /* the notifier's number for it; 0: none was asked for; negative: none was given */
+    size_t debt; /* names that were listed, less one for each look at the listing */
+    int watch;   /* the notifier's number for it; 0: none was asked for; negative: none was given */
 } Asset__Listing;
 
 /* A search for one path. */
 typedef struct Asset__Search {
     Asset__Source *source;
     Asset__Reader *reader;
+    Asset__Visit *visit; /* if set, the path is a folder, and this gets what is in it */
     size_t root_size, steps;
     bool gone;                         /* something that a listing has is not there */
     bool relist;                       /* so this time no listing is believed */
@@ -8242,10 +8646,18 @@ typedef struct Asset__Lister {
     size_t limit;
 } Asset__Lister;
 
+/* Whether a normal path can hold that name. */
+static bool assetcache__is_reachable(const char *name)
+{
+    for (const char *p = name; *p; p++)
+        if ((unsigned char)*p < 0x20 || *p == 0x7F || *p == '\\') return false;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 static const char *assetcache__lister_add(void *user, const char *text, Asset__NameKind kind)
 {
     Asset__Lister *lister = (Asset__Lister *)user;
-    if (strcmp(text, ".") == 0 || strcmp(text, "..") == 0 || strchr(text, '\\')) return NULL;
+    if (!assetcache__is_reachable(text)) return NULL;
     if (lister->limit-- == 0) return "it has too many files";
     Asset__Name *name = assetcache__names_put(lister->memory, lister->names, text, strlen(text));
     if (name) name->item = (void *)(uintptr_t)kind;
@@ -8276,6 +8688,8 @@ static Asset__Listing *assetcache__listing(const Asset__Source *source, const ch
 
 static int assetcache__watch_folder(Asset__Search *search);
 static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, int watch);
+static void assetcache__note_root(Asset__Source *source, uint64_t identity);
+static void assetcache__stop_watching(Asset__Source *source);
 
 /* Lists the folder at search->disk, with no lock held, and then swaps the result in. */
 static const char *assetcache__listing_make(Asset__Search *search)
@@ -8311,11 +8725,27 @@ static const char *assetcache__listing_make(Asset__Search *search)
         listing->settled = !status.young || time_now > listing->settles;
         listing->listed = listing->checked = search->reader->now;
         listing->misses = 0;
+        listing->debt += listing->names.index.count;
+        if (!*path) assetcache__note_root(source, status.identity);
         assetcache__note_watch(source, folder, watch);
     }
     assetcache__unlock(&storage->mutex);
     assetcache__names_free(storage->memory, &names);
     return error || listing ? error : assetcache__no_memory;
+}
+
+/* Asks the system for one name in the folder, which costs the same however large that is. */
+static const char *assetcache__stat_name(Asset__Search *search, size_t end, const char *text,
+                                         size_t size)
+{
+    Asset__Stat status;
+    if (size + 2 > sizeof search->disk - end) return assetcache__missing;
+    search->disk[end] = '/';
+    memcpy(search->disk + end + 1, text, size);
+    search->disk[end + 1 + size] = 0;
+    const char *error = assetcache__os_stat(search->disk, &status);
+    search->disk[end] = 0;
+    return error;
 }
 
 /* Whether a listing that lacks a name, and whose stamp holds, should still be made again. */
@@ -8333,16 +8763,49 @@ static bool assetcache__listing_suspect(Asset__Search *search, const Asset__List
         if (reader->last_resort) return true;
         reader->unsure = true;
     }
+    return assetcache__stat_name(search, end, text, size) != assetcache__missing;
+}
 
-    /* Otherwise ask for this one name, which costs the same however large the folder is. */
-    Asset__Stat status;
-    if (size + 2 > sizeof search->disk - end) return false;
-    search->disk[end] = '/';
-    memcpy(search->disk + end + 1, text, size);
-    search->disk[end + 1 + size] = 0;
-    bool absent = assetcache__os_stat(search->disk, &status) == assetcache__missing;
-    search->disk[end] = 0;
-    return !absent;
+/* Whether a listing is being made again faster than it is of use, as when a tool writes each result
+   beside its input. Then a change of the folder is no reason by itself to list it once more. */
+static bool assetcache__listing_is_busy(const Asset__Listing *listing)
+{
+    size_t count = listing->names.index.count;
+    return count > 64 && listing->debt > 4 * count;
+}
+
+/* Settles a name that a busy listing lacks, if asking for that name alone can. Windows would also
+   find a stream by a colon, and a short name by a tilde. */
+static bool assetcache__listing_learn(Asset__Search *search, size_t end, const char *text,
+                                      size_t size)
+{
+    Asset__Storage *storage = search->source->storage;
+    const char *error = assetcache__stat_name(search, end, text, size);
+    if (storage->desc->case_sensitive) return error == assetcache__missing;
+    if (error || strcspn(text, ":~") < size) return false;
+    assetcache__lock(&storage->mutex);
+    Asset__Listing *listing = assetcache__listing(search->source, search->disk + search->root_size,
+                                                  end - search->root_size);
+    Asset__Name *name = assetcache__names_put(storage->memory, &listing->names, text, size);
+    if (name) name->item = (void *)(uintptr_t)ASSETCACHE__LINK_NAME; /* it may be one */
+    assetcache__unlock(&storage->mutex);
+    return name != NULL;
+}
+
+/* The state of a listing, as a reader should see it. begun is 0 if it must be made now. The storage
+   is locked. */
+static void assetcache__listing_state(const Asset__Source *source, Asset__Listing *listing,
+                                      Asset__Listing *state)
+{
+    const Asset__Hints *hints = &source->storage->hints;
+    if (!listing) {
+        memset(state, 0, sizeof *state);
+        return;
+    }
+    listing->debt -= listing->debt > 0;
+    *state = *listing;
+    if (hints->wanted && listing->watch == 0) state->begun = 0;
+    if (hints->left < 0 || source->deaf) state->watch = -1;
 }
 
 /* The folder is the first `end` bytes of search->disk. Adds to them the nth name in its listing
@@ -8365,10 +8828,16 @@ static size_t assetcache__listing_match(Asset__Search *search, size_t end, const
         if ((uintptr_t)name->item == ASSETCACHE__LINK_NAME) search->linked = true;
     }
     if (listing && count == 0 && listing->listed < search->reader->since) listing->misses++;
-    if (listing) *state = *listing;
-    if (!listing || (storage->notifying && listing->watch == 0)) state->stamp = 0;
+    assetcache__listing_state(search->source, listing, state);
     assetcache__unlock(&storage->mutex);
     return count;
+}
+
+/* A reader that only wants its file may believe a listing that has it. One that looks for changes
+   may not, for the change could be a twin in another case. */
+static bool assetcache__may_hurry(const Asset__Reader *reader)
+{
+    return !reader->thorough && (reader->exact || !reader->probe);
 }
 
 /* The same for the first match, after bringing the listing up to date. What was learnt since the
@@ -8382,7 +8851,7 @@ static size_t assetcache__listing_first(Asset__Search *search, size_t end, const
     Asset__Stat status;
     search->disk[end] = 0;
     size_t count = assetcache__listing_match(search, end, text, size, 0, &state);
-    bool stale = state.stamp == 0 || search->relist;
+    bool unusable = state.begun == 0 || search->relist, stale = unusable || state.stamp == 0;
     if (!stale && state.checked < reader->since) {
         stale = assetcache__os_stat(search->disk, &status) || (status.stamp | 1) != state.stamp;
         assetcache__lock(&storage->mutex);
@@ -8392,8 +8861,15 @@ static size_t assetcache__listing_first(Asset__Search *search, size_t end, const
         else if (listing->checked < reader->now) listing->checked = reader->now;
         assetcache__unlock(&storage->mutex);
     }
-    if (!stale && count == 0 && state.listed < reader->since)
+    if (stale && !unusable && assetcache__may_hurry(reader) &&
+        assetcache__listing_is_busy(&state)) {
+        if (count == 0) stale = !assetcache__listing_learn(search, end, text, size);
+        else stale = reader->exact && strncmp(search->disk + end + 1, text, size) != 0;
+        if (count == 0 && !stale)
+            count = assetcache__listing_match(search, end, text, size, 0, &state);
+    } else if (!stale && count == 0 && state.listed < reader->since) {
         stale = assetcache__listing_suspect(search, &state, end, text, size);
+    }
 
     const char *error = stale ? assetcache__listing_make(search) : NULL;
     if (error == assetcache__missing) search->gone = true;
@@ -8402,6 +8878,8 @@ static size_t assetcache__listing_first(Asset__Search *search, size_t end, const
     if (error || state.watch <= 0 || search->linked) reader->notified = false;
     return error ? 0 : count;
 }
+
+static void assetcache__folder_entries(Asset__Visit *visit, char *disk);
 
 /* Follows every spelling of the rest of a path: Tex and tex may both be there. */
 static void assetcache__folder_search(Asset__Search *search, size_t end, const char *text)
@@ -8417,27 +8895,79 @@ static void assetcache__folder_search(Asset__Search *search, size_t end, const c
         search->disk[end] = '/';
         size_t longer = end + strlen(search->disk + end);
         if (text[size]) assetcache__folder_search(search, longer, text + size + 1);
+        else if (search->visit) assetcache__folder_entries(search->visit, search->disk);
         else if (!search->found[0] ||
                  assetcache__reader_prefers(reader, search->disk + start, search->found + start))
             memcpy(search->found, search->disk, longer + 1);
     }
 }
 
+/* The short cut for a path that the listings already have, spelled as asked and in no other way. No
+   folder on the way need be checked, since opening the file shows that they are there. Only a
+   load checks the last, for a twin. False if the whole search is needed. */
+static bool assetcache__folder_recall(Asset__Search *search)
+{
+    Asset__Source *source = search->source;
+    Asset__Reader *reader = search->reader;
+    bool exact = source->storage->desc->case_sensitive, known = true, watched = true;
+    const char *text = reader->name, *path = search->disk + search->root_size;
+    size_t end = 0;
+    Asset__Listing state;
+    search->disk[search->root_size] = '/';
+    memcpy(search->disk + search->root_size + 1, text, strlen(text) + 1);
+
+    assetcache__lock(&source->storage->mutex);
+    for (;;) {
+        size_t size = strcspn(text, "/");
+        uint32_t hash = assetcache__hash_name(text, size), probe = hash;
+        Asset__Listing *listing = assetcache__listing(source, path, end);
+        assetcache__listing_state(source, listing, &state);
+        Asset__Name *name = assetcache__names_find(&state.names, text, size, exact, hash, &probe);
+        known = name && state.begun && name->size == size &&
+                memcmp(assetcache__name_text(name), text, size) == 0 &&
+                !assetcache__names_find(&state.names, text, size, exact, hash, &probe);
+        if (known && (uintptr_t)name->item == ASSETCACHE__LINK_NAME) search->linked = true;
+        watched = watched && state.watch > 0;
+        if (!known || !text[size]) break;
+        end += 1 + size;
+        text += size + 1;
+    }
+    assetcache__unlock(&source->storage->mutex);
+    if (!known) return false;
+
+    if (!watched || search->linked) reader->notified = false;
+    if (reader->exact || (state.stamp != 0 && state.checked >= reader->since))
+        memcpy(search->found, search->disk, strlen(search->disk) + 1);
+    else assetcache__folder_search(search, search->root_size + end, text);
+    return search->found[0] || reader->error;
+}
+
+static void assetcache__search_init(Asset__Search *search, Asset__Source *source,
+                                    Asset__Reader *reader, bool relist)
+{
+    memset(search, 0, offsetof(Asset__Search, disk));
+    search->source = source;
+    search->reader = reader;
+    search->relist = relist;
+    search->root_size = strlen(source->disk);
+    memcpy(search->disk, source->disk, search->root_size + 1);
+    search->found[0] = 0;
+}
+
+enum { ASSETCACHE__RECALL, ASSETCACHE__SEARCH, ASSETCACHE__RELIST };
+
 static bool assetcache__folder_open(Asset__Source *source, Asset__Reader *reader)
 {
+    /* A name that is gone may be back in another case, so then the search is made once more, with
+       new listings. Behind a link, it is more likely that the link leads nowhere. */
     Asset__Search search;
-    search.source = source;
-    search.reader = reader;
-    search.root_size = strlen(source->disk);
-    /* A name that is gone may be back in another case, so then the search is made once more.
-       Behind a link, it is more likely that the link leads nowhere. */
-    for (int pass = 0; pass == 0 || (pass == 1 && !search.linked); pass++) {
-        search.relist = pass > 0;
-        search.gone = search.linked = false;
-        search.steps = 0;
-        search.found[0] = 0;
-        memcpy(search.disk, source->disk, search.root_size);
-        assetcache__folder_search(&search, search.root_size, reader->name);
+    for (int pass = assetcache__may_hurry(reader) ? ASSETCACHE__RECALL : ASSETCACHE__SEARCH;
+         pass <= ASSETCACHE__RELIST; pass++) {
+        if (pass == ASSETCACHE__RELIST && search.linked) break;
+        assetcache__search_init(&search, source, reader, pass == ASSETCACHE__RELIST);
+        if (pass != ASSETCACHE__RECALL)
+            assetcache__folder_search(&search, search.root_size, reader->name);
+        else if (!assetcache__folder_recall(&search)) continue;
         if (reader->error) return true;
         if (!search.found[0] && !search.gone) return false;
         if (!search.found[0]) continue;
@@ -8488,7 +9018,7 @@ static void assetcache__folder_walk(Asset__Visit *visit, char *disk, size_t star
     memset(&names, 0, sizeof names);
     size_t size = strlen(disk);
     const char *error = assetcache__os_stat(disk, &status);
-    if (above && (visit->folders_too || (!error && status.file)))
+    if (above && (visit->every_path || (!error && status.file)))
         assetcache__visit_name(visit, disk + start);
     for (const Asset__Ancestor *step = above; step && !error; step = step->above)
         if (step->identity == status.identity) error = assetcache__link_loop;
@@ -8496,11 +9026,20 @@ static void assetcache__folder_walk(Asset__Visit *visit, char *disk, size_t star
         error = assetcache__read_folder(storage, disk, visit->limit, &names);
 
     /* What lies behind a loop has names without end, so then a visit to them all must fail. */
-    if (error == assetcache__link_loop && !visit->folders_too) error = NULL;
+    if (error == assetcache__link_loop && !visit->every_path) error = NULL;
     if (error && error != assetcache__missing && !visit->error) {
         visit->error = error;
         if (!above || !assetcache__outer_path(visit->source, disk + start, &visit->culprit))
             visit->culprit.size = 0;
+    }
+
+    /* A folder such as lost+found should not cost a listing all the rest. */
+    const char *inside = above ? assetcache__below(disk + start, visit->folder.text, false) : NULL;
+    if (error && error == visit->error && inside && *inside && !visit->every_path &&
+        !assetcache__may_pass(error)) {
+        assetcache__log(storage->desc, "cannot list \"%.1023s\": %s", visit->culprit.text, error);
+        visit->error = NULL;
+        visit->culprit.size = 0;
     }
     visit->limit -= names.index.count;
     Asset__Name *name = NULL;
@@ -8526,6 +9065,47 @@ static void assetcache__folder_visit(Asset__Visit *visit)
     assetcache__folder_walk(visit, disk, size, NULL);
 }
 
+/* Passes on what is in one folder now. disk has room for a further name. */
+static void assetcache__folder_entries(Asset__Visit *visit, char *disk)
+{
+    Asset__Storage *storage = visit->source->storage;
+    Asset__Names names;
+    memset(&names, 0, sizeof names);
+    size_t size = strlen(disk);
+    const char *error = assetcache__read_folder(storage, disk, SIZE_MAX, &names);
+    if (error && error != assetcache__missing) visit->error = error;
+    for (Asset__Name *name = NULL;
+         !visit->error && (name = assetcache__names_after(&names, name)) != NULL;) {
+        Asset__Stat status;
+        status.file = (uintptr_t)name->item == ASSETCACHE__FILE_NAME;
+        status.folder = (uintptr_t)name->item == ASSETCACHE__FOLDER_NAME;
+        if (!status.file && !status.folder && size + 2 + name->size <= ASSETCACHE__DISK_PATH) {
+            disk[size] = '/';
+            memcpy(disk + size + 1, assetcache__name_text(name), name->size + 1);
+            error = assetcache__os_stat(disk, &status);
+            if (assetcache__may_pass(error)) visit->error = error;
+            disk[size] = 0;
+        }
+        if (status.file || status.folder)
+            visit->entry_fn(visit->user, assetcache__name_text(name), status.folder);
+    }
+    assetcache__names_free(storage->memory, &names);
+}
+
+/* The folders above are not read again, but searched, as for a file. */
+static void assetcache__folder_level(Asset__Visit *visit)
+{
+    Asset__Reader reader;
+    Asset__Search search;
+    assetcache__reader_init(&reader, visit->folder.text, true, UINT64_MAX, 0);
+    reader.last_resort = true;
+    assetcache__search_init(&search, visit->source, &reader, false);
+    search.visit = visit;
+    if (reader.path_size == 0) assetcache__folder_entries(visit, search.disk);
+    else assetcache__folder_search(&search, search.root_size, reader.path);
+    if (reader.error) visit->error = reader.error;
+}
+
 static void assetcache__folder_destroy(Asset__Source *source)
 {
     Asset__Storage *storage = source->storage;
@@ -8536,11 +9116,7 @@ static void assetcache__folder_destroy(Asset__Source *source)
         assetcache__free(storage->memory, listing, sizeof *listing);
     }
     assetcache__index_free(storage->memory, &source->watches);
-    if (!source->notifier) return;
-    assetcache__notifier_close(storage->memory, source->notifier);
-    assetcache__lock(&storage->mutex);
-    if (storage->notifiers_left >= 0) storage->notifiers_left++;
-    assetcache__unlock(&storage->mutex);
+    if (source->notifier) assetcache__stop_watching(source);
 }
 
 /* ---- Notifications --------------------------------------------------------------------------- */
@@ -8554,17 +9130,17 @@ static int assetcache__watch_folder(Asset__Search *search)
     Asset__Source *source = search->source;
     Asset__Storage *storage = source->storage;
     assetcache__lock(&storage->mutex);
-    struct Asset__Notifier *notifier = storage->notifiers_left < 0 ? NULL : source->notifier;
-    bool wanted = storage->notifying, make = wanted && !notifier && storage->notifiers_left > 0;
+    struct Asset__Notifier *notifier = storage->hints.left < 0 ? NULL : source->notifier;
+    bool wanted = storage->hints.wanted, make = wanted && !notifier && storage->hints.left > 0;
     assetcache__unlock(&storage->mutex);
 
     struct Asset__Notifier *made =
         make ? assetcache__notifier_open(storage->memory, source->disk) : NULL;
     if (made) {
         assetcache__lock(&storage->mutex);
-        if (!source->notifier && storage->notifiers_left > 0) {
+        if (!source->notifier && storage->hints.left > 0) {
             source->notifier = made;
-            storage->notifiers_left--;
+            storage->hints.left--;
         }
         notifier = source->notifier;
         assetcache__unlock(&storage->mutex);
@@ -8589,6 +9165,7 @@ static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, i
 {
     Asset__Listing *listing = (Asset__Listing *)folder->item;
     if (watch > 0 && watch != listing->watch && watch != INT_MAX) {
+        if (watch > source->last_watch) source->last_watch = watch;
         Asset__Name *renamed = assetcache__watched_folder(source, watch);
         if (renamed) ((Asset__Listing *)renamed->item)->watch = -1;
         if (assetcache__index_reserve(source->storage->memory, &source->watches,
@@ -8600,37 +9177,100 @@ static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, i
     listing->watch = watch;
 }
 
+/* If another folder has taken the mounted one's place, the watches are on the old. Each folder gets
+   a new one as it is listed again; but a watch on the whole tree stays where it is. */
+static void assetcache__note_root(Asset__Source *source, uint64_t identity)
+{
+    if (source->notifier && source->identity && source->identity != identity) {
+        source->storage->hints.missed = true;
+        source->deaf = source->deaf || assetcache__listing(source, "", 0)->watch == INT_MAX;
+    }
+    source->identity = identity;
+}
+
+/* Closes the notifiers that were stopped, once the last has been for `delay` seconds of the clock. */
+static void assetcache__close_stopped(Asset__Storage *storage, double delay)
+{
+    Asset__Hints *hints = &storage->hints;
+    if (hints->stopped_count == 0 || assetcache__seconds() - hints->stopped_at < delay) return;
+    while (hints->stopped_count > 0)
+        assetcache__notifier_close(storage->memory, hints->stopped[--hints->stopped_count]);
+}
+
+static void assetcache__stop_watching(Asset__Source *source)
+{
+    Asset__Storage *storage = source->storage;
+    Asset__Hints *hints = &storage->hints;
+    if (hints->stopped_count == ASSETCACHE__NOTIFIERS)
+        assetcache__close_stopped(storage, -HUGE_VAL);
+    if (assetcache__notifier_stop(source->notifier, source->last_watch)) {
+        hints->stopped[hints->stopped_count++] = source->notifier;
+        hints->stopped_at = assetcache__seconds();
+    } else {
+        assetcache__notifier_close(storage->memory, source->notifier);
+    }
+    assetcache__lock(&storage->mutex);
+    if (hints->left >= 0) hints->left++;
+    assetcache__unlock(&storage->mutex);
+}
+
+static inline bool assetcache__is_being_written(const Asset__Storage *storage, uint32_t hash)
+{
+    const Asset__Hints *hints = &storage->hints;
+    for (size_t i = 0; i < sizeof hints->writing / sizeof hints->writing[0]; i++)
+        if (hints->writing[i] == (hash | 1)) return true;
+    return false;
+}
+
+static void assetcache__note_writing(Asset__Hints *hints, const char *path, bool writing)
+{
+    const size_t count = sizeof hints->writing / sizeof hints->writing[0];
+    uint32_t hash = assetcache__hash_name(path, strlen(path)) | 1;
+    size_t place = hash / 2 % count; /* whose path is forgotten, if no place is free */
+    for (size_t i = 0; i < count; i++) {
+        if (hints->writing[i] == hash) hints->writing[i] = 0;
+        if (hints->writing[i] == 0) place = i;
+    }
+    if (writing) hints->writing[place] = hash;
+}
+
 /* An event names a file in a watched folder; or, where one watch covers the tree, from the root. */
-static void assetcache__take_event(void *user, int watch, const char *name, bool came_or_went)
+static void assetcache__take_event(void *user, int watch, const char *name, Asset__Event event)
 {
     Asset__Visit *visit = (Asset__Visit *)user;
     Asset__Storage *storage = visit->source->storage;
     char path[ASSETCACHE__DISK_PATH];
     assetcache__lock(&storage->mutex);
     Asset__Name *folder = assetcache__watched_folder(visit->source, watch);
-    if (folder && came_or_went) ((Asset__Listing *)folder->item)->stamp = 0;
+    if (folder && event == ASSETCACHE__CAME_OR_WENT) ((Asset__Listing *)folder->item)->stamp = 0;
     int size =
         snprintf(path, sizeof path, "%s/%s", folder ? assetcache__name_text(folder) : "", name);
     assetcache__unlock(&storage->mutex);
-    if ((folder || watch == INT_MAX) && size < (int)sizeof path)
-        assetcache__visit_name(visit, path);
+
+    Asset__Path inner, outer;
+    if ((!folder && watch != INT_MAX) || size >= (int)sizeof path ||
+        assetcache__path_set(&inner, path, (size_t)size) ||
+        !assetcache__outer_path(visit->source, inner.text, &outer))
+        return;
+    if (event != ASSETCACHE__TOUCHED)
+        assetcache__note_writing(&storage->hints, outer.text, event == ASSETCACHE__WRITTEN);
+    visit->fn(visit->user, outer.text);
 }
 
 static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
                               void *user)
 {
     Asset__Visit visit;
-    visit.folder.text[0] = 0;
-    visit.error = NULL;
     visit.fn = fn;
     visit.user = user;
-    bool complete = true;
     assetcache__lock(&storage->mutex);
-    storage->notifying = true;
-    for (size_t i = 0; i < set->count && storage->notifiers_left >= 0; i++) {
+    bool complete = !storage->hints.missed;
+    storage->hints.missed = false;
+    storage->hints.wanted = true;
+    for (size_t i = 0; i < set->count && storage->hints.left >= 0; i++) {
         visit.source = assetcache__source(set->items[i]);
         struct Asset__Notifier *notifier = visit.source->notifier;
-        if (!notifier) continue;
+        if (!notifier || visit.source->deaf) continue;
         assetcache__unlock(&storage->mutex);
         if (!assetcache__notifier_read(notifier, assetcache__take_event, &visit)) complete = false;
         assetcache__lock(&storage->mutex);
@@ -8736,13 +9376,20 @@ static uint32_t assetcache__crc_portable(const Asset__CrcTable *table, uint32_t 
 
 typedef long long Asset__Vector __attribute__((vector_size(16)));
 
-/* One bit of what the processor says it can do. word: 1 for EBX, 2 for ECX. */
+/* One bit of what the processor says it can do. word: 1 for EBX, 2 for ECX. A compiler may keep its
+   frame in RBX, so that is swapped out, as <cpuid.h> does. That header is not included because its
+   macros break MinGW's <intrin.h>, and __builtin_cpu_supports does not link everywhere. */
 static bool assetcache__cpu_has(uint32_t leaf, int word, int bit)
 {
-    uint32_t r[4];
-    __asm__("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "a"(0), "c"(0));
-    if (r[0] < leaf) return false;
-    __asm__("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "a"(leaf), "c"(0));
+    uint32_t r[4] = {0, 0, 0, 0};
+    for (int ask = 0; ask < 2; ask++) { /* first, for the highest leaf that there is */
+        uint64_t b = 0;
+        if (ask == 1 && r[0] < leaf) return false;
+        __asm__("xchg {%%rbx, %%rsi|rsi, rbx}\n\tcpuid\n\txchg {%%rbx, %%rsi|rsi, rbx}"
+                : "=a"(r[0]), "+S"(b), "=c"(r[2]), "=d"(r[3])
+                : "a"(ask ? leaf : 0), "c"(0));
+        r[1] = (uint32_t)b;
+    }
     return r[word] >> bit & 1;
 }
 
@@ -8987,7 +9634,8 @@ static void assetcache__zip_tables_init(Asset__ZipTables *tables)
     assetcache__crc_init(&tables->crc);
 #if defined(ASSETCACHE__X86_64)
     tables->crc.hardware = assetcache__cpu_has(1, 2, 1);
-    tables->bmi2 = assetcache__cpu_has(7, 1, 8);
+    /* Some Celerons claim BMI2 falsely, but none of those claims AVX. */
+    tables->bmi2 = assetcache__cpu_has(7, 1, 8) && assetcache__cpu_has(1, 2, 28);
 #elif defined(ASSETCACHE__ARM64) && defined(__ARM_FEATURE_CRC32)
     tables->crc.hardware = true;
 #elif defined(ASSETCACHE__ARM64)
@@ -9398,6 +10046,8 @@ typedef struct Asset__Entry {
     uint64_t offset; /* of its header in the input */
     uint32_t crc;
     uint32_t record, record_hash; /* where its record is in the directory, and what that held */
+    uint32_t modified;            /* seconds since 1970; 0: unknown */
+    uint32_t target; /* of a link: its place among the bundle's targets; 0: unreadable */
     uint16_t method;
     bool encrypted, link;
 } Asset__Entry;
@@ -9512,6 +10162,14 @@ static size_t assetcache__zip_record_size(const unsigned char *p, size_t left)
 
 static uint32_t assetcache__take_utf8(const char **text, const char *end);
 
+static bool assetcache__is_utf8(const char *text, size_t size)
+{
+    uint32_t letter = 0;
+    for (const char *end = text + size; text < end && letter <= 0x10FFFF;)
+        letter = *text & 0x80 ? assetcache__take_utf8(&text, end) : (uint32_t)*text++;
+    return letter <= 0x10FFFF;
+}
+
 /* A name without the flag for UTF-8 is by the format in code page 437, though many tools write
    UTF-8 all the same. Returns its size, after converting it into `out` if that is needed. */
 static size_t assetcache__zip_old_name(const char **name, size_t size,
@@ -9531,13 +10189,10 @@ static size_t assetcache__zip_old_name(const char **name, size_t size,
         0x03B5, 0x2229, 0x2261, 0x00B1, 0x2265, 0x2264, 0x2320, 0x2321, 0x00F7, 0x2248, 0x00B0,
         0x2219, 0x00B7, 0x221A, 0x207F, 0x00B2, 0x25A0, 0x00A0};
     const char *p = *name, *end = p + size;
-    uint32_t highest = 0;
-    while (p < end && highest <= 0x10FFFF)
-        highest = *p & 0x80 ? assetcache__take_utf8(&p, end) : (uint32_t)*p++;
-    if (highest <= 0x10FFFF) return size;
+    if (assetcache__is_utf8(p, size)) return size;
 
     size = 0;
-    for (p = *name; p < end && size < ASSETCACHE_MAX_PATH; p++) {
+    for (; p < end && size < ASSETCACHE_MAX_PATH; p++) {
         uint32_t letter = *p & 0x80 ? page_437[*p & 0x7F] : (uint32_t)*p;
         if (letter >= 0x800) out[size++] = (char)(0xE0 | letter >> 12);
         if (letter >= 0x80)
@@ -9548,14 +10203,40 @@ static size_t assetcache__zip_old_name(const char **name, size_t size,
     return p < end ? 0 : size;
 }
 
-/* Parses a record, and gives its path, which ends as empty if no path could reach it. Returns
-   whether it is a file. What is wrong with this entry alone is left for assetcache__zip_check, so
-   that the others stay usable. */
+/* By the record's mode, on Unix and Darwin. The entry's data is where the link leads. */
+static bool assetcache__zip_is_link(const unsigned char *record)
+{
+    return (record[5] == 3 || record[5] == 19) && record[41] >> 4 == 0xA;
+}
+
+/* A date and time as MS-DOS packs them. They name no zone, so they are taken as UTC. */
+static uint32_t assetcache__zip_time(uint32_t packed)
+{
+    static const uint16_t before[12] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+    uint32_t year = 1980 + (packed >> 25), month = packed >> 21 & 15, day = packed >> 16 & 31;
+    if (month < 1 || month > 12 || day < 1 || year >= 2100) return 0;
+    uint32_t leap_days = (year + (month > 2) - 1969) / 4;
+    uint32_t days = (year - 1970) * 365 + leap_days + before[month - 1] + day - 1;
+    return ((days * 24 + (packed >> 11 & 31)) * 60 + (packed >> 5 & 63)) * 60 + (packed & 31) * 2;
+}
+
+/* The path of a name, or "" if no path could reach it. Returns whether it is a file. */
+static bool assetcache__zip_path(const char *name, size_t size, Asset__Path *path)
+{
+    if (assetcache__path_set(path, name, size)) path->text[path->size = 0] = 0;
+    return path->size > 0 && !assetcache__is_separator(name[size - 1]);
+}
+
+/* Parses a record, and gives its path. Returns whether it is a file. What is wrong with this entry
+   alone is left for assetcache__zip_check, so that the others stay usable. *recoded says that the
+   stored name is in some code page, and the path is not those bytes. */
 static bool assetcache__zip_entry(const Asset__ZipTables *tables, const unsigned char *p,
-                                  Asset__Entry *out, Asset__Path *path)
+                                  Asset__Entry *out, Asset__Path *path, bool *recoded)
 {
     out->record_hash = (uint32_t)assetcache__hash(p, ASSETCACHE__ZIP_RECORD, 0);
-    out->link = (p[5] == 3 || p[5] == 19) && p[41] >> 4 == 0xA; /* the mode, on Unix and Darwin */
+    out->link = assetcache__zip_is_link(p);
+    out->target = 0;
+    out->modified = assetcache__zip_time(assetcache__le32(p + 12));
     out->encrypted = (p[8] & 1) != 0;
     out->method = (uint16_t)assetcache__le16(p + 10);
     out->crc = assetcache__le32(p + 16);
@@ -9579,6 +10260,14 @@ static bool assetcache__zip_entry(const Asset__ZipTables *tables, const unsigned
         for (int i = 0; id == 0x0001 && i < 3 && field - value >= 8; i++)
             if (*numbers[i] == 0xFFFFFFFFu) *numbers[i] = assetcache__le64(value), value += 8;
 
+        /* The time in UTC: in seconds from Unix, and in 100 ns since 1601 from Windows. */
+        if (id == 0x5455 && size >= 5 && (value[0] & 1))
+            out->modified = assetcache__le32(value + 1);
+        if (id == 0x000A && size >= 32 && assetcache__le16(value + 4) == 1) {
+            uint64_t seconds = assetcache__le64(value + 8) / 10000000 - 11644473600u;
+            if (seconds <= UINT32_MAX) out->modified = (uint32_t)seconds;
+        }
+
         /* This one has a version, the CRC of the stored name, and that name in UTF-8. The CRC is
            wrong if a tool that knows nothing of the field has renamed the entry since. */
         if (id == 0x7075 && size > 5 && value[0] == 1 &&
@@ -9592,15 +10281,15 @@ static bool assetcache__zip_entry(const Asset__ZipTables *tables, const unsigned
 
     char converted[ASSETCACHE_MAX_PATH + 3];
     if (!utf8) name_size = assetcache__zip_old_name(&name, name_size, converted);
-    if (assetcache__path_set(path, name, name_size)) path->text[path->size = 0] = 0;
-    return path->size > 0 && !assetcache__is_separator(name[name_size - 1]);
+    *recoded = name != (const char *)stored_name &&
+               !assetcache__is_utf8((const char *)stored_name, stored_size);
+    return assetcache__zip_path(name, name_size, path);
 }
 
 /* All that can be held against an entry without reading it, or allocating room for it. */
 static const char *assetcache__zip_check(const Asset__Entry *entry, uint64_t size, bool can_decode)
 {
     if (entry->encrypted) return "it is encrypted, which is not supported";
-    if (entry->link) return "it is a symbolic link, not a file";
     if (entry->offset > size || size - entry->offset < ASSETCACHE__ZIP_HEADER ||
         size - entry->offset - ASSETCACHE__ZIP_HEADER < entry->packed_size)
         return ASSETCACHE__ZIP_OUTSIDE;
@@ -9653,7 +10342,9 @@ typedef struct Asset__Stream {
     uint64_t position;
     uint32_t crc; /* of all before position */
     size_t held;
-    unsigned char *decoded; /* the whole entry, if the user's decode made it */
+    uint64_t run_start, run_end; /* of a stored entry: the last reads that followed one another */
+    uint64_t caught_up;          /* and how much that was skipped has been read for the CRC */
+    unsigned char *decoded;      /* the whole entry, if the user's decode made it */
     size_t decoded_size;
     Asset__Checkpoint *checkpoints; /* the nth is the first place at or past (n + 1) * spacing */
     size_t checkpoint_count, checkpoint_capacity;
@@ -9687,7 +10378,8 @@ static const char *assetcache__stream_start(Asset__Stream *stream, bool with_dat
     if (begin > size) begin = size;
     assetcache__inflate_begin(&stream->z, stream->data, entry->packed_size, p + (size_t)begin,
                               (size_t)((end < size ? end : size) - begin));
-    stream->position = stream->held = stream->crc = 0;
+    stream->run_end = stream->caught_up = stream->position = stream->held = stream->crc = 0;
+    stream->run_start = 0;
     stream->started = true;
     stream->broken = false;
     return NULL;
@@ -9725,19 +10417,51 @@ static const char *assetcache__stream_inflate(Asset__Stream *stream, const unsig
     return stream->crc == stream->entry->crc ? NULL : ASSETCACHE__WRONG_CRC;
 }
 
+/* Copies a part of a stored entry, and takes whatever of it comes next into the CRC. */
+static bool assetcache__stored_step(Asset__Stream *stream, uint64_t offset, unsigned char *out,
+                                    size_t size)
+{
+    if (!assetcache__stream_copy(stream, offset, out, size)) return false;
+    if (offset > stream->position || offset + size <= stream->position) return true;
+    size_t seen = (size_t)(stream->position - offset);
+    stream->crc = assetcache__crc32(&stream->z.tables->crc, stream->crc, out + seen, size - seen);
+    stream->position = offset + size;
+    return true;
+}
+
+/* The CRC needs every byte, and a decoder may skip some, such as a header. Up to 1 MiB of those are
+   read as well, once it is worth it: the reads go on in order, or reach the end, or skip little. */
+static bool assetcache__stored_catch_up(Asset__Stream *stream, uint64_t offset, size_t size)
+{
+    bool follows = offset > stream->run_start && offset <= stream->run_end;
+    if (!follows) stream->run_start = offset;
+    stream->run_end = offset + size;
+    if (offset <= stream->position) return true;
+    uint64_t skipped =
+        stream->run_start > stream->position ? stream->run_start - stream->position : 0;
+    bool worth = follows || offset + size == stream->entry->size || skipped <= size;
+    if (!worth || skipped > ASSETCACHE__MIB - stream->caught_up) return true;
+    while (stream->position < offset) {
+        uint64_t left = offset - stream->position;
+        size_t step = left < ASSETCACHE__WINDOW ? (size_t)left : (size_t)ASSETCACHE__WINDOW;
+        if (!assetcache__stored_step(stream, stream->position, stream->window, step)) return false;
+    }
+    stream->caught_up += skipped;
+    return true;
+}
+
 static const char *assetcache__read_stored(Asset__Stream *stream, uint64_t offset,
                                            unsigned char *out, size_t size)
 {
     const Asset__Entry *entry = stream->entry;
-    if (offset == 0) stream->position = stream->crc = 0;
+    if (offset == 0 && (size == entry->size || stream->position == entry->size))
+        stream->caught_up = stream->position = stream->crc = 0;
+    if (!assetcache__stored_catch_up(stream, offset, size)) return assetcache__unreadable;
     /* In steps, so that each is still in the processor's cache for its CRC. */
     for (size_t done = 0, step; done < size; done += step) {
         step = size - done < ASSETCACHE__MIB / 4 ? size - done : ASSETCACHE__MIB / 4;
-        if (!assetcache__stream_copy(stream, offset + done, out + done, step))
+        if (!assetcache__stored_step(stream, offset + done, out + done, step))
             return assetcache__unreadable;
-        if (offset + done != stream->position) continue;
-        stream->crc = assetcache__crc32(&stream->z.tables->crc, stream->crc, out + done, step);
-        stream->position += step;
     }
     bool ended = stream->position == entry->size && offset + size == entry->size;
     return ended && stream->crc != entry->crc ? ASSETCACHE__WRONG_CRC : NULL;
@@ -9880,7 +10604,7 @@ static const char *assetcache__read_decoded(Asset__Stream *stream, const Asset__
 }
 
 /* Fills out with a part of the entry. The CRC is of the whole, so it is checked by the read that
-   reaches the end, if all before has gone by. */
+   reaches the end. */
 static const char *assetcache__stream_read(Asset__Stream *stream, const Asset__Reader *reader,
                                            uint64_t offset, unsigned char *out, size_t size)
 {
@@ -9895,7 +10619,7 @@ static const char *assetcache__stream_read(Asset__Stream *stream, const Asset__R
 
     const char *error = NULL;
     if (!stream->started)
-        error = assetcache__stream_start(stream, stored && whole && size < ASSETCACHE__CHUNK / 2);
+        error = assetcache__stream_start(stream, stored && entry->size < ASSETCACHE__CHUNK / 2);
     if (error) return error;
     return stored ? assetcache__read_stored(stream, offset, out, size)
                   : assetcache__read_decoded(stream, reader, offset, out, size);
@@ -9910,15 +10634,14 @@ static void assetcache__stream_clear(Asset__Memory *memory, Asset__Stream *strea
     memset(&stream->serial, 0, offsetof(Asset__Stream, z) - offsetof(Asset__Stream, serial));
 }
 
-/* ---- Bundles --------------------------------------------------------------------------------- */
+/* ---- A bundle's names ------------------------------------------------------------------------ */
 
-/* A bundle's directory is read once and stays in memory, so its file is needed only while an entry
-   is read. Readers share one handle, which is in the storage's idle list while there are none.
-   Streams are too large for the stack of a job system's fibre, so readers borrow those too. */
 typedef struct Asset__Bundle {
     Asset__Entry *entries; /* the items of the source's names */
     size_t count;
-    Asset__Names tops; /* the first few folders, down to the second level */
+    Asset__Names tops;    /* the first few folders, down to the second level */
+    Asset__Names targets; /* where its symbolic links lead */
+    bool has_links;
     uint64_t size, directory;
     uint64_t written; /* the stamp of the file that the directory came from */
 
@@ -9929,7 +10652,230 @@ typedef struct Asset__Bundle {
     double idle_since;
 } Asset__Bundle;
 
-enum { ASSETCACHE__IDLE_STREAMS = 16 };
+/* The names make a tree. A folder's name ends in a slash, but for the root's, which is empty and
+   comes first. A folder's item is the place of one name in it, and each name's sibling is the next:
+
+       ""  --item-->  "art/"  --sibling-->  "a.txt"
+                        '--item-->  "art/b.png"
+
+   A place is counted in headers, so 0, which is the root's, can mean none. */
+static bool assetcache__is_folder_name(Asset__Name *name)
+{
+    return name->size == 0 || assetcache__name_text(name)[name->size - 1] == '/';
+}
+
+/* The size of the name of the folder that a name is in. */
+static size_t assetcache__parent_size(const char *text, size_t size)
+{
+    while (--size > 0 && text[size - 1] != '/') continue;
+    return size;
+}
+
+/* Adds a name and its folders, and returns its place; 0 if memory runs out. *last is the folder that
+   got the name before, and so is likely to get this one. An alias is a second name for an entry, as
+   its bytes are stored. It is left out of any folder that lists the first name. */
+static uint32_t assetcache__tree_add(Asset__Source *source, const char *text, size_t size,
+                                     bool alias, uint32_t *last)
+{
+    Asset__Names *names = &source->names;
+    uint32_t first = 0;
+    for (uint32_t child = 0;; size = assetcache__parent_size(text, size)) {
+        size_t used = names->used;
+        Asset__Name *name = names->records + *last;
+        if (!child || name->size != size || memcmp(assetcache__name_text(name), text, size) != 0)
+            name = assetcache__names_put(source->storage->memory, names, text, size);
+        if (!name) return 0;
+        uint32_t place = (uint32_t)(name - names->records);
+        if (child && child == first) *last = place;
+        if (!child) first = place;
+        else if (!alias || !assetcache__is_utf8(text, size)) {
+            names->records[child].sibling = (uint32_t)(uintptr_t)name->item;
+            name->item = (void *)(uintptr_t)child;
+        }
+        if (names->used == used) return first;
+        child = place;
+    }
+}
+
+/* The best entry for reader->name, or NULL. */
+static Asset__Entry *assetcache__bundle_find(Asset__Source *source, Asset__Reader *reader,
+                                             size_t size, uint32_t hash)
+{
+    bool exact = source->storage->desc->case_sensitive;
+    Asset__Name *best = NULL, *name;
+    for (uint32_t probe = hash; (name = assetcache__names_find(&source->names, reader->name, size,
+                                                               exact, hash, &probe)) != NULL;)
+        if (!best || assetcache__reader_prefers(reader, assetcache__name_text(name),
+                                                assetcache__name_text(best)))
+            best = name;
+    return best && size > 0 ? (Asset__Entry *)best->item : NULL;
+}
+
+enum { ASSETCACHE__MOST_LINKS = 40 }; /* on one path, as on Linux */
+
+/* Rewrites a path, from the left, until none of its names is a symbolic link. */
+static const char *assetcache__follow_links(Asset__Source *source, Asset__Path *path)
+{
+    const Asset__Bundle *bundle = source->bundle;
+    bool exact = source->storage->desc->case_sensitive;
+    int followed = 0;
+    for (size_t start = 0, end; bundle->has_links && start < path->size; start = end) {
+        end = start + 1 + strcspn(path->text + start + 1, "/");
+        uint32_t hash = assetcache__hash_name(path->text, end), probe = hash;
+        const Asset__Entry *link = NULL;
+        Asset__Name *name;
+        while ((name = assetcache__names_find(&source->names, path->text, end, exact, hash,
+                                              &probe)) != NULL)
+            if (!link || strncmp(assetcache__name_text(name), path->text, end) == 0)
+                link = (const Asset__Entry *)name->item;
+        if (!link || !link->link) continue;
+        if (!link->target) return "its symbolic link is damaged, encrypted or too long";
+        if (++followed > ASSETCACHE__MOST_LINKS) return assetcache__link_loop;
+
+        Asset__Name *target = bundle->targets.records + link->target - 1;
+        const char *text = assetcache__name_text(target);
+        Asset__Path before = *path;
+        path->size = start;
+        const char *error =
+            assetcache__is_separator(*text) || assetcache__has_drive(text, target->size)
+                ? assetcache__escapes
+                : assetcache__path_follow(path, text, target->size);
+        if (!error) error = assetcache__path_follow(path, before.text + end, before.size - end);
+        if (error == assetcache__escapes) return "its symbolic link leaves the bundle";
+        if (error) return "its symbolic link leads to no valid path";
+        end = 0;
+    }
+    return NULL;
+}
+
+/* As in a folder, a link that leads nowhere is no file, and so a lower mount may have one. */
+static Asset__Entry *assetcache__find_through_links(Asset__Source *source, Asset__Reader *reader,
+                                                    bool is_link)
+{
+    const char *asked = reader->name;
+    Asset__Path path;
+    assetcache__path_set(&path, asked, strlen(asked));
+    reader->error = assetcache__follow_links(source, &path);
+    if (reader->error) return NULL;
+    reader->name = path.text;
+    Asset__Entry *entry = assetcache__bundle_find(source, reader, path.size,
+                                                  assetcache__hash_name(path.text, path.size));
+    reader->name = asked;
+    if (!entry && is_link && !assetcache__bundle_has_folder(source, path.text))
+        reader->dangling = true;
+    return entry;
+}
+
+/* The next folder at a path that has no links: Tex and tex may both be there. *probe starts as 0. */
+static Asset__Name *assetcache__tree_folder(Asset__Source *source, const char *path,
+                                            uint32_t *probe)
+{
+    char text[ASSETCACHE_MAX_PATH];
+    size_t size = strlen(path);
+    memcpy(text, path, size);
+    if (size > 0) text[size++] = '/';
+    uint32_t hash = assetcache__hash_name(text, size), next = hash + *probe;
+    Asset__Name *name = assetcache__names_find(&source->names, text, size,
+                                               source->storage->desc->case_sensitive, hash, &next);
+    *probe = next - hash;
+    return name;
+}
+
+static bool assetcache__bundle_has_folder(Asset__Source *source, const char *folder)
+{
+    Asset__Path path;
+    uint32_t probe = 0;
+    if (!source->bundle->has_links) return assetcache__tree_folder(source, folder, &probe) != NULL;
+    return !assetcache__path_set(&path, folder, strlen(folder)) &&
+           !assetcache__follow_links(source, &path) &&
+           assetcache__tree_folder(source, path.text, &probe);
+}
+
+/* A walk down the tree. Through a link, a folder is shown under another path than its own. */
+typedef struct Asset__TreeWalk {
+    Asset__Visit *visit;
+    char shown[ASSETCACHE_MAX_PATH + 1];
+    size_t links; /* to folders, so far: a few that branch could make a listing without end */
+} Asset__TreeWalk;
+
+/* What a link leads to: a file, a folder or NULL. One that cannot be followed is listed as a file,
+   like any entry that fails with its cause. */
+static Asset__Name *assetcache__link_end(Asset__Source *source, Asset__Name *link)
+{
+    Asset__Path path;
+    assetcache__path_set(&path, assetcache__name_text(link), link->size);
+    if (assetcache__follow_links(source, &path)) return link;
+    uint32_t hash = assetcache__hash_name(path.text, path.size), probe = hash, first = 0;
+    Asset__Name *file = assetcache__names_find(&source->names, path.text, path.size,
+                                               source->storage->desc->case_sensitive, hash, &probe);
+    return file ? file : assetcache__tree_folder(source, path.text, &first);
+}
+
+/* Visits what is in a folder, which is shown as the first `size` bytes of walk->shown. */
+static void assetcache__tree_walk(Asset__TreeWalk *walk, Asset__Name *folder, size_t size,
+                                  const Asset__Ancestor *above)
+{
+    Asset__Visit *visit = walk->visit;
+    Asset__Name *records = visit->source->names.records;
+    Asset__Ancestor here = {above, (uint64_t)(folder - records)};
+    for (size_t at = (uintptr_t)folder->item; at && !visit->error; at = records[at].sibling) {
+        Asset__Name *name = records + at, *end = name;
+        bool plain_folder = assetcache__is_folder_name(name);
+        size_t length = name->size - folder->size - plain_folder;
+        if (!plain_folder && ((Asset__Entry *)name->item)->link)
+            end = assetcache__link_end(visit->source, name);
+        if (!end || size + length >= ASSETCACHE_MAX_PATH) continue;
+        memcpy(walk->shown + size, assetcache__name_text(name) + folder->size, length);
+        walk->shown[size + length] = 0;
+
+        bool is_folder = assetcache__is_folder_name(end), loops = false;
+        if (visit->entry_fn) visit->entry_fn(visit->user, walk->shown + size, is_folder);
+        else if (!is_folder) assetcache__visit_name(visit, walk->shown);
+        if (visit->entry_fn || !is_folder) continue;
+        if (end != name) {
+            loops =
+                strncmp(assetcache__name_text(name), assetcache__name_text(end), end->size) == 0;
+            for (const Asset__Ancestor *step = &here; step; step = step->above)
+                loops = loops || step->identity == (uint64_t)(end - records);
+            if (++walk->links > 4096) visit->error = assetcache__link_loop;
+        }
+        walk->shown[size + length] = '/';
+        if (!loops) assetcache__tree_walk(walk, end, size + length + 1, &here);
+    }
+}
+
+static void assetcache__bundle_visit(Asset__Visit *visit)
+{
+    Asset__Source *source = visit->source;
+    if (visit->every_path) { /* aliases too. A link gives paths that are not among the names. */
+        if (source->bundle->has_links) visit->error = assetcache__link_loop;
+        for (Asset__Name *at = NULL; (at = assetcache__names_after(&source->names, at)) != NULL;)
+            if (!assetcache__is_folder_name(at))
+                assetcache__visit_name(visit, assetcache__name_text(at));
+        return;
+    }
+    Asset__Path path = visit->folder;
+    visit->error = assetcache__follow_links(source, &path);
+    bool linked = strcmp(path.text, visit->folder.text) != 0;
+    Asset__TreeWalk walk;
+    walk.visit = visit;
+    walk.links = 0;
+    Asset__Name *folder;
+    for (uint32_t probe = 0;
+         !visit->error && (folder = assetcache__tree_folder(source, path.text, &probe)) != NULL;) {
+        size_t size = linked ? visit->folder.size + 1 : folder->size;
+        memcpy(walk.shown, linked ? visit->folder.text : assetcache__name_text(folder), size);
+        if (linked) walk.shown[size - 1] = '/';
+        assetcache__tree_walk(&walk, folder, size, NULL);
+    }
+}
+
+/* ---- Bundles --------------------------------------------------------------------------------- */
+
+/* A bundle's directory is read once and stays in memory, so its file is needed only while an entry
+   is read. Readers share one handle, which is in the storage's idle list while there are none.
+   Streams are too large for the stack of a job system's fibre, so readers borrow those too. */
+enum { ASSETCACHE__IDLE_STREAMS = 16, ASSETCACHE__IDLE_DECODED = 32 * ASSETCACHE__MIB };
 
 static bool assetcache__bundle_is_open(const Asset__Source *source)
 {
@@ -9971,6 +10917,24 @@ static void assetcache__stream_free(Asset__Storage *storage, Asset__Stream *stre
 {
     assetcache__stream_clear(storage->memory, stream);
     assetcache__free(storage->memory, stream, sizeof *stream);
+}
+
+static void assetcache__free_stream_list(Asset__Storage *storage, Asset__Link *list)
+{
+    for (Asset__Link *link; (link = assetcache__list_pop(list)) != NULL;)
+        assetcache__stream_free(storage, ASSETCACHE__ITEM(Asset__Stream, link, link));
+}
+
+/* All that are idle. */
+static void assetcache__free_streams(Asset__Storage *storage)
+{
+    Asset__Link idle;
+    assetcache__list_init(&idle);
+    assetcache__lock(&storage->mutex);
+    assetcache__list_move(&idle, &storage->streams);
+    storage->stream_count = 0;
+    assetcache__unlock(&storage->mutex);
+    assetcache__free_stream_list(storage, &idle);
 }
 
 /* Closes the files that have been idle for `delay`, and is false if there were none. A stream that
@@ -10020,6 +10984,8 @@ static Asset__Stream *assetcache__stream_take(Asset__Storage *storage, const Ass
     return best;
 }
 
+static const char assetcache__bundle_gone[] = "its bundle is no longer there";
+
 /* Becomes one of the bundle's readers, with a stream if it is about to read. The file is opened
    outside the lock, so two may race; the loser closes its own. */
 static const char *assetcache__bundle_enter(Asset__Reader *reader, bool to_read, uint64_t offset)
@@ -10033,7 +10999,7 @@ static const char *assetcache__bundle_enter(Asset__Reader *reader, bool to_read,
         Asset__Stat status;
         assetcache__unlock(&storage->mutex);
         const char *error = assetcache__open_file(storage, source->disk, &handle, &status);
-        if (error) return error == assetcache__missing ? "its bundle is no longer there" : error;
+        if (error) return error == assetcache__missing ? assetcache__bundle_gone : error;
         assetcache__lock(&storage->mutex);
         if (bundle->is_open) assetcache__os_close(handle);
         else bundle->handle = handle, bundle->is_open = true, storage->open_count++;
@@ -10045,6 +11011,30 @@ static const char *assetcache__bundle_enter(Asset__Reader *reader, bool to_read,
     if (to_read) reader->stream = assetcache__stream_take(storage, reader, offset);
     assetcache__unlock(&storage->mutex);
     return NULL;
+}
+
+/* Adds a stream to the idle ones. The oldest move to `dropped` while there are too many, or while
+   the others hold too much that was decoded. The storage is locked. */
+static void assetcache__stream_rest(Asset__Storage *storage, Asset__Stream *stream,
+                                    Asset__Link *dropped)
+{
+    size_t decoded = 0;
+    for (Asset__Link *link = storage->streams.prev, *older;
+         stream->decoded && link != &storage->streams; link = older) {
+        size_t size = ASSETCACHE__ITEM(Asset__Stream, link, link)->decoded_size;
+        older = link->prev;
+        if (size <= ASSETCACHE__IDLE_DECODED - decoded) {
+            decoded += size;
+            continue;
+        }
+        assetcache__unlink(link);
+        assetcache__link(dropped, link);
+        storage->stream_count--;
+    }
+    stream->idle_since = storage->now;
+    assetcache__link(&storage->streams, &stream->link);
+    if (storage->stream_count < ASSETCACHE__IDLE_STREAMS) storage->stream_count++;
+    else assetcache__link(dropped, assetcache__list_pop(&storage->streams));
 }
 
 /* Leaves the bundle, and hands the stream back. One that stopped partway keeps its place. */
@@ -10059,14 +11049,10 @@ static void assetcache__bundle_close(Asset__Reader *reader)
     reader->stream = NULL;
     reader->opened = false;
 
+    Asset__Link dropped;
+    assetcache__list_init(&dropped);
     assetcache__lock(&storage->mutex);
-    if (stream) {
-        stream->idle_since = storage->now;
-        assetcache__link(&storage->streams, &stream->link);
-        stream = ASSETCACHE__ITEM(Asset__Stream, link, storage->streams.next);
-        if (storage->stream_count == ASSETCACHE__IDLE_STREAMS) assetcache__unlink(&stream->link);
-        else storage->stream_count++, stream = NULL;
-    }
+    if (stream) assetcache__stream_rest(storage, stream, &dropped);
     if (--bundle->readers == 0 && bundle->is_open) {
         bundle->idle_since = storage->now;
         assetcache__link(&storage->idle, &bundle->idle);
@@ -10075,13 +11061,15 @@ static void assetcache__bundle_close(Asset__Reader *reader)
                                     ASSETCACHE__ITEM(Asset__Bundle, idle, storage->idle.next));
     }
     assetcache__unlock(&storage->mutex);
-    if (stream) assetcache__stream_free(storage, stream);
+    assetcache__free_stream_list(storage, &dropped);
 }
 
 /* Names the bundle in an error, unless that is about the program and may pass. */
 static const char *assetcache__bundle_error(Asset__Reader *reader, const char *error,
                                             const char *cause, bool changed)
 {
+    reader->may_pass = assetcache__may_pass(error) || error == assetcache__bundle_gone ||
+                       (error == assetcache__unreadable && !changed);
     if (!error || error == assetcache__no_memory || error == assetcache__locked ||
         error == assetcache__no_handles)
         return error;
@@ -10096,17 +11084,16 @@ static bool assetcache__bundle_open(Asset__Source *source, Asset__Reader *reader
     const AssetCacheDesc *desc = source->storage->desc;
     bool same = reader->name == reader->path;
     size_t size = same ? reader->path_size : strlen(reader->name);
-    uint32_t hash = same ? reader->hash : assetcache__hash_name(reader->name, size), probe = hash;
-    Asset__Name *best = NULL, *name;
-    while ((name = assetcache__names_find(&source->names, reader->name, size, desc->case_sensitive,
-                                          hash, &probe)) != NULL)
-        if (!best || assetcache__reader_prefers(reader, assetcache__name_text(name),
-                                                assetcache__name_text(best)))
-            best = name;
-    if (!best) return false;
+    uint32_t hash = same ? reader->hash : assetcache__hash_name(reader->name, size);
+    Asset__Entry *entry = assetcache__bundle_find(source, reader, size, hash);
+    if (source->bundle->has_links && (!entry || entry->link) && !reader->error)
+        entry = assetcache__find_through_links(source, reader, entry != NULL);
+    if (!entry) return reader->error != NULL;
 
-    const Asset__Entry *entry = reader->entry = (Asset__Entry *)best->item;
+    reader->entry = entry;
     reader->stat.size = entry->size;
+    reader->stat.modified = entry->modified;
+    reader->stat.file = !reader->error;
     if (!reader->error)
         reader->error = assetcache__zip_check(entry, source->bundle->size, desc->decode != NULL);
     if (!reader->error) reader->stat.stamp = assetcache__mix(entry->size << 32, entry->crc) + 1;
@@ -10124,7 +11111,7 @@ static uint64_t assetcache__bundle_version(Asset__Source *source, const Asset__E
     unsigned char record[ASSETCACHE__ZIP_RECORD];
     Asset__Stat status;
     if (!source->disk) return 0;
-    if (assetcache__os_fstat(bundle->handle, &status)) return 1;
+    if (assetcache__os_recheck(bundle->handle, &status)) return 1;
     if (status.written == bundle->written &&
         !assetcache__os_read(bundle->handle, bundle->directory + entry->record, record,
                              sizeof record, sizeof record) &&
@@ -10221,6 +11208,63 @@ static const char *assetcache__bundle_read(Asset__Reader *reader, uint64_t offse
     return assetcache__bundle_error(reader, error, input.cause, version > 1);
 }
 
+/* Gives an entry a name, or adds a folder. What lies outside inner is kept only for links to reach. */
+static bool assetcache__bundle_name(Asset__Source *source, Asset__Path *path, Asset__Entry *file,
+                                    bool alias, uint32_t *last)
+{
+    Asset__Storage *storage = source->storage;
+    Asset__Bundle *bundle = source->bundle;
+    const char *rest =
+        assetcache__below(path->text, source->mount.desc.inner, storage->desc->case_sensitive);
+    if (path->size == 0 || (!rest && !bundle->has_links)) return true;
+    if (!file) path->text[path->size++] = '/';
+    uint32_t place = assetcache__tree_add(source, path->text, path->size, alias, last);
+    if (!place || !file) return place != 0;
+    source->names.records[place].item = file;
+    for (int level = 0; level < 2 && bundle->tops.index.count < 16 && rest && *rest && !alias;
+         level++) {
+        if ((rest = strchr(rest + 1, '/')) == NULL) break;
+        if (!assetcache__names_put(storage->memory, &bundle->tops, path->text,
+                                   (size_t)(rest - path->text)))
+            return false;
+    }
+    return true;
+}
+
+/* Reads where each link leads, so that finding a file never has to read. A damaged one fails alone. */
+static const char *assetcache__read_links(Asset__Source *source, Asset__Input *input)
+{
+    Asset__Storage *storage = source->storage;
+    Asset__Bundle *bundle = source->bundle;
+    Asset__Stream *stream = ASSETCACHE__NEW(storage->memory, Asset__Stream);
+    if (!stream) return assetcache__no_memory;
+    stream->z.tables = storage->tables;
+    stream->z.input = input;
+    Asset__Reader reader;
+    assetcache__reader_init(&reader, "", false, 0, 0);
+    reader.mount = &source->mount;
+
+    const char *error = NULL;
+    for (size_t i = 0; i < bundle->count && !error; i++) {
+        Asset__Entry *entry = &bundle->entries[i];
+        unsigned char text[ASSETCACHE_MAX_PATH];
+        if (!entry->link || entry->size == 0 || entry->size >= sizeof text ||
+            assetcache__zip_check(entry, bundle->size, storage->desc->decode != NULL))
+            continue;
+        assetcache__stream_clear(storage->memory, stream);
+        stream->entry = entry;
+        const char *fault = assetcache__stream_read(stream, &reader, 0, text, (size_t)entry->size);
+        if (fault == assetcache__no_memory || fault == assetcache__unreadable) error = fault;
+        if (fault) continue;
+        Asset__Name *target = assetcache__names_put(storage->memory, &bundle->targets,
+                                                    (const char *)text, (size_t)entry->size);
+        if (target) entry->target = (uint32_t)(target - bundle->targets.records) + 1;
+        else error = assetcache__no_memory;
+    }
+    assetcache__stream_free(storage, stream);
+    return error;
+}
+
 /* Indexes the records. Of equal names the last one counts. */
 static const char *assetcache__bundle_index(Asset__Source *source,
                                             const Asset__ZipDirectory *directory,
@@ -10235,6 +11279,7 @@ static const char *assetcache__bundle_index(Asset__Source *source,
         length = assetcache__zip_record_size(bytes + at, size - at);
         if (length == 0) return ASSETCACHE__ZIP_DAMAGED;
         span += 2 + assetcache__le16(bytes + at + 28) / sizeof(Asset__Name);
+        bundle->has_links = bundle->has_links || assetcache__zip_is_link(bytes + at);
     }
     if (count != directory->count && count % 65536 != directory->count && directory->count != 65535)
         return ASSETCACHE__ZIP_DAMAGED;
@@ -10242,34 +11287,32 @@ static const char *assetcache__bundle_index(Asset__Source *source,
     if (count > 0)
         bundle->entries =
             (Asset__Entry *)assetcache__alloc(storage->memory, count * sizeof(Asset__Entry));
-    if (count > 0 && (!bundle->entries ||
-                      !assetcache__names_reserve(storage->memory, &source->names, count, span)))
+    if ((count > 0 && !bundle->entries) ||
+        !assetcache__names_reserve(storage->memory, &source->names, count,
+                                   span + span / 8) || /* and folders */
+        !assetcache__names_put(storage->memory, &source->names, "", 0))
         return assetcache__no_memory;
 
-    const char *inner = source->mount.desc.inner;
-    bool has_inner = !inner[0];
+    uint32_t last = 0;
     Asset__Entry *entry = bundle->entries;
     for (size_t at = 0; at < size;
          at += assetcache__zip_record_size(bytes + at, size - at), entry++) {
         Asset__Path path;
-        bool file = assetcache__zip_entry(storage->tables, bytes + at, entry, &path);
-        const char *rest = assetcache__below(path.text, inner, storage->desc->case_sensitive);
-        has_inner = has_inner || (rest && (*rest || !file));
-        if (!file || !rest || !*rest) continue;
+        bool recoded,
+            file = assetcache__zip_entry(storage->tables, bytes + at, entry, &path, &recoded);
         entry->record = (uint32_t)at;
         if (entry->offset < directory->offset) entry->offset += directory->prefix;
-        Asset__Name *name =
-            assetcache__names_put(storage->memory, &source->names, path.text, path.size);
-        if (!name) return assetcache__no_memory;
-        name->item = entry;
-        for (int level = 0; level < 2 && bundle->tops.index.count < 16; level++) {
-            if ((rest = strchr(rest + 1, '/')) == NULL) break;
-            if (!assetcache__names_put(storage->memory, &bundle->tops, path.text,
-                                       (size_t)(rest - path.text)))
-                return assetcache__no_memory;
-        }
+        if (!assetcache__bundle_name(source, &path, file ? entry : NULL, false, &last))
+            return assetcache__no_memory;
+        if (!recoded) continue;
+
+        /* The code page may not be 437, and a game that was written in it asks by the same bytes. */
+        file = assetcache__zip_path((const char *)bytes + at + ASSETCACHE__ZIP_RECORD,
+                                    assetcache__le16(bytes + at + 28), &path);
+        if (!assetcache__bundle_name(source, &path, file ? entry : NULL, true, &last))
+            return assetcache__no_memory;
     }
-    return has_inner ? NULL : assetcache__no_inner;
+    return NULL;
 }
 
 static const char *assetcache__bundle_parse(Asset__Source *source)
@@ -10296,6 +11339,9 @@ static const char *assetcache__bundle_parse(Asset__Source *source)
             bytes ? assetcache__bundle_index(source, &directory, bytes) : assetcache__unreadable;
         assetcache__free(storage->memory, buffer, size + 1);
     }
+    if (!error && source->bundle->has_links) error = assetcache__read_links(source, &input);
+    if (!error && !assetcache__bundle_has_folder(source, source->mount.desc.inner))
+        error = assetcache__no_inner;
     if (!input.cause) return error;
     snprintf(storage->text, sizeof storage->text, "%s: %.400s", assetcache__unreadable,
              input.cause);
@@ -10339,6 +11385,7 @@ static void assetcache__bundle_destroy(Asset__Source *source)
     }
     assetcache__unlock(&storage->mutex);
     assetcache__names_free(storage->memory, &bundle->tops);
+    assetcache__names_free(storage->memory, &bundle->targets);
     assetcache__free(storage->memory, bundle->entries, bundle->count * sizeof(Asset__Entry));
     assetcache__free(storage->memory, bundle, sizeof *bundle);
 }
@@ -10346,8 +11393,7 @@ static void assetcache__bundle_destroy(Asset__Source *source)
 /* What is left once every bundle is gone. */
 static void assetcache__bundles_free(Asset__Storage *storage)
 {
-    for (Asset__Link *link; (link = assetcache__list_pop(&storage->streams)) != NULL;)
-        assetcache__stream_free(storage, ASSETCACHE__ITEM(Asset__Stream, link, link));
+    assetcache__free_streams(storage);
     assetcache__free(storage->memory, storage->tables, sizeof(Asset__ZipTables));
 }
 
@@ -10510,12 +11556,13 @@ static bool assetcache__same_name(const char *a, size_t a_size, const char *b, s
                                   bool exact)
 {
     if (a_size == b_size && assetcache__same_text(a, b, a_size, exact)) return true;
+    if (exact) return false;
     Asset__Letters left, right;
     assetcache__letters_init(&left, a, a_size);
     assetcache__letters_init(&right, b, b_size);
     for (uint32_t letter = 1; letter != 0;) {
         letter = assetcache__next_letter(&left);
-        if (exact || letter != assetcache__next_letter(&right)) return false;
+        if (letter != assetcache__next_letter(&right)) return false;
     }
     return true;
 }
@@ -10567,22 +11614,30 @@ static bool assetcache__names_reserve(Asset__Memory *memory, Asset__Names *names
     return true;
 }
 
-/* Finds exactly that name, or adds it with no item. NULL if memory runs out. */
+/* Adds a name that is not there, with no item. NULL if memory runs out. */
+static Asset__Name *assetcache__names_add(Asset__Memory *memory, Asset__Names *names,
+                                          const char *text, size_t size, uint32_t hash)
+{
+    size_t span = assetcache__name_span(size);
+    if (!assetcache__names_reserve(memory, names, 1, span)) return NULL;
+    assetcache__index_add(&names->index, hash, (uint32_t)names->used + 1);
+    Asset__Name *name = names->records + names->used;
+    names->used += span;
+    name->item = NULL;
+    name->size = (uint32_t)size;
+    name->sibling = 0;
+    memcpy(assetcache__name_text(name), text, size);
+    assetcache__name_text(name)[size] = 0;
+    return name;
+}
+
+/* Finds exactly that name, or adds it. */
 static Asset__Name *assetcache__names_put(Asset__Memory *memory, Asset__Names *names,
                                           const char *text, size_t size)
 {
     uint32_t hash = assetcache__hash_name(text, size), probe = hash;
     Asset__Name *name = assetcache__names_find(names, text, size, true, hash, &probe);
-    size_t span = assetcache__name_span(size);
-    if (name || !assetcache__names_reserve(memory, names, 1, span)) return name;
-    assetcache__index_add(&names->index, hash, (uint32_t)names->used + 1);
-    name = names->records + names->used;
-    names->used += span;
-    name->item = NULL;
-    name->size = size;
-    memcpy(assetcache__name_text(name), text, size);
-    assetcache__name_text(name)[size] = 0;
-    return name;
+    return name ? name : assetcache__names_add(memory, names, text, size, hash);
 }
 
 static void assetcache__names_free(Asset__Memory *memory, Asset__Names *names)
@@ -10733,16 +11788,54 @@ static const char assetcache__decompositions[][97] = {
 "D160D15FD16ED161D15FD16FD162D15FD170D163D15FD171D164D15FD172D1BBD1B9D165D1BCD1BAD165D1BDD1BBD16E",
 "D1BED1BCD16ED1BFD1BBD16FD1C0D1BCD16F",
 };
+
+/* Marks on one letter may come in any order, so they are sorted by where they sit: their combining
+   class. These are the runs of marks below U+10000. Each is 8 hex digits: the first mark, how many
+   there are, and their class. Three Tibetan signs that decompose into marks count as marks. */
+static const char assetcache__mark_runs[][97] = {
+"030015E6031501E8031604DC031A01E8031B01D8031C05DC032102CA032304DC032702CA03290BDC03340501033904DC",
+"033D08E6034501F0034601E6034703DC034A03E6034D02DC035003E6035304DC035701E6035801E8035902DC035B01E6",
+"035C01E9035D02EA035F01E9036002EA036201E903630DE6048305E6059101DC059204E6059601DC059703E6059A01DE",
+"059B01DC059C06E605A206DC05A802E605AA01DC05AB02E605AD01DE05AE01E405AF01E605B0010A05B1010B05B2010C",
+"05B3010D05B4010E05B5010F05B6011005B7011105B8011205B9021305BB011405BC011505BD011605BF011705C10118",
+"05C2011905C401E605C501DC05C70112061008E60618011E0619011F061A0120064B011B064C011C064D011D064E011E",
+"064F011F065001200651012106520122065302E6065502DC065705E6065C01DC065D02E6065F01DC0670012306D607E6",
+"06DF04E606E301DC06E401E606E702E606EA01DC06EB02E606ED01DC07110124073001E6073101DC073202E6073401DC",
+"073502E6073703DC073A01E6073B02DC073D01E6073E01DC073F03E6074201DC074301E6074401DC074501E6074601DC",
+"074701E6074801DC074902E607EB07E607F201DC07F301E607FD01DC081604E6081B09E6082503E6082905E6085903DC",
+"089801E6089903DC089C04E608CA05E608CF05DC08D40EE608E301DC08E402E608E601DC08E702E608E901DC08EA03E6",
+"08ED03DC08F0011B08F1011C08F2011D08F303E608F601DC08F702E608F902DC08FB05E6093C0107094D0109095101E6",
+"095201DC095302E609BC010709CD010909FE01E60A3C01070A4D01090ABC01070ACD01090B3C01070B4D01090BCD0109",
+"0C3C01070C4D01090C5501540C56015B0CBC01070CCD01090D3B02090D4D01090DCA01090E3802670E3A01090E48046B",
+"0EB802760EBA01090EC8047A0F1802DC0F3501DC0F3701DC0F3901D80F7101810F7201820F7301810F7401840F750181",
+"0F7A04820F8001820F8101810F8202E60F8401090F8602E60FC601DC1037010710390209108D01DC135D03E617140209",
+"1734010917D2010917DD01E618A901E4193901DE193A01E6193B01DC1A1701E61A1801DC1A6001091A7508E61A7F01DC",
+"1AB005E61AB506DC1ABB02E61ABD01DC1ABF02DC1AC102E61AC302DC1AC505E61ACA01DC1ACB04E61B3401071B440109",
+"1B6B01E61B6C01DC1B6D07E61BAA02091BE601071BF202091C3701071CD003E61CD401011CD505DC1CDA02E61CDC04DC",
+"1CE001E61CE207011CED01DC1CF401E61CF802E61DC002E61DC201DC1DC307E61DCA01DC1DCB02E61DCD01EA1DCE01D6",
+"1DCF01DC1DD001CA1DD125E61DF601E81DF702E41DF901DC1DFA01DA1DFB01E61DFC01E91DFD01DC1DFE01E61DFF01DC",
+"20D002E620D2020120D404E620D8030120DB02E620E101E620E5020120E701E620E801DC20E901E620EA020120EC04DC",
+"20F001E62CEF03E62D7F01092DE020E6302A01DA302B01E4302C01E8302D01DE302E02E030990208A66F01E6A6740AE6",
+"A69E02E6A6F002E6A8060109A82C0109A8C40109A8E012E6A92B03DCA9530109A9B30107A9C00109AAB001E6AAB202E6",
+"AAB401DCAAB702E6AABE02E6AAC101E6AAF60109ABED0109FB1E011AFE2007E6FE2707DCFE2E02E6",
+};
 /* clang-format on */
 
 enum { ASSETCACHE__PLANE_0 = 1033, ASSETCACHE__PLANE_1 = 26 }; /* how many are in each, in order */
+enum { ASSETCACHE__MARK_RUNS = 298 };
+
+static uint32_t assetcache__hex(const char *digits, int count)
+{
+    uint32_t value = 0;
+    for (int i = 0; i < count; i++)
+        value = value * 16 + (uint32_t)(digits[i] <= '9' ? digits[i] - '0' : digits[i] - 'A' + 10);
+    return value;
+}
 
 static uint32_t assetcache__decomposition(size_t index, size_t field)
 {
     const char *digits = assetcache__decompositions[index / 8] + index % 8 * 12 + field * 4;
-    uint32_t value = 0;
-    for (int i = 0; i < 4; i++)
-        value = value * 16 + (uint32_t)(digits[i] <= '9' ? digits[i] - '0' : digits[i] - 'A' + 10);
+    uint32_t value = assetcache__hex(digits, 4);
     return index < ASSETCACHE__PLANE_0 ? value : value + 0x10000;
 }
 
@@ -10772,13 +11865,19 @@ static size_t assetcache__decompose(uint32_t letter, uint32_t *out)
     return 1;
 }
 
-/* Marks on one letter may come in any order, so they are sorted by where they sit. This gives the
-   order of the common ones, U+0300 to U+0345, and 0 for the rest, which stay where they are. */
-static int assetcache__mark_order(uint32_t letter)
+/* 0 for what is no mark, and so stays where it is. */
+static uint32_t assetcache__mark_order(uint32_t letter)
 {
-    static const char order[] =
-        "5555555555555555555556444463444442244442244444444444111114444555555557";
-    return letter >= 0x300 && letter <= 0x345 ? order[letter - 0x300] : 0;
+    bool plain = letter < 0x300 || (letter > 0x309A && letter < 0xA66F);
+    for (size_t low = 0, high = plain ? 0 : ASSETCACHE__MARK_RUNS; low < high;) {
+        size_t middle = (low + high) / 2;
+        const char *run = assetcache__mark_runs[middle / 12] + middle % 12 * 8;
+        uint32_t first = assetcache__hex(run, 4);
+        if (letter < first) high = middle;
+        else if (letter >= first + assetcache__hex(run + 4, 2)) low = middle + 1;
+        else return assetcache__hex(run + 6, 2);
+    }
+    return 0;
 }
 
 /* Takes one character of UTF-8. A byte that starts none comes out above 0x10FFFF. */
@@ -10806,18 +11905,21 @@ static uint32_t assetcache__next_letter(Asset__Letters *letters)
     if (letters->next < letters->count) return letters->ahead[letters->next++];
     if (letters->text == letters->end) return 0;
 
-    /* Decompose a character and the common marks after it, which start with the byte CC or CD. */
+    /* Decompose a character and the marks after it. */
     uint32_t *ahead = letters->ahead;
-    size_t count = 0;
-    do {
-        uint32_t letter = assetcache__take_utf8(&letters->text, letters->end);
+    size_t count =
+        assetcache__decompose(assetcache__take_utf8(&letters->text, letters->end), ahead);
+    for (const char *next = letters->text; next < letters->end && count < 27;
+         letters->text = next) {
+        uint32_t letter = assetcache__take_utf8(&next, letters->end);
+        if (!assetcache__mark_order(letter)) break;
         count += assetcache__decompose(letter, ahead + count);
-    } while (letters->text < letters->end && (*letters->text & 0xFE) == 0xCC && count < 27);
+    }
 
     for (size_t i = 1; i < count; i++) {
         uint32_t mark = ahead[i];
         size_t at = i;
-        int order = assetcache__mark_order(mark);
+        uint32_t order = assetcache__mark_order(mark);
         for (; order && at > 0 && assetcache__mark_order(ahead[at - 1]) > order; at--)
             ahead[at] = ahead[at - 1];
         ahead[at] = mark;
@@ -11263,14 +12365,35 @@ ASSETCACHE__WIN32(int) MultiByteToWideChar(unsigned, unsigned long, const char *
     int);
 ASSETCACHE__WIN32(int) WideCharToMultiByte(unsigned, unsigned long, const wchar_t *, int, char *,
     int, const char *, int *);
-#ifndef _WINDOWS_
+#ifdef _WINDOWS_
+#define assetcache__module GetModuleHandleW
+#else
 struct _BY_HANDLE_FILE_INFORMATION; struct _FILETIME; struct _OVERLAPPED; struct _RTL_SRWLOCK;
 struct _RTL_CONDITION_VARIABLE; struct _SECURITY_ATTRIBUTES; struct _SYSTEM_INFO;
-struct _WIN32_FIND_DATAW; struct HINSTANCE__; union _LARGE_INTEGER;
+struct _WIN32_FIND_DATAW; union _LARGE_INTEGER;
 #ifdef _WIN64
 typedef long long (__stdcall *Asset__Procedure)();
+#define ASSETCACHE__SYMBOL(name, bytes) __asm__(name)
 #else
 typedef int (__stdcall *Asset__Procedure)();
+#define ASSETCACHE__SYMBOL(name, bytes) __asm__("_" name "@" #bytes)
+#endif
+/* A module's type depends on NO_STRICT, which may yet be defined. So where a function can be given
+   another name, these two are. */
+#if defined(__GNUC__) && (defined(_WIN64) || defined(__i386__))
+void *__stdcall assetcache__module(const wchar_t *) ASSETCACHE__SYMBOL("GetModuleHandleW", 4);
+Asset__Procedure __stdcall assetcache__procedure(void *, const char *)
+    ASSETCACHE__SYMBOL("GetProcAddress", 8);
+#else
+#if defined(NO_STRICT) && !defined(STRICT)
+typedef void *Asset__Module;
+#else
+typedef struct HINSTANCE__ *Asset__Module;
+#endif
+ASSETCACHE__WIN32(Asset__Module) GetModuleHandleW(const wchar_t *);
+ASSETCACHE__WIN32(Asset__Procedure) GetProcAddress(Asset__Module, const char *);
+#define assetcache__module GetModuleHandleW
+#define assetcache__procedure GetProcAddress
 #endif
 ASSETCACHE__WIN32(void) AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
 ASSETCACHE__WIN32(void) ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
@@ -11286,8 +12409,7 @@ ASSETCACHE__WIN32(void) GetSystemInfo(struct _SYSTEM_INFO *);
 ASSETCACHE__WIN32(void) GetSystemTimeAsFileTime(struct _FILETIME *);
 ASSETCACHE__WIN32(int) QueryPerformanceCounter(union _LARGE_INTEGER *);
 ASSETCACHE__WIN32(int) QueryPerformanceFrequency(union _LARGE_INTEGER *);
-ASSETCACHE__WIN32(struct HINSTANCE__ *) GetModuleHandleW(const wchar_t *);
-ASSETCACHE__WIN32(Asset__Procedure) GetProcAddress(struct HINSTANCE__ *, const char *);
+ASSETCACHE__WIN32(unsigned) GetDriveTypeW(const wchar_t *);
 ASSETCACHE__WIN32(unsigned long) GetFullPathNameW(const wchar_t *, unsigned long, wchar_t *,
     wchar_t **);
 ASSETCACHE__WIN32(unsigned long) GetFinalPathNameByHandleW(void *, wchar_t *, unsigned long,
@@ -11476,7 +12598,7 @@ static unsigned __stdcall assetcache__thread_main(void *thread)
 static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
 {
     /* The default is the program's SizeOfStackReserve, which is in the header of its image. */
-    const char *image = (const char *)GetModuleHandleW(NULL);
+    const char *image = (const char *)assetcache__module(NULL);
     uint32_t header;
     size_t usual;
     memcpy(&header, image + 60, sizeof header);
@@ -11601,9 +12723,9 @@ static const char *assetcache__os_error(void)
     case 4: return assetcache__no_handles;
     case 5: return "permission denied";
     case 8: return assetcache__no_memory;
-    case 38: return "it became shorter while it was read";
+    case 38: return assetcache__changed;
     case 1113: return "its name is not UTF-8";
-    default: return "input or output error";
+    default: return assetcache__io_error;
     }
 }
 
@@ -11685,21 +12807,25 @@ static bool assetcache__file_times(void *file, Asset__FileTimes *out)
                                         sizeof *out) != 0;
 #else
     typedef int(__stdcall * Call)(void *, int, void *, unsigned long);
-    Call call = (Call)(void (*)(void))GetProcAddress(GetModuleHandleW(L"kernel32.dll"),
-                                                     "GetFileInformationByHandleEx");
+    Call call = (Call)(void (*)(void))assetcache__procedure(assetcache__module(L"kernel32.dll"),
+                                                            "GetFileInformationByHandleEx");
     return call && call(file, 0, out, sizeof *out);
 #endif
 }
 
-static const char *assetcache__os_fstat(intptr_t file, Asset__Stat *out)
+/* Only the stamp needs the time of the last change, and looking up its call may wait for the lock
+   that a thread holds while it loads a DLL. */
+static const char *assetcache__os_status(intptr_t file, bool stamped, Asset__Stat *out)
 {
     Asset__FileInformation info;
-    Asset__FileTimes times;
+    Asset__FileTimes times = {0, 0, 0, 0, 0};
     uint64_t now;
     if (!GetFileInformationByHandle((void *)file,
                                     ASSETCACHE__AS(struct _BY_HANDLE_FILE_INFORMATION, &info)) ||
-        !assetcache__file_times((void *)file, &times))
+        (stamped && !assetcache__file_times((void *)file, &times)))
         return assetcache__os_error();
+    times.written = (uint64_t)info.times[5] << 32 | info.times[4];
+    out->modified = times.written ? (int64_t)(times.written / 10000000) - 11644473600 : 0;
     GetSystemTimeAsFileTime(ASSETCACHE__AS(struct _FILETIME, &now));
     out->size = (uint64_t)info.size_high << 32 | info.size;
     out->identity =
@@ -11710,6 +12836,16 @@ static const char *assetcache__os_fstat(intptr_t file, Asset__Stat *out)
     out->folder = (info.attributes & 0x10) != 0;
     out->file = !out->folder;
     return NULL;
+}
+
+static const char *assetcache__os_fstat(intptr_t file, Asset__Stat *out)
+{
+    return assetcache__os_status(file, true, out);
+}
+
+static const char *assetcache__os_recheck(intptr_t file, Asset__Stat *out)
+{
+    return assetcache__os_status(file, false, out);
 }
 
 static const char *assetcache__os_stat(const char *path, Asset__Stat *out)
@@ -11751,7 +12887,7 @@ static const char *assetcache__os_read(intptr_t file, uint64_t offset, void *out
                        GetLastError() == 997; /* ERROR_IO_PENDING */
         if (!started || !GetOverlappedResult((void *)file, at, &count, 1))
             error = assetcache__os_error();
-        else if (count == 0) error = "it became shorter while it was read";
+        else if (count == 0) error = assetcache__changed;
         done += count;
         if (!error && done > size) error = assetcache__changed;
     }
@@ -11771,7 +12907,7 @@ static const char *assetcache__os_list(const char *path, Asset__NameFn *fn, void
     do {
         char name[3 * 260];
         Asset__NameKind kind =
-            entry.attributes & 0x10 ? ASSETCACHE__OTHER_NAME : ASSETCACHE__FILE_NAME;
+            entry.attributes & 0x10 ? ASSETCACHE__FOLDER_NAME : ASSETCACHE__FILE_NAME;
         if (entry.attributes & 0x400) kind = ASSETCACHE__LINK_NAME; /* a reparse point */
         if (assetcache__from_wide(entry.name, -1, name, (int)sizeof name))
             error = fn(user, name, kind);
@@ -11857,7 +12993,7 @@ static const char *assetcache__os_error(void)
     case ELOOP: return assetcache__link_loop;
     case ENAMETOOLONG:
     case ERANGE: return "the path is too long";
-    default: return "input or output error";
+    default: return assetcache__io_error;
     }
 }
 
@@ -11889,6 +13025,7 @@ static void assetcache__os_describe(Asset__Stat *out, unsigned mode, const int64
     double age = (double)time(NULL) - (double)changed[0];
     assetcache__stat_times(out, ((uint64_t)written[0] << 30) + (uint64_t)written[1],
                            ((uint64_t)changed[0] << 30) + (uint64_t)changed[1]);
+    out->modified = written[0];
     out->young = age >= -3 && age <= 3;
     out->coarse = written[1] == 0;
     out->folder = S_ISDIR(mode);
@@ -11969,7 +13106,7 @@ static const char *assetcache__os_read(intptr_t file, uint64_t offset, void *out
         size_t most = room - done < 1u << 30 ? room - done : 1u << 30; /* macOS refuses 2 GiB */
         ssize_t count =
             assetcache__pread((int)file, (char *)out + done, most, (Asset__Offset)(offset + done));
-        if (count == 0) return "it became shorter while it was read";
+        if (count == 0) return assetcache__changed;
         if (count > 0) done += (size_t)count;
         else if (errno != EINTR) return assetcache__os_error();
         if (done > size) return assetcache__changed;
@@ -11988,8 +13125,9 @@ static const char *assetcache__os_list(const char *path, Asset__NameFn *fn, void
         if (!entry && errno == 0) break;
         Asset__NameKind kind = ASSETCACHE__OTHER_NAME;
 #if defined(__linux__) || defined(DT_REG)
-        if (entry && entry->d_type == 8) kind = ASSETCACHE__FILE_NAME;  /* DT_REG */
-        if (entry && entry->d_type == 10) kind = ASSETCACHE__LINK_NAME; /* DT_LNK */
+        if (entry && entry->d_type == 4) kind = ASSETCACHE__FOLDER_NAME; /* DT_DIR */
+        if (entry && entry->d_type == 8) kind = ASSETCACHE__FILE_NAME;   /* DT_REG */
+        if (entry && entry->d_type == 10) kind = ASSETCACHE__LINK_NAME;  /* DT_LNK */
 #endif
         error = entry ? fn(user, entry->d_name, kind) : assetcache__os_error();
     }
@@ -11997,6 +13135,13 @@ static const char *assetcache__os_list(const char *path, Asset__NameFn *fn, void
     return error;
 }
 
+#endif
+
+#if !defined(_WIN32) || defined(ASSETCACHE_NO_OS)
+static const char *assetcache__os_recheck(intptr_t file, Asset__Stat *out)
+{
+    return assetcache__os_fstat(file, out);
+}
 #endif
 
 /* ---- System: notifications ------------------------------------------------------------------- */
@@ -12048,8 +13193,10 @@ static void assetcache__notifier_close(Asset__Memory *memory, Asset__Notifier *n
 static Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, const char *root)
 {
     Asset__Notifier *notifier = ASSETCACHE__NEW(memory, Asset__Notifier);
+    const wchar_t drive[4] = {(wchar_t)root[0], L':', L'\\', 0};
+    if (notifier)
+        notifier->network = root[0] == '\\' || GetDriveTypeW(drive) == 4; /* DRIVE_REMOTE */
     for (int i = 0; notifier && i < 2; i++) {
-        notifier->network = root[0] == '\\';
         if (!assetcache__os_open(root, &notifier->requests[i].folder) &&
             assetcache__notifier_ask(notifier, i))
             continue;
@@ -12057,6 +13204,11 @@ static Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, const c
         return NULL;
     }
     return notifier;
+}
+
+static bool assetcache__notifier_stop(Asset__Notifier *notifier, int last_watch)
+{
+    return (void)notifier, (void)last_watch, false;
 }
 
 static int assetcache__notifier_watch(Asset__Notifier *notifier, const char *folder)
@@ -12087,7 +13239,7 @@ static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn 
             memcpy(event, bytes, sizeof event);
             if (assetcache__from_wide(ASSETCACHE__AS(wchar_t, bytes + sizeof event),
                                       (int)event[2] / 2, name, (int)sizeof name))
-                fn(user, INT_MAX, name, false);
+                fn(user, INT_MAX, name, ASSETCACHE__TOUCHED);
         }
         assetcache__notifier_ask(notifier, i);
     }
@@ -12098,23 +13250,42 @@ static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn 
 
 typedef struct Asset__Notifier {
     int file;
+    pid_t process; /* that made it: a child of fork shares its watches */
 } Asset__Notifier;
+
+/* Another machine's changes have no events, and there are many ways to share a folder. So only the
+   kinds of file system that are known to be local are watched. */
+static bool assetcache__is_local(const char *folder)
+{
+    static const uint32_t local[] = {
+        0xEF53,     0x9123683E, 0x58465342, 0xF2F52010, /* ext2 to 4, Btrfs, XFS, F2FS */
+        0x2FC12FC1, 0xCA451A4E, 0x01021994, 0x794C7630, /* ZFS, bcachefs, tmpfs, overlay */
+        0x4D44,     0x2011BAB0, 0x7366746E, 0xF15F};    /* FAT, exFAT, NTFS, eCryptfs */
+    struct statfs info;
+    if (statfs(folder, &info) != 0) return errno == EOVERFLOW; /* a large disk, with 32 bits */
+    for (size_t i = 0; i < sizeof local / sizeof local[0]; i++)
+        if ((uint32_t)info.f_type == local[i]) return true;
+    return false;
+}
 
 static Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, const char *root)
 {
-    /* Another machine's changes have no events: NFS, the three kinds of SMB, FUSE and 9P. */
-    static const uint32_t remote[] = {0x6969,     0x517B,     0xFF534D42,
-                                      0xFE534D42, 0x65735546, 0x01021997};
-    struct statfs info;
-    bool known = statfs(root, &info) == 0;
-    for (size_t i = 0; known && i < sizeof remote / sizeof remote[0]; i++)
-        if ((uint32_t)info.f_type == remote[i]) return NULL;
-
+    if (!assetcache__is_local(root)) return NULL;
     Asset__Notifier *notifier = ASSETCACHE__NEW(memory, Asset__Notifier);
+    if (notifier) notifier->process = getpid();
     if (notifier) notifier->file = inotify_init1(O_NONBLOCK | 02000000); /* O_CLOEXEC */
     if (!notifier || notifier->file >= 0) return notifier;
     assetcache__free(memory, notifier, sizeof *notifier);
     return NULL;
+}
+
+/* A close waits until the kernel has freed the watches, which takes many milliseconds. Removing them
+   does not wait. Their numbers count up from 1. */
+static bool assetcache__notifier_stop(Asset__Notifier *notifier, int last_watch)
+{
+    if (notifier->process != getpid()) return false;
+    for (int watch = last_watch; watch > 0; watch--) inotify_rm_watch(notifier->file, watch);
+    return true;
 }
 
 static void assetcache__notifier_close(Asset__Memory *memory, Asset__Notifier *notifier)
@@ -12125,6 +13296,7 @@ static void assetcache__notifier_close(Asset__Memory *memory, Asset__Notifier *n
 
 static int assetcache__notifier_watch(Asset__Notifier *notifier, const char *folder)
 {
+    if (!assetcache__is_local(folder)) return -1;
     return inotify_add_watch(notifier->file, folder,
                              IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |
                                  IN_DELETE | IN_MOVE_SELF | IN_ONLYDIR);
@@ -12141,10 +13313,12 @@ static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn 
         struct inotify_event event;
         for (size_t at = 0; at < (size_t)size; at += sizeof event + event.len) {
             memcpy(&event, events + at, sizeof event);
-            bool came_or_went = (event.mask & (IN_MOVE | IN_CREATE | IN_DELETE)) != 0;
+            Asset__Event kind = event.mask & IN_MODIFY ? ASSETCACHE__WRITTEN : ASSETCACHE__TOUCHED;
+            if (event.mask & IN_CLOSE_WRITE) kind = ASSETCACHE__CLOSED;
+            if (event.mask & (IN_MOVE | IN_CREATE | IN_DELETE)) kind = ASSETCACHE__CAME_OR_WENT;
             if (event.mask & (IN_Q_OVERFLOW | IN_ISDIR | IN_MOVE_SELF | IN_IGNORED))
                 complete = false;
-            if (event.len > 0) fn(user, event.wd, events + at + sizeof event, came_or_went);
+            if (event.len > 0) fn(user, event.wd, events + at + sizeof event, kind);
         }
     }
     return complete;
@@ -12160,6 +13334,11 @@ static struct Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, 
 static void assetcache__notifier_close(Asset__Memory *memory, struct Asset__Notifier *notifier)
 {
     (void)memory, (void)notifier;
+}
+
+static bool assetcache__notifier_stop(struct Asset__Notifier *notifier, int last_watch)
+{
+    return (void)notifier, (void)last_watch, false;
 }
 
 static int assetcache__notifier_watch(struct Asset__Notifier *notifier, const char *folder)

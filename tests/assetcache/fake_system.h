@@ -19,6 +19,10 @@ static struct {
     bool old;     /* and they are long past */
     int error;    /* the errno of a call that fails, if not the usual one */
     int listings;
+    int look_ups; /* calls that take the loader lock of Windows, without <windows.h> */
+    bool count_watches;
+    int watches_closed;        /* that an inotify handle still had when it was closed */
+    unsigned file_system;      /* its kind, as statfs gives it, if not the real one */
     void (*before_read)(void); /* called once */
 } os;
 
@@ -54,14 +58,29 @@ static BOOL fake_read(HANDLE file, void *out, DWORD size, DWORD *done, OVERLAPPE
     return !refused(CALL_READ) && ReadFile(file, out, os.stutter && size > 7 ? 7 : size, done, at);
 }
 
+static LONGLONG coarse_time(LONGLONG time)
+{
+    static LONGLONG first;
+    if (os.coarse && !first) first = time;
+    return os.old ? 126000000000000000 : os.coarse ? first : time;
+}
+
+static BOOL fake_information(HANDLE file, BY_HANDLE_FILE_INFORMATION *out)
+{
+    LONGLONG time;
+    if (refused(CALL_STAT) || !GetFileInformationByHandle(file, out)) return FALSE;
+    memcpy(&time, &out->ftLastWriteTime, sizeof time);
+    time = coarse_time(time);
+    memcpy(&out->ftLastWriteTime, &time, sizeof time);
+    return TRUE;
+}
+
 static BOOL fake_times(HANDLE file, FILE_INFO_BY_HANDLE_CLASS kind, FILE_BASIC_INFO *out,
                        DWORD size)
 {
-    static LARGE_INTEGER first;
-    if (refused(CALL_STAT) || !GetFileInformationByHandleEx(file, kind, out, size)) return FALSE;
-    if (os.coarse && !first.QuadPart) first = out->LastWriteTime;
-    if (os.coarse) out->LastWriteTime = out->ChangeTime = first;
-    if (os.old) out->LastWriteTime.QuadPart = out->ChangeTime.QuadPart = 126000000000000000;
+    os.look_ups++;
+    if (!GetFileInformationByHandleEx(file, kind, out, size)) return FALSE;
+    out->ChangeTime.QuadPart = coarse_time(out->ChangeTime.QuadPart);
     return TRUE;
 }
 
@@ -75,6 +94,8 @@ static inline int open_files(void)
 #define CreateFileW(path, access, share, security, how, flags, like) \
     fake_create(path, access, share, how, flags)
 #define ReadFile fake_read
+#define GetFileInformationByHandle fake_information
+#define GetDriveTypeW(root) (os.file_system ? DRIVE_REMOTE : GetDriveTypeW(root))
 #define GetFileInformationByHandleEx fake_times
 #define FindFirstFileW(...) \
     (os.listings++, refused(CALL_OPEN) ? INVALID_HANDLE_VALUE : FindFirstFileW(__VA_ARGS__))
@@ -142,6 +163,31 @@ ssize_t fake_pread(int file, void *out, size_t size, int64_t offset)
     if (refused(CALL_READ) || lseek(file, (off_t)offset, SEEK_SET) < 0) return -1;
     return read(file, out, os.stutter && size > 7 ? 7 : size);
 }
+
+#ifdef __linux__
+#include <sys/vfs.h>
+
+static int fake_statfs(const char *path, struct statfs *info)
+{
+    int result = statfs(path, info);
+    if (os.file_system) info->f_type = (int)os.file_system;
+    return result;
+}
+
+static int fake_close(int file)
+{
+    char line[512];
+    snprintf(line, sizeof line, "/proc/self/fdinfo/%d", file);
+    FILE *info = os.count_watches ? fopen(line, "r") : NULL;
+    while (info && fgets(line, sizeof line, info))
+        os.watches_closed += strncmp(line, "inotify", 7) == 0;
+    if (info) fclose(info);
+    return close(file);
+}
+
+#define statfs(path, info) fake_statfs(path, info)
+#define close fake_close
+#endif
 
 #define open fake_open
 #define opendir(path) (os.listings++, !os.stutter && refused(CALL_OPEN) ? NULL : fake_opendir(path))

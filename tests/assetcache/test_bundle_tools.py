@@ -119,10 +119,18 @@ def what_info_zip_can_make_but_we_cannot_read_says_why(folder):
     files = make_files(folder)
     expect_cause(pack(files, "zip", "-r", "-P", "secret"), files, "encrypted")
     expect_cause(pack(files, "zip", "-r", "-Z", "bzip2"), files, "bzip2")
-    (files / "link.txt").symlink_to("short.txt")
-    assert "symbolic link" in outcomes(pack(files, "zip", "-ry"), files)["link.txt"]
+    (files / "link.txt").symlink_to(files / "short.txt")
+    assert "symbolic link leaves the bundle" in outcomes(pack(files, "zip", "-ry"), files)["link.txt"]
     refused = run(program(), pack(files, "zip", "-r", "-s", "64k"), files, status=1)
     assert "split" in refused.stderr, refused.stderr
+
+
+@test
+def links_that_info_zip_keeps_lead_to_their_files(folder):
+    files = make_files(folder)
+    (files / "up").mkdir()
+    (files / "up" / "link.txt").symlink_to("../short.txt")
+    expect_same(pack(files, "zip", "-ry"), files)
 
 
 @test

@@ -83,7 +83,7 @@ TEST(a_mount_desc_that_contradicts_itself_is_refused_and_closed)
     REFUSED_MOUNT(desc.path = "", "path is empty");
     REFUSED_MOUNT(desc.read = NULL, "find and read");
     REFUSED_MOUNT(desc.size = 1, "size is set without bytes");
-    REFUSED_MOUNT(desc.bytes = "", "bytes and find");
+    REFUSED_MOUNT(desc.bytes = "", "only one of bytes, find");
     REFUSED_MOUNT(desc.unmount = true, "unmount is set");
     world_end();
 }

@@ -111,9 +111,12 @@ TEST(composed_and_decomposed_names_find_each_other_unless_case_matters)
         {CAFE ".png", CAFE_APART ".png"},
         {"\xE3\x81\x8C\xE3\x81\x91", "\xE3\x81\x8B\xE3\x82\x99\xE3\x81\x91"}, /* kana */
         {"\xED\x95\x9C", "\xE1\x84\x92\xE1\x85\xA1\xE1\x86\xAB"},             /* Hangul */
-        {"vi\xE1\xBB\x87t", "vi\xC3\xAA\xCC\xA3t"},   /* two marks, in the other order */
-        {"\xEA\xB0\x80", "\xE1\x84\x80\xE1\x85\xA1"}, /* with no final consonant */
-        {"300\xE2\x84\xAA.txt", "300K.txt"},          /* the sign for kelvins */
+        {"vi\xE1\xBB\x87t", "vi\xC3\xAA\xCC\xA3t"},       /* two marks, in the other order */
+        {"\xEA\xB0\x80", "\xE1\x84\x80\xE1\x85\xA1"},     /* with no final consonant */
+        {"300\xE2\x84\xAA.txt", "300K.txt"},              /* the sign for kelvins */
+        {"\xD8\xA3\xD9\x8E", "\xD8\xA7\xD9\x8E\xD9\x94"}, /* Arabic: a vowel before the hamza */
+        {"\xD8\xA8\xD9\x91\xD9\x8E", "\xD8\xA8\xD9\x8E\xD9\x91"}, /* and before the shadda */
+        {"\xD7\x91\xD6\xBC\xD6\xB0", "\xD7\x91\xD6\xB0\xD6\xBC"}, /* Hebrew points */
         {CAFE "/" CAFE_APART, CAFE_APART "/" CAFE}};
     for (size_t form = 0; form < COUNT_OF(pairs) * 8; form++) {
         const char *stored = pairs[form / 8][form & 1], *asked = pairs[form / 8][!(form & 1)];
@@ -379,6 +382,191 @@ TEST(the_root_of_the_disk_can_be_mounted_but_not_a_path_that_has_no_absolute_for
 }
 #endif
 
+/* ---- Code pages, and exact names ------------------------------------------------------------- */
+
+static void expect_open(const char *path, const char *text)
+{
+    char got[96] = "";
+    AssetFile *file = assetcache_open(shelf.cache, path);
+    assetfile_read(file, 0, got, sizeof got - 1);
+    CHECK_STR(assetfile_error(file) ? assetfile_error(file) : got, text);
+    assetfile_close(file);
+}
+
+TEST(a_name_in_any_code_page_is_found_by_its_stored_bytes_and_listed_once)
+{
+    /* Shift-JIS, whose second bytes may be letters or a backslash; GBK; CP866; CP437. */
+    static const char *const names[] = {"art/\x83\x65\x83\x58.png", "\x95\x5C\x8E\xA6.txt",
+                                        "\xB5\xD8\xCD\xBC/a", "\x8A\xA0\xE0\xE2\xA0", "t\x81r"};
+    for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+        const char *name = names[i / 2];
+        int count = 0;
+        begin(i % 2);
+        mount_names(true, name, NULL);
+        expect_text(&shelf, name, name);
+        expect_open(name, name);
+        CHECK(assetcache_list(shelf.cache, NULL, count_path, &count) && count == 1);
+        shelf_close(&shelf);
+    }
+}
+
+TEST(stored_bytes_serve_as_inner_as_a_folder_to_list_and_to_hide_what_is_loaded)
+{
+    begin(false);
+    MOUNT(&shelf, "base.zip", "\x81/a", "base");
+    CHECK_STR(shelf_list(&shelf, "\x81"), "\x81/a ");
+    CHECK_STR(shelf_list(&shelf, NULL), "\xC3\xBC/a ");
+    AssetRef ref = shelf_hold(&shelf, "\x81/a");
+    AssetMountDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.path = PACK(&shelf, "mod.zip", "\x82/\x81/a", "mod");
+    desc.inner = "\x82";
+    CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
+    CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+    CHECK_STR(shelf_text(&shelf, ref.id), "mod");
+    shelf_drop(&shelf, ref);
+    shelf_close(&shelf);
+}
+
+TEST(twins_in_case_are_both_listed_and_each_opens_by_its_exact_name)
+{
+    for (int bundle = 0; bundle < 2; bundle++) {
+        begin(false);
+        if (bundle) mount_names(true, "Run.nbr", "run.nbr");
+        else {
+            CHECK(assetcache_mount(shelf.cache, shelf.folder));
+            test_write_text(shelf.folder, "Run.nbr", "Run.nbr");
+            expect_open("run.nbr", "Run.nbr");
+            test_write_text(shelf.folder, "run.nbr", "run.nbr");
+            size_t size;
+            char *first = (char *)test_read(shelf.folder, "Run.nbr", &size);
+            bool one_file = first[0] == 'r'; /* this disk ignores case */
+            free(first);
+            if (one_file) {
+                shelf_close(&shelf);
+                continue;
+            }
+        }
+        expect_open("run.nbr", "run.nbr");
+        expect_open("Run.nbr", "Run.nbr");
+        expect_open("RUN.nbr",
+                    "\"RUN.nbr\" failed: \"Run.nbr\" and \"run.nbr\" differ only in case");
+        CHECK_STR(shelf_list(&shelf, NULL), "Run.nbr run.nbr ");
+        expect_failure(&shelf, "run.nbr", "\"Run.nbr\" and \"run.nbr\" differ only in case");
+        shelf_close(&shelf);
+    }
+}
+
+/* ---- Links in a bundle ----------------------------------------------------------------------- */
+
+static void add_link(Zip *zip, const char *name, const char *target)
+{
+    ZipItem item =
+        zip_item(name, target, strlen(target), zip->count % 2 ? ZIP_STORED : ZIP_FIXED_CODES);
+    item.unix_mode = 0120777;
+    zip_add(zip, item);
+}
+
+TEST(a_link_in_a_bundle_leads_to_its_file_or_folder)
+{
+    for (int way = 0; way < SHELF_WAYS; way++) {
+        begin(false);
+        Zip zip = zip_begin();
+        add_link(&zip, "art/a.png", "../b.png");
+        add_link(&zip, "art/again.png", "A.png");
+        add_link(&zip, "art/up", "..");
+        add_link(&zip, "pictures", "./art/");
+        zip_add_text(&zip, "b.png", "picture");
+        CHECK(shelf_mount_as(&shelf, &zip, way));
+        expect_text(&shelf, "art/a.png", "picture");
+        expect_text(&shelf, "Pictures/again.png", "picture");
+        expect_open("art/up/pictures/up/b.png", "picture");
+        CHECK_STR(shelf_list(&shelf, NULL),
+                  "art/a.png art/again.png b.png pictures/a.png pictures/again.png ");
+        CHECK_STR(shelf_list(&shelf, "pictures"), "pictures/a.png pictures/again.png ");
+        shelf_close(&shelf);
+        zip_free(&zip);
+    }
+}
+
+TEST(a_link_may_leave_inner_and_a_folder_link_hides_what_is_loaded)
+{
+    begin(false);
+    MOUNT(&shelf, "base.zip", "art/a", "base");
+    AssetRef ref = shelf_hold(&shelf, "art/a");
+    Zip zip = zip_begin();
+    zip_add_text(&zip, "shared/a", "mod");
+    add_link(&zip, "v2/art", "../shared");
+    add_link(&zip, "latest", "v2");
+    zip_save(&zip, shelf.folder, "mod.zip");
+    AssetMountDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.path = shelf_path(&shelf, "mod.zip");
+    desc.inner = "latest";
+    CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
+    CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+    CHECK_STR(shelf_text(&shelf, ref.id), "mod");
+    CHECK_STR(shelf_list(&shelf, NULL), "art/a ");
+    shelf_drop(&shelf, ref);
+    shelf_close(&shelf);
+}
+
+TEST(a_link_that_leaves_the_bundle_or_loops_fails_with_its_cause)
+{
+    static const char *const cases[][3] = {{"up", "../base.zip", "link leaves the bundle"},
+                                           {"absolute", "/below", "link leaves the bundle"},
+                                           {"drive", "C:\\below", "link leaves the bundle"},
+                                           {"ping", "pong", "too many symbolic links"},
+                                           {"pong", "ping/x", "too many symbolic links"},
+                                           {"odd", "a\nb", "no valid path"},
+                                           {"empty", "", "link is damaged"},
+                                           {"broken", "nothing", "link leads nowhere"}};
+    begin(false);
+    MOUNT(&shelf, "base.zip", "below", "base");
+    Zip zip = zip_begin();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) add_link(&zip, cases[i][0], cases[i][1]);
+    add_link(&zip, "below", "nothing");
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) expect_failure(&shelf, cases[i][0], cases[i][2]);
+    expect_text(&shelf, "below", "base");
+    CHECK_STR(shelf_list(&shelf, NULL), "absolute below drive empty odd ping pong up ");
+    shelf_close(&shelf);
+}
+
+TEST(links_that_branch_at_every_level_end_a_listing_soon)
+{
+    begin(false);
+    Zip zip = zip_begin();
+    for (int i = 0; i < 60; i++) {
+        char name[32], target[32];
+        snprintf(name, sizeof name, "%d/%d", i / 2, i % 2);
+        snprintf(target, sizeof target, "../%d", i / 2 + 1);
+        add_link(&zip, name, target);
+    }
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    CHECK_STR(shelf_list(&shelf, NULL), "(failed)");
+    CHECK_HAS(shelf.log.text, "too many symbolic links");
+    shelf_close(&shelf);
+}
+
+TEST(each_allocation_for_links_and_code_pages_may_fail)
+{
+    begin(false);
+    Zip zip = zip_begin();
+    add_link(&zip, "deep/er/link", "../../\x81/a");
+    zip_add_text(&zip, "\x81/a", "text");
+    zip_save(&zip, shelf.folder, "pack.zip");
+    for (size_t nth = 1;; nth++) {
+        shelf.alloc.fail_at = shelf.alloc.calls + nth;
+        if (assetcache_mount(shelf.cache, shelf_path(&shelf, "pack.zip"))) break;
+        CHECK_EQ(shelf.alloc.failures, nth);
+    }
+    shelf.alloc.fail_at = 0;
+    CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+    expect_text(&shelf, "deep/er/link", "text");
+    shelf_close(&shelf);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -412,5 +600,13 @@ int main(int argc, char **argv)
     RUN(a_folder_too_large_or_too_tangled_to_list_still_hides_what_is_loaded);
     RUN(the_root_of_the_disk_can_be_mounted_but_not_a_path_that_has_no_absolute_form);
 #endif
+    RUN(a_name_in_any_code_page_is_found_by_its_stored_bytes_and_listed_once);
+    RUN(stored_bytes_serve_as_inner_as_a_folder_to_list_and_to_hide_what_is_loaded);
+    RUN(twins_in_case_are_both_listed_and_each_opens_by_its_exact_name);
+    RUN(a_link_in_a_bundle_leads_to_its_file_or_folder);
+    RUN(a_link_may_leave_inner_and_a_folder_link_hides_what_is_loaded);
+    RUN(a_link_that_leaves_the_bundle_or_loops_fails_with_its_cause);
+    RUN(links_that_branch_at_every_level_end_a_listing_soon);
+    RUN(each_allocation_for_links_and_code_pages_may_fail);
     return check_end();
 }

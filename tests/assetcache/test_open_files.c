@@ -299,20 +299,42 @@ static AssetMountDesc own_source(const char *file, const char *inner, const char
     return desc;
 }
 
-TEST(a_late_source_is_passed_over_and_a_change_in_your_own_is_noticed)
+TEST(a_change_in_your_own_source_is_seen_by_the_next_read_that_goes_to_it)
 {
     begin();
-    AssetMountDesc descs[2] = {own_source("song", NULL, NULL), desc_of("late", NULL, NULL)};
-    descs[1].fetch = never_fetch;
-    CHECK(assetcache_change_mounts(shelf.cache, descs, 2));
+    AssetMountDesc desc = own_source("song", NULL, NULL);
+    CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
     AssetFile *file = assetcache_open(shelf.cache, "song");
     expect_read(file, 10, 200);
-    for (int gone = 0; gone < 2; gone++) {
-        stamp_of_own = gone ? 0 : 2;
-        expect_read_error(file, 10, 20, "changed");
-    }
+    stamp_of_own = 2;
+    expect_read(file, 20, 20); /* of the version that was opened */
+    expect_read_error(file, 0, 20, "changed");
+    stamp_of_own = 0;
+    expect_read_error(file, 0, 20, "changed");
     assetfile_close(file);
     shelf_close(&shelf);
+}
+
+TEST(an_open_fails_and_names_a_late_mount_that_could_hide_the_file)
+{
+    static const struct {
+        const char *prefix;
+        bool on_top, hides;
+    } cases[] = {
+        {NULL, true, true}, {"Music", true, true}, {"news", true, false}, {NULL, false, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        begin();
+        AssetMountDesc descs[2], late = desc_of("server", NULL, cases[i].prefix);
+        late.fetch = never_fetch;
+        descs[cases[i].on_top] = late;
+        descs[!cases[i].on_top] = own_source("music/song", NULL, NULL);
+        CHECK(assetcache_change_mounts(shelf.cache, descs, 2));
+        AssetFile *file = assetcache_open(shelf.cache, "music/song");
+        if (cases[i].hides) expect_read_error(file, 0, 1, "the late source \"server\" may have it");
+        else expect_read(file, 0, 100);
+        assetfile_close(file);
+        shelf_close(&shelf);
+    }
 }
 
 TEST(a_file_delays_the_close_of_its_own_mount_only)
@@ -733,6 +755,171 @@ TEST(a_worker_stack_of_any_size_is_rounded_up_unless_it_is_impossible)
 }
 #endif
 
+/* ---- Small reads, and skipped bytes ---------------------------------------------------------- */
+
+static int own_reads;
+
+static bool find_song(void *user, const char *path, uint64_t *size, uint64_t *stamp)
+{
+    return (void)user, (void)path, *size = 100000, *stamp = 1, true;
+}
+
+static const char *read_song(void *user, const char *path, uint64_t offset, void *out, size_t size)
+{
+    (void)user, (void)path, own_reads++;
+    memcpy(out, song() + offset, size);
+    return NULL;
+}
+
+static void count_read(void)
+{
+    own_reads++;
+}
+
+TEST(small_reads_of_every_size_seldom_go_to_the_source)
+{
+    for (int bundle = 0; bundle < 2; bundle++) {
+        begin();
+        AssetMountDesc desc = desc_of("own", NULL, NULL);
+        desc.find = find_song;
+        desc.read = read_song;
+        if (bundle) CHECK(mount_hidden(zip_item("song", song(), 100000, ZIP_STORED)));
+        else CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
+        hidden.on_read = count_read;
+        AssetFile *file = assetcache_open(shelf.cache, "song");
+        for (size_t size = 1; size <= 80; size++) {
+            own_reads = 0;
+            for (size_t at = 0; at < 100000; at += size) expect_read(file, at, size);
+            CHECK(own_reads <= 10);
+        }
+        for (int i = 0; i < 2000; i++) expect_read(file, random_below(20000), random_below(5000));
+        assetfile_close(file);
+        hidden.on_read = NULL;
+        shelf_close(&shelf);
+    }
+}
+
+TEST(a_read_that_reaches_the_end_checks_the_crc_of_what_was_skipped_too)
+{
+    static const struct {
+        size_t size, from, piece, gap;
+        bool checked;
+    } cases[] = {{50000, 44, 50000, 0, true},    {50000, 44, 1, 0, true},
+                 {50000, 49999, 1, 0, true},     {SIZE, 44, 8192, 0, true},
+                 {SIZE, MIB, 700000, 0, true},   {SIZE, 0, 65536, 8, true},
+                 {SIZE, 2 * MIB, 8192, 0, false}};
+    static unsigned char out[MIB];
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        size_t size = cases[i / 2].size, piece = cases[i / 2].piece, at = cases[i / 2].from;
+        begin();
+        ZipItem item = zip_item("song", song(), size, ZIP_STORED);
+        item.packed.data[size - 1000] ^= (unsigned char)(i % 2);
+        CHECK(mount_hidden(item));
+        AssetFile *file = assetcache_open(shelf.cache, "song");
+        hidden.bytes_read = 0;
+        for (; at + piece < size; at += piece + cases[i / 2].gap)
+            CHECK_EQ(assetfile_read(file, at, out, piece), piece);
+        if (i % 2 && cases[i / 2].checked) expect_read_error(file, at, piece, "wrong CRC");
+        else CHECK_EQ(assetfile_read(file, at, out, piece), size - at);
+        CHECK(hidden.bytes_read <= size - cases[i / 2].from + MIB + piece + 100);
+        assetfile_close(file);
+        shelf_close(&shelf);
+    }
+}
+
+/* ---- A bundle inside a bundle ---------------------------------------------------------------- */
+
+static const char *read_outer(void *file, uint64_t offset, void *out, size_t size)
+{
+    size_t got = assetfile_read(*(AssetFile **)file, offset, out, size);
+    return got == size ? NULL : "the outer file cannot be read";
+}
+
+static void close_outer(void *file)
+{
+    assetfile_close(*(AssetFile **)file);
+    *(AssetFile **)file = NULL;
+    AssetFile *late = assetcache_open(shelf.cache, "inner.zip");
+    CHECK_HAS(assetfile_error(late), "being destroyed");
+    assetfile_close(late);
+}
+
+TEST(destroy_frees_an_open_file_of_a_bundle_that_is_read_through_another_open_file)
+{
+    for (int reopened = 0; reopened < 2; reopened++) {
+        begin();
+        Zip zip = zip_begin();
+        zip_add(&zip, zip_item("song", song(), 1000, ZIP_FIXED_CODES));
+        zip_end(&zip);
+        CHECK(mount_hidden(zip_item("inner.zip", zip.file.data, zip.file.size, ZIP_STORED)));
+        zip_free(&zip);
+        AssetFile *outer = assetcache_open(shelf.cache, "inner.zip");
+        AssetMountDesc desc = desc_of("inner", NULL, NULL);
+        desc.size = (size_t)assetfile_size(outer);
+        desc.read_zip = read_outer;
+        desc.close = close_outer;
+        desc.user = (void *)&outer;
+        CHECK(assetcache_change_mounts(shelf.cache, &desc, 1));
+        expect_read(assetcache_open(shelf.cache, "song"), 0, 10);
+        if (reopened) assetfile_close(outer), outer = assetcache_open(shelf.cache, "inner.zip");
+        shelf_close(&shelf);
+        CHECK_HAS(shelf.log.text, "\"song\" is still open at destroy");
+        CHECK(shelf.log.lines == 1 && !outer && hidden.closes == 1);
+    }
+}
+
+/* ---- What is kept in case -------------------------------------------------------------------- */
+
+static const char *decode_zeros(void *user, int method, const void *in, size_t in_size, void *out,
+                                size_t size)
+{
+    (void)user, (void)method, (void)in, (void)in_size;
+    memset(out, 0, size);
+    return NULL;
+}
+
+static bool load_first_byte(AssetLoad *load)
+{
+    char byte;
+    return assetload_read_part(load, NULL, 0, &byte, 1);
+}
+
+TEST(decoded_entries_are_kept_only_within_a_bound_and_a_purge_frees_them)
+{
+    enum { EACH = 6 * MIB };
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_first_byte;
+    desc.streamed = true;
+    shelf_begin(&shelf);
+    shelf.desc.decode = decode_zeros;
+    shelf_open(&shelf);
+    AssetType type = assetcache_register(shelf.cache, &desc);
+    void *zeros = calloc(EACH, 1);
+    CHECK(zeros != NULL);
+    uint32_t crc = zip_crc(zeros, EACH);
+    free(zeros);
+    char names[10][2] = {{0}};
+    Zip zip = zip_begin();
+    for (int i = 0; i < 10; i++) {
+        names[i][0] = (char)('0' + i);
+        ZipItem item = zip_item(names[i], "x", 1, ZIP_STORED);
+        item.method = 200, item.size = EACH, item.crc = crc;
+        zip_add(&zip, item);
+    }
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    size_t before = shelf.alloc.bytes;
+    for (int i = 0; i < 10; i++) {
+        AssetRef ref = assetcache_acquire(shelf.cache, type, names[i]);
+        CHECK_EQ(assetcache_wait(shelf.cache, ref.id), ASSET_READY);
+        CHECK(assetcache_release(shelf.cache, ref));
+    }
+    CHECK(shelf.alloc.bytes - before < 40 * MIB);
+    assetcache_purge(shelf.cache);
+    CHECK(shelf.alloc.bytes - before < MIB / 4);
+    shelf_close(&shelf);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -743,7 +930,8 @@ int main(int argc, char **argv)
     RUN(a_file_that_cannot_be_opened_says_why_and_reads_nothing);
     RUN(each_allocation_of_an_open_file_may_fail);
     RUN(a_file_keeps_its_version_or_says_that_it_changed);
-    RUN(a_late_source_is_passed_over_and_a_change_in_your_own_is_noticed);
+    RUN(a_change_in_your_own_source_is_seen_by_the_next_read_that_goes_to_it);
+    RUN(an_open_fails_and_names_a_late_mount_that_could_hide_the_file);
     RUN(a_file_delays_the_close_of_its_own_mount_only);
     RUN(destroy_reports_and_frees_files_that_are_still_open);
 #if TEST_THREADS
@@ -766,5 +954,9 @@ int main(int argc, char **argv)
 #if TEST_THREADS
     RUN(a_worker_stack_of_any_size_is_rounded_up_unless_it_is_impossible);
 #endif
+    RUN(small_reads_of_every_size_seldom_go_to_the_source);
+    RUN(a_read_that_reaches_the_end_checks_the_crc_of_what_was_skipped_too);
+    RUN(destroy_frees_an_open_file_of_a_bundle_that_is_read_through_another_open_file);
+    RUN(decoded_entries_are_kept_only_within_a_bound_and_a_purge_frees_them);
     return check_end();
 }

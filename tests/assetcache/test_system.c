@@ -1,6 +1,10 @@
 /* What the cache asks of the system, and systems that are awkward without failing. */
 #include "fake_system.h"
 
+#ifdef __linux__
+#include <sys/wait.h>
+#endif
+
 static Shelf shelf;
 
 static void begin(void)
@@ -299,7 +303,7 @@ static void count_file(void *user, const char *path)
     (void)path, ++*(int *)user;
 }
 
-TEST(a_listing_names_the_subfolder_that_cannot_be_read)
+TEST(a_listing_logs_a_subfolder_that_cannot_be_read_and_gives_the_rest)
 {
     int count = 0;
     begin();
@@ -307,9 +311,11 @@ TEST(a_listing_names_the_subfolder_that_cannot_be_read)
     test_write_text(shelf.folder, "art/secrets/b", "");
     shelf_open(&shelf);
     unreadable = "/secret";
-    CHECK(!assetcache_list(shelf.cache, NULL, count_file, &count) && count == 0);
-    CHECK_HAS(shelf.log.text, "cannot list \"art/secret\": permission denied");
+    CHECK_STR(shelf_list(&shelf, NULL), "art/secrets/b ");
+    CHECK_STR(shelf.log.text, "assetcache: cannot list \"art/secret\": permission denied\n");
+    CHECK(!assetcache_list(shelf.cache, "art/secret", count_file, &count) && count == 0);
     CHECK(assetcache_list(shelf.cache, "art/secrets", count_file, &count) && count == 1);
+    CHECK_EQ(shelf.log.lines, 2);
     unreadable = NULL;
     shelf_close(&shelf);
 }
@@ -507,6 +513,159 @@ TEST(a_processor_without_the_special_instructions_gets_the_same_bytes)
 }
 #endif
 
+/* ---- Counts of calls ------------------------------------------------------------------------- */
+
+TEST(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder)
+{
+    enum { COUNT = 400 };
+    for (int reads_back = 0; reads_back < 2; reads_back++) {
+        begin();
+        fill(shelf.folder, "dir/in%d", COUNT);
+        shelf_open(&shelf);
+        for (int i = 0; i < COUNT; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "dir/in%d", i);
+            expect_text(&shelf, name, name);
+            snprintf(name, sizeof name, "dir/out%d", i);
+            test_write_text(shelf.folder, name, name);
+            if (reads_back) expect_text(&shelf, name, name);
+        }
+        CHECK(os.listings <= 20);
+        test_write_text(shelf.folder, "dir/LAST", "in another case");
+        expect_text(&shelf, "dir/last", "in another case");
+        shelf_close(&shelf);
+    }
+}
+
+TEST(a_known_file_costs_no_look_at_the_folders_above_its_own)
+{
+    begin();
+    os.coarse = os.old = true;
+    fill(shelf.folder, "a/b/c/%d", 2);
+    shelf_open(&shelf);
+    expect_text(&shelf, "a/b/c/0", "a/b/c/0");
+    os.calls[CALL_STAT] = os.calls[CALL_READ] = 0;
+    expect_text(&shelf, "a/b/c/1", "a/b/c/1");
+    CHECK(os.calls[CALL_STAT] == 2 && os.calls[CALL_READ] == 1);
+    test_write_text(shelf.folder, "a/B/c/new", "in a folder of another case");
+    expect_text(&shelf, "a/B/c/new", "in a folder of another case");
+    shelf_close(&shelf);
+}
+
+TEST(reading_a_byte_at_a_time_makes_few_calls_and_looks_none_up)
+{
+    enum { SIZE = 256 * 1024 };
+    unsigned char *bytes = repetitive_bytes(SIZE), byte;
+    begin();
+    test_write(shelf.folder, "0", bytes, SIZE);
+    shelf_open(&shelf);
+    Zip zip = zip_begin();
+    zip_add(&zip, zip_item("1", bytes, SIZE, ZIP_STORED));
+    zip_add(&zip, zip_item("2", bytes, SIZE, ZIP_RAW_BLOCKS));
+    CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+    for (char name[] = "0"; name[0] < '3'; name[0]++) {
+        AssetFile *file = assetcache_open(shelf.cache, name);
+        memset(&os, 0, sizeof os);
+        for (size_t i = 0; i < SIZE; i++)
+            CHECK(assetfile_read(file, i, &byte, 1) && byte == bytes[i]);
+        CHECK(os.calls[CALL_READ] + os.calls[CALL_STAT] < 60 && os.look_ups == 0);
+        assetfile_close(file);
+    }
+    shelf_close(&shelf);
+    free(bytes);
+}
+
+/* ---- Notifications that cannot come ---------------------------------------------------------- */
+
+#if defined(__linux__) || defined(_WIN32)
+static void watch_many(unsigned file_system, const char *inner)
+{
+    static char root[1024];
+    begin();
+    snprintf(root, sizeof root, "%s%s", shelf.folder, inner);
+    shelf.folder = shelf.desc.root = root;
+    test_write_text(root, "other", "");
+    shelf.desc.hot_reload = true;
+    shelf.desc.clock = frozen_clock;
+    os.coarse = os.old = true;
+    os.file_system = file_system;
+    hold_many();
+    for (int i = 0; i < 40; i++) assetcache_update(shelf.cache, 0.05);
+}
+
+/* Whether every file is looked at in about the time that polling takes. */
+static bool all_are_polled(void)
+{
+    int before = os.calls[CALL_STAT];
+    for (int i = 0; i < 20; i++) assetcache_update(shelf.cache, 0.05);
+    return os.calls[CALL_STAT] - before > 2 * MANY;
+}
+
+TEST(files_on_a_shared_folder_are_polled)
+{
+    watch_many(0x786F4256, ""); /* VirtualBox's; or on Windows, a mapped drive */
+    CHECK(all_are_polled());
+    release_many();
+}
+
+TEST(an_edit_in_a_folder_that_replaced_the_mounted_one_is_seen_as_soon_as_by_polling)
+{
+    char parent[1024];
+    watch_many(0, "/data");
+    snprintf(parent, sizeof parent, "%.*s", (int)strlen(shelf.folder) - 5, shelf.folder);
+    fill(parent, "new/deep/er/%d", MANY);
+    test_rename(parent, "data", "old");
+    test_rename(parent, "new", "data");
+    for (int i = 0; i < 100; i++) assetcache_update(shelf.cache, 0.05);
+    for (int i = 0; i < MANY; i += MANY / 4) {
+        char name[32];
+        snprintf(name, sizeof name, "deep/er/%d", i);
+        test_write_text(shelf.folder, name, "edited in some way");
+        for (int frame = 0; frame < 14; frame++) test_pause(), assetcache_update(shelf.cache, 0.05);
+        CHECK_STR(shelf_text(&shelf, many[i].id), "edited in some way");
+    }
+    release_many();
+}
+#endif
+
+#ifdef __linux__
+TEST(a_child_of_fork_polls_and_leaves_the_parents_watches_alone)
+{
+    int status = 0;
+    watch_many(0, "");
+    CHECK(!all_are_polled());
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        for (int i = 0; i < 20; i++) assetcache_update(shelf.cache, 0.05);
+        bool polled = all_are_polled();
+        release_many();
+        _exit(!polled);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    test_write_text(shelf.folder, "deep/er/500", "edited in some way");
+    CHECK(await_text(many[500].id, "edited in some way") < MANY / 2);
+    release_many();
+}
+
+/* A close would wait for the kernel to free them. */
+TEST(an_unmount_closes_no_handle_that_still_has_watches)
+{
+    int files = open_files();
+    watch_many(0, "");
+    for (int i = 0; i < 20; i++) {
+        os.count_watches = true;
+        CHECK(assetcache_mount(shelf.cache, shelf.folder));
+        CHECK_EQ(assetcache_wait_mounts(shelf.cache), ASSET_READY);
+        os.count_watches = false;
+        expect_text(&shelf, "other", "");
+    }
+    CHECK_EQ(os.watches_closed, 0);
+    release_many();
+    CHECK_EQ(open_files(), files);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -524,7 +683,7 @@ int main(int argc, char **argv)
     RUN(a_file_that_is_overwritten_between_its_open_and_its_read_fails);
     RUN(a_bundle_that_is_overwritten_with_no_change_of_size_or_time_is_still_noticed);
 #ifndef _WIN32
-    RUN(a_listing_names_the_subfolder_that_cannot_be_read);
+    RUN(a_listing_logs_a_subfolder_that_cannot_be_read_and_gives_the_rest);
 #endif
 #if TEST_THREADS
     RUN(a_worker_has_a_mebibyte_of_stack_on_every_system);
@@ -541,6 +700,17 @@ int main(int argc, char **argv)
 #endif
 #ifdef ASSETCACHE__X86_64
     RUN(a_processor_without_the_special_instructions_gets_the_same_bytes);
+#endif
+    RUN(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder);
+    RUN(a_known_file_costs_no_look_at_the_folders_above_its_own);
+    RUN(reading_a_byte_at_a_time_makes_few_calls_and_looks_none_up);
+#if defined(__linux__) || defined(_WIN32)
+    RUN(files_on_a_shared_folder_are_polled);
+    RUN(an_edit_in_a_folder_that_replaced_the_mounted_one_is_seen_as_soon_as_by_polling);
+#endif
+#ifdef __linux__
+    RUN(a_child_of_fork_polls_and_leaves_the_parents_watches_alone);
+    RUN(an_unmount_closes_no_handle_that_still_has_watches);
 #endif
     return check_end();
 }

@@ -55,6 +55,20 @@ static void visit(void *user, const char *path)
     assetcache_release(cache, ref);
 }
 
+static void ignore_entry(void *user, const char *name, bool is_folder)
+{
+    (void)user, (void)is_folder, REQUIRE(name[0] != 0);
+}
+
+/* Each name of one level is what stat finds there. A file may hide a folder of its name. */
+static void check_entry(void *user, const char *name, bool is_folder)
+{
+    AssetStat status = assetcache_stat(cache, name);
+    (void)user, REQUIRE(name[0] && !strchr(name, '/'));
+    REQUIRE(status.error || status.is_file || status.is_folder);
+    if (is_folder) assetcache_list_folder(cache, name, ignore_entry, NULL);
+}
+
 static void check_line(void *user, const char *line)
 {
     (void)user;
@@ -76,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     int files = 0;
     REQUIRE(assetcache_list(cache, NULL, visit, &files));
+    REQUIRE(assetcache_list_folder(cache, NULL, check_entry, NULL));
     assetcache_purge(cache);
     REQUIRE(assetcache_unmount(cache, "input"));
     REQUIRE(assetcache_wait_mounts(cache) == ASSET_READY && assetcache_count(cache) == 0);
