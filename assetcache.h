@@ -2154,7 +2154,7 @@ static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetList
 /* Calls fn with each path in the set's folders that the system says may have changed since the
    last call. False if any file may have: events were lost, or a whole folder came or went. The
    first call turns notifications on, for the folders that readers pass through from then on. It
-   never blocks. One thread at a time. */
+   never blocks, and leaves what is over about 1,000 events for the next call. One thread at a time. */
 static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
                               void *user);
 /* Whether those events show a write to the path, given by its assetcache__hash_name, and no close
@@ -7305,8 +7305,9 @@ ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeD
                                              |-- bundle: directory --> stream --> inflate, CRC-32
                                              '-- the user's find and read, or fetch
 
-   A source is told by its kind, and not by pointers to functions, so that a cache can outlive the
-   library that made it. */
+   They are built up from the right: first what every source shares, then folders, then bundles, and
+   then the readers, sets and public calls. A source is told by its kind, and not by pointers to
+   functions, so that a cache can outlive the library that made it. */
 
 #define ASSETCACHE__DISK_PATH (2 * ASSETCACHE_MAX_PATH) /* a mounted folder, and a path in it */
 
@@ -7350,6 +7351,35 @@ typedef enum Asset__SourceKind {
     ASSETCACHE__BUNDLE_SOURCE
 } Asset__SourceKind;
 
+typedef struct Asset__Bundle {
+    struct Asset__Entry *entries; /* the items of the source's names */
+    size_t count;
+    Asset__Names tops;    /* the first few folders, down to the second level */
+    Asset__Names targets; /* where its symbolic links lead */
+    bool has_links;
+    uint64_t size, directory;
+    uint64_t written; /* the stamp of the file that the directory came from */
+
+    intptr_t handle; /* this and the rest are locked */
+    bool is_open;
+    size_t readers;
+    Asset__Link idle;
+    double idle_since;
+} Asset__Bundle;
+
+/* The names in one folder on disk. "Folders" tells how it is kept up to date. */
+typedef struct Asset__Listing {
+    Asset__Names names;       /* each item is an Asset__NameKind */
+    uint64_t stamp;           /* the folder's, just before it was listed; 0: list it again */
+    uint64_t listed, checked; /* a reader's `now` when it was made, and when its stamp last held */
+    double settles;           /* by the clock, when the tick of that stamp is surely over */
+    bool settled;             /* it was made after that, so any later change has another stamp */
+    uint64_t begun;           /* of two that are made at once, the later is kept */
+    size_t misses;
+    size_t debt; /* names that were listed, less one for each look at the listing */
+    int watch;   /* the notifier's number for it; 0: none was asked for; negative: none was given */
+} Asset__Listing;
+
 /* A mount, with all that the core does not see. */
 typedef struct Asset__Source {
     Asset__Mount mount;
@@ -7365,7 +7395,7 @@ typedef struct Asset__Source {
     struct Asset__Source *next; /* locked: among the retired */
 
     Asset__Names names; /* a bundle's entries and folders; or, locked, a folder's listings */
-    struct Asset__Bundle *bundle;
+    Asset__Bundle *bundle;
     struct Asset__Notifier *notifier; /* locked to set */
     Asset__Index watches;             /* locked: from the notifier's numbers to places in names */
     int last_watch;                   /* locked: the highest of those numbers */
@@ -7419,43 +7449,13 @@ typedef struct Asset__Visit {
     Asset__Path culprit; /* the folder that the error is about */
 } Asset__Visit;
 
-/* From the sections below. */
-static bool assetcache__folder_open(Asset__Source *source, Asset__Reader *reader);
-static void assetcache__folder_visit(Asset__Visit *visit);
-static void assetcache__folder_level(Asset__Visit *visit);
-static void assetcache__folder_tops(Asset__Source *source, Asset__Names *out);
-static void assetcache__folder_destroy(Asset__Source *source);
-static void assetcache__close_stopped(Asset__Storage *storage, double delay);
+/* The folders above the one being walked. A link to one of them is not followed. */
+typedef struct Asset__Ancestor {
+    const struct Asset__Ancestor *above;
+    uint64_t identity;
+} Asset__Ancestor;
 
-#ifndef ASSETCACHE_NO_ZIP
-static const char *assetcache__bundle_init(Asset__Source *source);
-static bool assetcache__bundle_open(Asset__Source *source, Asset__Reader *reader);
-static const char *assetcache__bundle_read(Asset__Reader *reader, uint64_t offset, void *out,
-                                           size_t size);
-static void assetcache__bundle_close(Asset__Reader *reader);
-static bool assetcache__bundle_has_folder(Asset__Source *source, const char *folder);
-static void assetcache__bundle_visit(Asset__Visit *visit);
-static void assetcache__bundle_destroy(Asset__Source *source);
-static bool assetcache__bundle_is_open(const Asset__Source *source);
-static const Asset__Names *assetcache__bundle_tops(const Asset__Source *source);
-static bool assetcache__close_idle(Asset__Storage *storage, double delay);
-static void assetcache__free_streams(Asset__Storage *storage);
-static void assetcache__bundles_free(Asset__Storage *storage);
-#else /* then no mount is ever a bundle */
-#define assetcache__bundle_init(source) "it is no folder, and this build has ASSETCACHE_NO_ZIP"
-#define assetcache__bundle_open(source, reader) false
-#define assetcache__bundle_read(reader, offset, out, size) NULL
-#define assetcache__bundle_close(reader) ((void)0)
-#define assetcache__bundle_has_folder(source, folder) false
-#define assetcache__bundle_visit(visit) ((void)0)
-#define assetcache__bundle_destroy(source) ((void)0)
-#define assetcache__bundle_is_open(source) false
-#define assetcache__bundle_tops(source) NULL
-#define assetcache__close_idle(storage, delay) ((void)(storage), (void)(delay), false)
-#define assetcache__free_streams(storage) ((void)0)
-#define assetcache__bundles_free(storage) ((void)0)
-#endif
-
+/* From the sections on paths, names and the system, which come last. */
 static const char *assetcache__path_set(Asset__Path *path, const char *text, size_t size);
 static const char *assetcache__path_follow(Asset__Path *path, const char *text, size_t size);
 static bool assetcache__path_join(Asset__Path *path, const char *folder, const char *rest);
@@ -7507,8 +7507,8 @@ static void assetcache__os_close(intptr_t file);
 static const char *assetcache__os_list(const char *path, Asset__NameFn *fn, void *user);
 static struct Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, const char *root);
 static int assetcache__notifier_watch(struct Asset__Notifier *notifier, const char *folder);
-static bool assetcache__notifier_read(struct Asset__Notifier *notifier, Asset__EventFn *fn,
-                                      void *user);
+static bool assetcache__notifier_read(struct Asset__Notifier *notifier, int *left,
+                                      Asset__EventFn *fn, void *user);
 /* Ends the watches up to that number. True if a close would pause now, and will not in a moment. */
 static bool assetcache__notifier_stop(struct Asset__Notifier *notifier, int last_watch);
 static void assetcache__notifier_close(Asset__Memory *memory, struct Asset__Notifier *notifier);
@@ -7516,6 +7516,31 @@ static void assetcache__notifier_close(Asset__Memory *memory, struct Asset__Noti
 static Asset__Source *assetcache__source(Asset__Mount *mount)
 {
     return (Asset__Source *)(void *)mount;
+}
+
+/* Closes the file of an idle bundle. The storage is locked. */
+static void assetcache__bundle_shut(Asset__Storage *storage, Asset__Bundle *bundle)
+{
+    assetcache__unlink(&bundle->idle);
+    assetcache__os_close(bundle->handle);
+    bundle->is_open = false;
+    storage->open_count--;
+    storage->idle_count--;
+}
+
+/* Closes those that have been idle for `delay`, and is false if there were none. */
+static bool assetcache__close_idle(Asset__Storage *storage, double delay)
+{
+    assetcache__lock(&storage->mutex);
+    size_t before = storage->idle_count;
+    while (storage->idle_count > 0) {
+        Asset__Bundle *bundle = ASSETCACHE__ITEM(Asset__Bundle, idle, storage->idle.next);
+        if (bundle->idle_since + delay > storage->now) break;
+        assetcache__bundle_shut(storage, bundle);
+    }
+    bool any = storage->idle_count < before;
+    assetcache__unlock(&storage->mutex);
+    return any;
 }
 
 /* Opens a file. If the process may open no more, the idle bundles make room. */
@@ -7540,8 +7565,6 @@ static bool assetcache__outer_path(const Asset__Source *source, const char *name
     const char *rest = assetcache__below(name, desc->inner, source->storage->desc->case_sensitive);
     return rest && *rest && assetcache__path_join(out, desc->prefix, rest);
 }
-
-/* ---- Readers --------------------------------------------------------------------------------- */
 
 static void assetcache__reader_init(Asset__Reader *reader, const char *path, bool probe,
                                     uint64_t since, uint64_t now)
@@ -7576,800 +7599,6 @@ static bool assetcache__reader_prefers(Asset__Reader *reader, const char *name, 
     return true;
 }
 
-/* Asks one source for reader->name. False if it has no such file. */
-static bool assetcache__source_open(Asset__Source *source, Asset__Reader *reader)
-{
-    const AssetMountDesc *desc = &source->mount.desc;
-    reader->mount = &source->mount;
-    if (source->kind == ASSETCACHE__FOLDER_SOURCE) return assetcache__folder_open(source, reader);
-    if (source->kind == ASSETCACHE__BUNDLE_SOURCE) return assetcache__bundle_open(source, reader);
-    if (source->kind == ASSETCACHE__LATE_SOURCE) return reader->late = true;
-
-    uint64_t size = 0, stamp = 0;
-    reader->notified = false;
-    if (!desc->find(desc->user, reader->name, &size, &stamp)) return false;
-    reader->stat.size = size;
-    reader->stat.written = stamp;
-    reader->stat.stamp = assetcache__mix(assetcache__mix(source->mount.serial << 40, size), stamp);
-    return true;
-}
-
-/* The same for reader->path, which first loses the mount's prefix and gains its inner. */
-static bool assetcache__mount_open(Asset__Mount *mount, Asset__Reader *reader)
-{
-    Asset__Source *source = assetcache__source(mount);
-    reader->name = reader->path;
-    if (mount->desc.prefix[0] || mount->desc.inner[0]) {
-        bool exact = source->storage->desc->case_sensitive;
-        const char *rest = assetcache__below(reader->path, mount->desc.prefix, exact);
-        if (!rest || !*rest || !assetcache__path_join(&reader->mapped, mount->desc.inner, rest))
-            return false;
-        reader->name = reader->mapped.text;
-    }
-    return assetcache__source_open(source, reader);
-}
-
-/* The usual cause of a miss is a mount made one folder too high, as by `zip -r game.zip data`. */
-static void assetcache__suggest(Asset__Source *source, Asset__Reader *reader)
-{
-    Asset__Names subfolders;
-    memset(&subfolders, 0, sizeof subfolders);
-    const Asset__Names *tops = &subfolders;
-    if (source->kind == ASSETCACHE__BUNDLE_SOURCE) tops = assetcache__bundle_tops(source);
-    if (source->kind == ASSETCACHE__FOLDER_SOURCE) assetcache__folder_tops(source, &subfolders);
-
-    const char *rest = assetcache__below(reader->path, source->mount.desc.prefix, false);
-    for (Asset__Name *top = NULL; rest && (top = assetcache__names_after(tops, top)) != NULL;) {
-        Asset__Reader other;
-        if (!assetcache__path_join(&reader->mapped, assetcache__name_text(top), rest)) continue;
-        assetcache__reader_init(&other, reader->mapped.text, true, 0, reader->now);
-        other.name = other.path;
-        if (!assetcache__source_open(source, &other) || other.error) continue;
-        snprintf(reader->text, sizeof reader->text, "%s, but \"%.1023s\" has \"%.1023s\"",
-                 assetcache__missing, source->mount.desc.path, reader->mapped.text);
-        reader->error = reader->text;
-        break;
-    }
-    assetcache__names_free(source->storage->memory, &subfolders);
-}
-
-static void assetcache__mounts_open(const Asset__Mounts *set, uint64_t floor, Asset__Reader *reader)
-{
-    /* If no mount has the file, the folders that were unsure of that look again, and harder. */
-    reader->notified = true;
-    for (int pass = 0; pass < 1 + reader->unsure; pass++) {
-        reader->last_resort = pass > 0;
-        for (size_t i = set->count; i-- > 0 && set->items[i]->serial > floor;) {
-            Asset__Mount *mount = set->items[i];
-            if (reader->ceiling && mount->serial >= reader->ceiling) continue;
-            if (pass > 0 && assetcache__source(mount)->kind != ASSETCACHE__FOLDER_SOURCE) continue;
-            if (!assetcache__mount_open(mount, reader)) continue;
-            reader->may_pass = reader->may_pass || assetcache__may_pass(reader->error);
-            return;
-        }
-    }
-    ASSETCACHE_ASSERT(!reader->opened);
-    reader->mount = NULL;
-    reader->error = set->count > 0 ? assetcache__missing : "no such file, as nothing is mounted";
-    if (reader->dangling) reader->error = "no such file: its symbolic link leads nowhere";
-    for (size_t i = 1; !reader->probe && i <= set->count && i <= 16; i++)
-        if (reader->error == assetcache__missing)
-            assetcache__suggest(assetcache__source(set->items[set->count - i]), reader);
-}
-
-/* A file can change while it is read, so the last step is to ask whether it has. */
-static const char *assetcache__reader_read(Asset__Reader *reader, uint64_t offset, void *out,
-                                           size_t size)
-{
-    ASSETCACHE_ASSERT(reader->mount && !reader->late && !reader->probe);
-    ASSETCACHE_ASSERT(offset <= reader->stat.size && size <= reader->stat.size - offset);
-    const AssetMountDesc *desc = &reader->mount->desc;
-    Asset__SourceKind kind = assetcache__source(reader->mount)->kind;
-    Asset__Stat after = reader->stat;
-    const char *error;
-    if (size == 0 && reader->stat.size > 0) return NULL;
-    if (kind == ASSETCACHE__BUNDLE_SOURCE)
-        return assetcache__bundle_read(reader, offset, out, size);
-    if (kind == ASSETCACHE__FOLDER_SOURCE && size == after.size && size <= 4096 &&
-        !reader->lasting) {
-        /* One page comes in one step, so it is of one version if the file has not grown. */
-        char page[4096 + 1];
-        error = assetcache__os_read(reader->handle, 0, page, size, size + 1);
-        if (!error) memcpy(out, page, size);
-    } else if (kind == ASSETCACHE__FOLDER_SOURCE) {
-        error = assetcache__os_read(reader->handle, offset, out, size, size);
-        const char *unseen = assetcache__os_recheck(reader->handle, &after);
-        if (unseen) error = unseen;
-        else if (after.written != reader->stat.written) error = assetcache__changed;
-    } else { /* a load's reads need no second find, as they are compared by their stamps */
-        error = desc->read(desc->user, reader->name, offset, out, size);
-        after.size = after.written = 0;
-        if (reader->lasting &&
-            (!desc->find(desc->user, reader->name, &after.size, &after.written) ||
-             after.size != reader->stat.size || after.written != reader->stat.written))
-            error = assetcache__changed;
-    }
-    reader->may_pass = error != NULL;
-    return error;
-}
-
-static void assetcache__reader_close(Asset__Reader *reader)
-{
-    if (reader->opened && reader->entry) assetcache__bundle_close(reader);
-    else if (reader->opened) assetcache__os_close(reader->handle);
-    reader->opened = false;
-}
-
-static uint64_t assetcache__reader_stamp(const Asset__Reader *reader)
-{
-    const char *error = reader->error;
-    if (!reader->mount) return ASSETCACHE__ABSENT;
-    if (error == assetcache__locked || error == assetcache__no_handles ||
-        error == assetcache__no_memory)
-        return ASSETCACHE__UNSURE;
-    return reader->stat.stamp | (uint64_t)1 << 63;
-}
-
-/* A file that cannot be read is there all the same, and a read will say what is wrong. */
-static inline uint64_t assetcache__reader_presence(const Asset__Reader *reader)
-{
-    if (!reader->mount || reader->stat.folder) return ASSETCACHE__ABSENT;
-    return reader->may_pass ? ASSETCACHE__UNSURE : ASSETCACHE__PRESENT;
-}
-
-/* ---- Mount sets ------------------------------------------------------------------------------ */
-
-static void assetcache__source_free(Asset__Source *source)
-{
-    Asset__Memory *memory = source->storage->memory;
-    const AssetMountDesc *desc = &source->mount.desc;
-    if (source->kind == ASSETCACHE__FOLDER_SOURCE) assetcache__folder_destroy(source);
-    if (source->bundle) assetcache__bundle_destroy(source);
-    if (desc->close) desc->close(desc->user);
-    const char *texts[] = {desc->path,   desc->inner,     desc->prefix,
-                           source->disk, source->keys[0], source->keys[1]};
-    for (int i = 0; i < 6; i++) assetcache__free_text(memory, texts[i]);
-    assetcache__names_free(memory, &source->names);
-    assetcache__free(memory, source, sizeof *source);
-}
-
-/* The user's close runs on the owner's thread, so another thread leaves the freeing to that. */
-static void assetcache__source_release(Asset__Source *source)
-{
-    Asset__Storage *storage = source->storage;
-    assetcache__lock(&storage->mutex);
-    bool last = --source->users == 0, owner = assetcache__is_this_thread(storage->owner);
-    if (last && !owner) {
-        source->next = storage->retired;
-        storage->retired = source;
-    }
-    assetcache__unlock(&storage->mutex);
-    if (last && owner) assetcache__source_free(source);
-}
-
-static const char *assetcache__mount_check(const AssetMountDesc *desc)
-{
-    int kinds = !!desc->bytes + !!desc->find + !!desc->read_zip + !!desc->fetch;
-    if (!desc->path || !desc->path[0]) return "path is empty";
-    if (strlen(desc->path) >= ASSETCACHE_MAX_PATH) return assetcache__too_long;
-    if (!desc->find != !desc->read) return "find and read must be set together";
-    if (desc->size > 0 && !desc->bytes && !desc->read_zip)
-        return "size is set without bytes or read_zip";
-    if (kinds > 1) return "only one of bytes, find, read_zip and fetch may be set";
-    if (desc->unmount && kinds) return "unmount is set with bytes, find, read_zip or fetch";
-    if (desc->read_zip && desc->size == 0) return "read_zip is set without size";
-    if (desc->cancel && !desc->fetch) return "cancel is set without fetch";
-    if (desc->max_fetches && !desc->fetch) return "max_fetches is set without fetch";
-    return NULL;
-}
-
-/* Keeps the normal form of a path; NULL counts as the root. */
-static const char *assetcache__keep_normal(Asset__Memory *memory, const char *text,
-                                           const char **out)
-{
-    Asset__Path path;
-    const char *error = assetcache__path_set(&path, text ? text : "", text ? strlen(text) : 0);
-    if (error) return error;
-    *out = assetcache__copy_text(memory, path.text);
-    return *out ? NULL : assetcache__no_memory;
-}
-
-/* Gives a source its names. An unmount can do without those on disk. */
-static const char *assetcache__source_name(Asset__Source *source, const AssetMountDesc *desc)
-{
-    Asset__Memory *memory = source->storage->memory;
-    AssetMountDesc *own = &source->mount.desc;
-    own->path = assetcache__copy_text(memory, desc->path);
-    if (!own->path) return assetcache__no_memory;
-    const char *error = assetcache__keep_normal(memory, desc->inner, &own->inner);
-    if (error) return error == assetcache__no_memory ? error : "inner is no path inside the source";
-    error = assetcache__keep_normal(memory, desc->prefix, &own->prefix);
-    if (error) return error == assetcache__no_memory ? error : "prefix is no path below the root";
-    if (desc->bytes || desc->find || desc->read_zip || desc->fetch) return NULL;
-
-    char disk[ASSETCACHE_MAX_PATH], real[ASSETCACHE_MAX_PATH];
-    error = assetcache__os_absolute(desc->path, disk);
-    if (!error) error = assetcache__keep_normal(memory, disk, &source->keys[0]);
-    if (error) return desc->unmount && error != assetcache__no_memory ? NULL : error;
-    if (assetcache__os_real_path(disk, real) &&
-        assetcache__keep_normal(memory, real, &source->keys[1]) == assetcache__no_memory)
-        return assetcache__no_memory;
-    source->disk = assetcache__copy_text(memory, disk);
-    return source->disk ? NULL : assetcache__no_memory;
-}
-
-/* Adds a source to a list of changes, even if it then fails to open. Its close is not set yet. */
-static const char *assetcache__source_new(Asset__Storage *storage, const AssetMountDesc *desc,
-                                          Asset__Mounts *changes)
-{
-    const char *error = assetcache__mount_check(desc);
-    if (error) return error;
-    Asset__Source *source = ASSETCACHE__NEW(storage->memory, Asset__Source);
-    if (!source) return assetcache__no_memory;
-    AssetMountDesc *own = &source->mount.desc;
-    changes->items[changes->count++] = &source->mount;
-    *own = *desc;
-    own->close = NULL;
-    own->inner = own->prefix = NULL;
-    if (own->max_fetches == 0) own->max_fetches = 32;
-    source->mount.serial = ++storage->serial;
-    source->storage = storage;
-    source->users = 1;
-    source->kind = desc->fetch ? ASSETCACHE__LATE_SOURCE : ASSETCACHE__USER_SOURCE;
-    error = assetcache__source_name(source, desc);
-    for (int i = 0; i < 3; i++) {
-        const char *name = i < 2 && source->keys[i] ? source->keys[i] : desc->path;
-        source->hashes[i] = assetcache__hash_path(name, strlen(name));
-    }
-    if (error || desc->unmount || desc->find || desc->fetch) return error;
-
-    Asset__Stat status;
-    if (source->disk && (error = assetcache__os_stat(source->disk, &status)) != NULL) return error;
-    if (!source->disk || !status.folder) {
-        source->kind = ASSETCACHE__BUNDLE_SOURCE;
-        return assetcache__bundle_init(source);
-    }
-    source->kind = ASSETCACHE__FOLDER_SOURCE;
-    if (!own->inner[0]) return NULL;
-    Asset__Reader reader;
-    assetcache__reader_init(&reader, own->inner, true, 0, 0);
-    reader.name = reader.path;
-    bool found = assetcache__folder_open(source, &reader) && !reader.stat.file;
-    return found ? NULL : assetcache__no_inner;
-}
-
-static Asset__Mounts *assetcache__mounts_new(Asset__Storage *storage, size_t capacity)
-{
-    size_t size = sizeof(Asset__Mounts) + capacity * sizeof(Asset__Mount *);
-    Asset__Mounts *set = (Asset__Mounts *)assetcache__calloc(storage->memory, 1, size);
-    if (!set) return NULL;
-    set->items = (Asset__Mount **)(void *)(set + 1);
-    set->capacity = capacity;
-    set->users = set->holds = 1;
-    return set;
-}
-
-/* The core has one hold on a set, and an open or a stat has one while it searches. */
-static void assetcache__mounts_drop(Asset__Storage *storage, Asset__Mounts *set, bool owner)
-{
-    assetcache__lock(&storage->mutex);
-    if (owner) storage->owner = assetcache__thread_id();
-    if (owner && storage->published == set) storage->published = NULL;
-    bool last = --set->holds == 0;
-    assetcache__unlock(&storage->mutex);
-    if (!last) return;
-    while (set->count > 0) assetcache__source_release(assetcache__source(set->items[--set->count]));
-    assetcache__free(storage->memory, set, sizeof *set + set->capacity * sizeof(Asset__Mount *));
-}
-
-static void assetcache__mounts_free(Asset__Storage *storage, Asset__Mounts *set)
-{
-    assetcache__mounts_drop(storage, set, true);
-}
-
-/* The set in effect, for any thread, which must drop it. NULL for a hook that destroy has called. */
-static Asset__Mounts *assetcache__mounts_hold(Asset__Storage *storage)
-{
-    assetcache__lock(&storage->mutex);
-    Asset__Mounts *set = storage->published;
-    if (set) set->holds++;
-    assetcache__unlock(&storage->mutex);
-    return set;
-}
-
-static void assetcache__mounts_publish(Asset__Storage *storage, Asset__Mounts *set)
-{
-    assetcache__lock(&storage->mutex);
-    storage->published = set;
-    assetcache__unlock(&storage->mutex);
-}
-
-static bool assetcache__same_folder(const char *a, const char *b, bool exact)
-{
-    const char *rest = assetcache__below(a, b, exact);
-    return rest && !*rest;
-}
-
-/* Whether a change replaces or removes a mount. One source can be mounted several times, with other
-   inners or prefixes, and an unmount that gives neither removes them all. */
-static bool assetcache__replaces(const Asset__Source *change, const Asset__Source *old)
-{
-    const AssetMountDesc *a = &change->mount.desc, *b = &old->mount.desc;
-    bool all = a->unmount && !a->inner[0] && !a->prefix[0];
-    bool exact = old->storage->desc->case_sensitive;
-    if (!all && !(assetcache__same_folder(a->inner, b->inner, exact) &&
-                  assetcache__same_folder(a->prefix, b->prefix, exact)))
-        return false;
-    if (!change->disk || !old->disk || change->by_name) return strcmp(a->path, b->path) == 0;
-    for (int i = 0; i < 4; i++) {
-        const char *key = change->keys[i / 2], *old_key = old->keys[i % 2];
-#ifdef _WIN32
-        if (key && old_key && strlen(key) == strlen(old_key) &&
-            assetcache__same_text(key, old_key, strlen(key), false))
-            return true;
-#else
-        if (key && old_key && strcmp(key, old_key) == 0) return true;
-#endif
-    }
-    return false;
-}
-
-static Asset__Mounts *assetcache__mounts_apply(Asset__Storage *storage, const Asset__Mounts *set,
-                                               const Asset__Mounts *changes)
-{
-    /* Index the changes by their names. */
-    Asset__Index index;
-    memset(&index, 0, sizeof index);
-    if (!assetcache__index_reserve(storage->memory, &index, 3 * changes->count)) return NULL;
-    for (size_t i = 0; i < 3 * changes->count; i++) {
-        const Asset__Source *change = assetcache__source(changes->items[i / 3]);
-        assetcache__index_add(&index, change->hashes[i % 3], (uint32_t)(i / 3 + 1));
-    }
-
-    /* Keep each mount, old or new, that no later change names. */
-    Asset__Mounts *result = assetcache__mounts_new(storage, set->count + changes->count);
-    for (size_t i = 0; result && i < result->capacity; i++) {
-        Asset__Mount *mount = i < set->count ? set->items[i] : changes->items[i - set->count];
-        Asset__Source *source = assetcache__source(mount), *first = NULL;
-        if (mount->desc.unmount) continue;
-        for (int which = 0; which < 3; which++) {
-            uint32_t hash = source->hashes[which], probe = hash;
-            for (uint32_t at; (at = assetcache__index_next(&index, hash, &probe)) != 0;) {
-                Asset__Source *change = assetcache__source(changes->items[at - 1]);
-                if (change->mount.serial > mount->serial && assetcache__replaces(change, source) &&
-                    (!first || change->mount.serial < first->mount.serial))
-                    first = change;
-            }
-        }
-        if (first) first->matched = true;
-        else result->items[result->count++] = mount;
-    }
-    assetcache__index_free(storage->memory, &index);
-
-    assetcache__lock(&storage->mutex);
-    for (size_t i = 0; result && i < result->count; i++)
-        assetcache__source(result->items[i])->users++;
-    assetcache__unlock(&storage->mutex);
-    return result;
-}
-
-/* Makes the changes in a trial, to see that each unmount names what will be mounted by then. One
-   that does not may have been mounted from another working folder, so it is tried by name too. */
-static const char *assetcache__try_unmounts(Asset__Storage *storage, const Asset__Mounts *set,
-                                            const Asset__Mounts *waiting,
-                                            const Asset__Mounts *changes, size_t *culprit)
-{
-    Asset__Mounts *before = NULL;
-    for (; waiting && set; waiting = waiting->next) {
-        Asset__Mounts *next = assetcache__mounts_apply(storage, set, waiting);
-        if (before) assetcache__mounts_free(storage, before);
-        set = before = next;
-    }
-    const char *error = set ? NULL : assetcache__no_memory;
-    for (bool again = true; again && !error;) {
-        Asset__Mounts *after = assetcache__mounts_apply(storage, set, changes);
-        if (after) assetcache__mounts_free(storage, after);
-        else error = assetcache__no_memory;
-        again = false;
-        for (size_t i = 0; i < changes->count && !error; i++) {
-            Asset__Source *change = assetcache__source(changes->items[i]);
-            if (!change->mount.desc.unmount || change->matched) continue;
-            if (change->by_name) error = "it is not mounted";
-            again = change->by_name = true;
-            *culprit = i;
-        }
-    }
-    if (before) assetcache__mounts_free(storage, before);
-    return error;
-}
-
-static const char *assetcache__changes_open(Asset__Storage *storage, const Asset__Mounts *set,
-                                            const Asset__Mounts *waiting,
-                                            const AssetMountDesc *descs, size_t count,
-                                            Asset__Mounts **changes, const AssetMountDesc **culprit)
-{
-    Asset__Mounts *list = assetcache__mounts_new(storage, count);
-    const char *error = list ? NULL : assetcache__no_memory;
-    size_t last = 0;
-    bool unmounts = false;
-    for (size_t i = 0; i < count && !error; i++) {
-        error = assetcache__source_new(storage, &descs[last = i], list);
-        unmounts = unmounts || descs[i].unmount;
-    }
-    if (!error && unmounts) error = assetcache__try_unmounts(storage, set, waiting, list, &last);
-
-    for (size_t i = 0; i < count; i++) {
-        if (!error) list->items[i]->desc.close = descs[i].close;
-        else if (descs[i].close) descs[i].close(descs[i].user);
-    }
-    if (error && list) assetcache__mounts_free(storage, list);
-    *changes = error ? NULL : list;
-    *culprit = &descs[last];
-    return error;
-}
-
-static bool assetcache__mounts_have(const Asset__Mounts *set, uint64_t serial)
-{
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (set->items[middle]->serial < serial) low = middle + 1;
-        else high = middle;
-    }
-    return low < set->count && set->items[low]->serial == serial;
-}
-
-static const char *assetcache__resolve(const Asset__Mounts *set, const char *base, const char *text,
-                                       size_t size, Asset__Path *path)
-{
-    if (size >= ASSETCACHE_MAX_PATH) return assetcache__too_long;
-    bool absolute =
-        assetcache__has_drive(text, size) || (size > 0 && assetcache__is_separator(text[0]));
-    const char *slash = absolute ? NULL : strrchr(base, '/');
-    path->size = slash ? (size_t)(slash - base) : 0;
-    memcpy(path->text, base, path->size);
-    const char *error = assetcache__path_follow(path, text, size);
-    if (error) return error;
-
-    /* An absolute path under a mounted folder names what is there. Any other starts at the root. */
-    for (size_t i = 2 * set->count; absolute && i-- > 0;) {
-        const Asset__Source *source = assetcache__source(set->items[i / 2]);
-        const char *key = source->kind == ASSETCACHE__FOLDER_SOURCE ? source->keys[i % 2] : NULL;
-        const char *name = key && *key ? assetcache__below(path->text, key, false) : NULL;
-        Asset__Path outer;
-        if (!name || !assetcache__outer_path(source, name, &outer)) continue;
-        *path = outer;
-        break;
-    }
-    return assetcache__has_drive(path->text, path->size) ? assetcache__escapes : NULL;
-}
-
-ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo *out,
-                                        size_t capacity)
-{
-    Asset__Storage *storage = cache->storage;
-    assetcache__lock(&storage->mutex);
-    const Asset__Mounts *set = storage->published;
-    size_t count = set ? set->count : 0;
-    for (size_t i = 0; i < count && i < capacity; i++) {
-        const Asset__Source *source = assetcache__source(set->items[i]);
-        out[i].path = source->mount.desc.path;
-        out[i].bundle = source->bundle != NULL;
-        out[i].open = source->bundle && assetcache__bundle_is_open(source);
-    }
-    assetcache__unlock(&storage->mutex);
-    return count;
-}
-
-/* ---- Open files ------------------------------------------------------------------------------ */
-
-/* An open file is a reader that lasts. It holds its mount, and its own handle or stream, so a read
-   shares nothing with other threads and takes no lock. Old decoders ask for a byte at a time, so a
-   small read fills a buffer, and the next ones are copied from that. */
-enum { ASSETCACHE__SMALL_READ = 4096, ASSETCACHE__FILE_BUFFER = 16384 };
-
-struct AssetFile {
-    const unsigned char *bytes; /* in hand: `held` bytes from the offset `start` on */
-    uint64_t start;
-    size_t held;
-    uint64_t size;
-    uint64_t trouble; /* where the last reading ahead that failed would have ended */
-    bool failed;      /* the error holds */
-    bool has_mount;
-
-    Asset__Link link; /* locked */
-    Asset__Storage *storage;
-    Asset__FileGroup *group;
-    char path[ASSETCACHE_MAX_PATH];
-    Asset__Reader reader;
-    char error[ASSETCACHE_MAX_PATH + sizeof(((Asset__Reader *)0)->text) + 16];
-    unsigned char buffer[ASSETCACHE__FILE_BUFFER];
-};
-
-static void assetcache__file_fail(AssetFile *file, const char *cause)
-{
-    snprintf(file->error, sizeof file->error, "\"%s\" failed: %.2303s", file->path, cause);
-    assetcache__copy_name(file->error, sizeof file->error, file->error);
-    file->failed = true;
-}
-
-static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__FileGroup *group,
-                                            const char *path, const void *bytes, size_t size,
-                                            const char *error)
-{
-    AssetFile *file = (AssetFile *)assetcache__alloc(storage->memory, sizeof *file);
-    if (!file) return NULL;
-    memset(file, 0, offsetof(AssetFile, path));
-    file->bytes = (const unsigned char *)bytes;
-    file->size = file->held = error ? 0 : size;
-    file->storage = storage;
-    file->group = group;
-    assetcache__copy_name(file->path, sizeof file->path, path);
-    if (error) assetcache__file_fail(file, error);
-    assetcache__lock(&storage->mutex);
-    assetcache__link(&group->files, &file->link);
-    assetcache__unlock(&storage->mutex);
-    return file;
-}
-
-static AssetFile *assetcache__file_of_reader(Asset__Storage *storage, Asset__FileGroup *group,
-                                             Asset__Reader *reader)
-{
-    ASSETCACHE_ASSERT(reader->lasting && (reader->error || !reader->late));
-    AssetFile *file =
-        assetcache__file_of_bytes(storage, group, reader->path, NULL, 0, reader->error);
-    if (!file || reader->error) {
-        assetcache__reader_close(reader);
-        return file;
-    }
-    memcpy(&file->reader, reader, offsetof(Asset__Reader, text));
-    memcpy(file->reader.mapped.text, reader->name, strlen(reader->name) + 1);
-    file->reader.name = file->reader.mapped.text;
-    file->reader.path = file->path;
-    reader->opened = false;
-
-    file->bytes = file->buffer;
-    file->size = reader->stat.size;
-    file->has_mount = true;
-    assetcache__lock(&storage->mutex);
-    assetcache__source(reader->mount)->users++;
-    assetcache__unlock(&storage->mutex);
-    return file;
-}
-
-/* How the program's own calls ask for a file: as it is now, and by its exact name if that helps. */
-static void assetcache__reader_ask(Asset__Reader *reader, const Asset__Mounts *set,
-                                   const char *path, bool probe)
-{
-    assetcache__reader_init(reader, path, probe, UINT64_MAX, 0);
-    reader->lasting = !probe;
-    reader->exact = true;
-    assetcache__mounts_open(set, 0, reader);
-}
-
-ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
-{
-    Asset__Storage *storage = cache->storage;
-    Asset__Mounts *set = assetcache__mounts_hold(storage);
-    Asset__Path normal;
-    Asset__Reader reader;
-    AssetFile *file;
-    if (!path) path = "";
-    const char *error =
-        set ? assetcache__resolve(set, "", path, strlen(path), &normal) : assetcache__destroyed;
-    if (error || normal.size == 0) {
-        assetcache__copy_name(normal.text, 80, path);
-        file = assetcache__file_of_bytes(storage, &storage->files, normal.text, NULL, 0,
-                                         error ? error : assetcache__no_name);
-    } else {
-        assetcache__reader_ask(&reader, set, normal.text, false);
-        if (reader.late) {
-            snprintf(reader.text, sizeof reader.text,
-                     "the late source \"%.1023s\" may have it, and only a load can wait for that",
-                     reader.mount->desc.path);
-            reader.error = reader.text;
-        }
-        file = assetcache__file_of_reader(storage, &storage->files, &reader);
-    }
-    if (set) assetcache__mounts_drop(storage, set, false);
-    return file;
-}
-
-ASSETCACHE_API const char *assetfile_error(const AssetFile *file)
-{
-    if (!file) return assetcache__no_memory;
-    return file->failed ? file->error : NULL;
-}
-
-ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
-{
-    return file ? file->size : 0;
-}
-
-/* Reads through the buffer: all of it if the file is being read in order, and otherwise less. Damage
-   that lies beyond what was asked for is no concern of this read, so near it nothing is read ahead. */
-static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset, void *out,
-                                               size_t size)
-{
-    bool in_order = file->held > 0 && offset - file->start <= file->held;
-    size_t ahead = in_order ? ASSETCACHE__FILE_BUFFER : ASSETCACHE__SMALL_READ;
-    if (ahead > file->size - offset) ahead = (size_t)(file->size - offset);
-    if (offset < file->trouble && file->trouble - offset <= ASSETCACHE__FILE_BUFFER) ahead = size;
-
-    const char *error = assetcache__reader_read(&file->reader, offset, file->buffer, ahead);
-    file->start = offset;
-    file->held = error ? 0 : ahead;
-    if (!error) memcpy(out, file->buffer, size);
-    if (!error || ahead == size) return error;
-    file->trouble = offset + ahead;
-    return file->reader.may_pass ? error
-                                 : assetcache__reader_read(&file->reader, offset, out, size);
-}
-
-static size_t assetcache__file_read(AssetFile *file, uint64_t offset, void *out, size_t size)
-{
-    if (!file || offset >= file->size || size == 0) return 0;
-    if (size > file->size - offset) size = (size_t)(file->size - offset);
-    const char *error = NULL;
-    if (!out) error = "assetfile_read has nowhere to write";
-    else if (offset >= file->start && offset + size <= file->start + file->held)
-        memcpy(out, file->bytes + (size_t)(offset - file->start), size);
-    else if (size < ASSETCACHE__SMALL_READ)
-        error = assetcache__file_read_ahead(file, offset, out, size);
-    else error = assetcache__reader_read(&file->reader, offset, out, size);
-
-    file->failed = false;
-    if (!error) return size;
-    assetcache__file_fail(file, error);
-    if (file->group->failed)
-        file->group->failed(file->group->user, file->path, error, out && file->reader.may_pass);
-    return 0;
-}
-
-/* A short cut for bytes that are in hand. For a few, a call of memcpy would be most of the cost. */
-ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
-{
-    uint64_t at = file ? offset - file->start : 0;
-    if (!file || !out || file->failed || at >= file->held || size > file->held - at ||
-        size - 1 >= 64)
-        return assetcache__file_read(file, offset, out, size);
-    const unsigned char *from = file->bytes + (size_t)at;
-    unsigned char *to = (unsigned char *)out;
-    if (size < 4) {
-        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
-    } else if (size < 16) {
-        for (size_t i = 0; i + 4 < size; i += 4) memcpy(to + i, from + i, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else {
-        for (size_t i = 0; i + 16 < size; i += 16) memcpy(to + i, from + i, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    }
-    return size;
-}
-
-/* Lets go of the mount. That may run its close, which may close any file, even this one. */
-static void assetcache__file_detach(AssetFile *file)
-{
-    if (!file->has_mount) return;
-    file->has_mount = false;
-    file->size = file->held = 0;
-    assetcache__reader_close(&file->reader);
-    assetcache__source_release(assetcache__source(file->reader.mount));
-}
-
-ASSETCACHE_API void assetfile_close(AssetFile *file)
-{
-    if (!file) return;
-    Asset__Storage *storage = file->storage;
-    assetcache__lock(&storage->mutex);
-    assetcache__unlink(&file->link);
-    assetcache__unlock(&storage->mutex);
-    assetcache__file_detach(file);
-    assetcache__free(storage->memory, file, sizeof *file);
-}
-
-static void assetcache__files_close(Asset__FileGroup *group)
-{
-    while (!assetcache__list_empty(&group->files))
-        assetfile_close(ASSETCACHE__ITEM(AssetFile, link, group->files.prev));
-}
-
-/* At destroy. A mount may be made of an open file, which its close then closes. So every file lets
-   go of its mount, the newest first, before any is freed; and only those still left are leaks. */
-static void assetcache__close_leaked_files(Asset__Storage *storage)
-{
-    Asset__Link *files = &storage->files.files, left;
-    assetcache__list_init(&left);
-    while (!assetcache__list_empty(files)) {
-        AssetFile *file = ASSETCACHE__ITEM(AssetFile, link, files->prev);
-        assetcache__unlink(&file->link);
-        assetcache__link(left.next, &file->link);
-        assetcache__file_fail(file, assetcache__destroyed);
-        assetcache__file_detach(file);
-    }
-    assetcache__list_move(files, &left);
-
-    size_t count = 0;
-    for (Asset__Link *link = files->next; link != files; link = link->next)
-        if (count++ < 10)
-            assetcache__log(storage->desc, "\"%s\" is still open at destroy",
-                            ASSETCACHE__ITEM(AssetFile, link, link)->path);
-    if (count > 10)
-        assetcache__log(storage->desc, "%.0f files were open at destroy", (double)count);
-    assetcache__files_close(&storage->files);
-}
-
-/* ---- Storage --------------------------------------------------------------------------------- */
-
-static Asset__Storage *assetcache__storage_create(Asset__Memory *memory, const AssetCacheDesc *desc)
-{
-    Asset__Storage *storage = ASSETCACHE__NEW(memory, Asset__Storage);
-    if (!storage) return NULL;
-    storage->memory = memory;
-    storage->desc = desc;
-    storage->owner = assetcache__thread_id();
-    storage->hints.left = ASSETCACHE__NOTIFIERS;
-    assetcache__mutex_init(&storage->mutex);
-    assetcache__list_init(&storage->files.files);
-    assetcache__list_init(&storage->idle);
-    assetcache__list_init(&storage->streams);
-    return storage;
-}
-
-static void assetcache__storage_update(Asset__Storage *storage, double now, double delay)
-{
-    assetcache__lock(&storage->mutex);
-    Asset__Source *retired = storage->retired;
-    bool any_idle = storage->idle_count + storage->stream_count > 0;
-    storage->retired = NULL;
-    storage->owner = assetcache__thread_id();
-    storage->now = now;
-    assetcache__unlock(&storage->mutex);
-    for (Asset__Source *source; (source = retired) != NULL;) {
-        retired = source->next;
-        assetcache__source_free(source);
-    }
-    if (any_idle) (void)assetcache__close_idle(storage, delay);
-    assetcache__close_stopped(storage, 0.5);
-}
-
-/* Listings of folders stay: they are how a file is found, and what its notifications hang on. */
-static void assetcache__storage_purge(Asset__Storage *storage)
-{
-    assetcache__storage_update(storage, storage->now, 0);
-    assetcache__free_streams(storage);
-}
-
-/* The lock may have been held by a thread that the child lacks. The notifiers are shared with the
-   parent, whose events the child must not take. */
-static void assetcache__storage_after_fork(Asset__Storage *storage)
-{
-    assetcache__mutex_init(&storage->mutex);
-    storage->hints.left = -1;
-    storage->hints.missed = true;
-    memset(storage->hints.writing, 0, sizeof storage->hints.writing);
-}
-
-static void assetcache__storage_destroy(Asset__Storage *storage)
-{
-    assetcache__storage_update(storage, 0, 0);
-    assetcache__close_leaked_files(storage);
-    assetcache__close_stopped(storage, -HUGE_VAL);
-    assetcache__bundles_free(storage);
-    assetcache__mutex_destroy(&storage->mutex);
-    assetcache__free(storage->memory, storage, sizeof *storage);
-}
-
-static size_t assetcache__open_bundles(Asset__Storage *storage)
-{
-    assetcache__lock(&storage->mutex);
-    size_t count = storage->open_count;
-    assetcache__unlock(&storage->mutex);
-    return count;
-}
-
-/* ---- Listing files --------------------------------------------------------------------------- */
-
 /* Takes a name from inside the source, in any spelling. */
 static void assetcache__visit_name(void *user, const char *text)
 {
@@ -8382,229 +7611,166 @@ static void assetcache__visit_name(void *user, const char *text)
         visit->fn(visit->user, path.text);
 }
 
-/* A prefix is a folder even if its mount has nothing, so it is passed on like a path inside it. */
-static void assetcache__visit_prefix(Asset__Visit *visit, const char *prefix)
+/* ---- Notifications --------------------------------------------------------------------------- */
+
+/* A mounted folder gets a notifier, which is asked to watch each folder that is listed. Its events
+   are only hints: they say which files are worth a look now, and polling finds what they miss. */
+
+/* Returns the number for a folder, as Asset__Listing keeps it. One behind a link gets no watch. */
+static int assetcache__watch_folder(Asset__Source *source, const char *disk, bool linked)
 {
-    char path[ASSETCACHE_MAX_PATH + 1];
-    snprintf(path, sizeof path, "%s/", prefix);
-    visit->fn(visit->user, path);
+    Asset__Storage *storage = source->storage;
+    assetcache__lock(&storage->mutex);
+    struct Asset__Notifier *notifier = storage->hints.left < 0 ? NULL : source->notifier;
+    bool wanted = storage->hints.wanted, make = wanted && !notifier && storage->hints.left > 0;
+    assetcache__unlock(&storage->mutex);
+
+    struct Asset__Notifier *made =
+        make ? assetcache__notifier_open(storage->memory, source->disk) : NULL;
+    if (made) {
+        assetcache__lock(&storage->mutex);
+        if (!source->notifier && storage->hints.left > 0) {
+            source->notifier = made;
+            storage->hints.left--;
+        }
+        notifier = source->notifier;
+        assetcache__unlock(&storage->mutex);
+        if (notifier != made) assetcache__notifier_close(storage->memory, made);
+    }
+    if (!notifier || linked) return wanted ? -1 : 0;
+    return assetcache__notifier_watch(notifier, disk);
 }
 
-/* Visits the files of a mount that appear in or below a folder. */
-static void assetcache__visit(Asset__Visit *visit, Asset__Mount *mount, const char *folder)
+/* The folder that has a watch, or NULL. The storage is locked for this and the next. */
+static Asset__Name *assetcache__watched_folder(Asset__Source *source, int watch)
 {
-    Asset__Source *source = visit->source = assetcache__source(mount);
-    bool exact = source->storage->desc->case_sensitive;
-    const char *rest = assetcache__below(folder, mount->desc.prefix, exact);
-    if (!rest && assetcache__below(mount->desc.prefix, folder, exact)) {
-        if (!visit->entry_fn) rest = "";
-        else assetcache__visit_prefix(visit, mount->desc.prefix);
+    uint32_t hash = (uint32_t)assetcache__mix(0, (uint64_t)watch), probe = hash;
+    for (uint32_t at; (at = assetcache__index_next(&source->watches, hash, &probe)) != 0;) {
+        Asset__Name *folder = source->names.records + at - 1;
+        if (((Asset__Listing *)folder->item)->watch == watch) return folder;
     }
-    if (!rest || !assetcache__path_join(&visit->folder, mount->desc.inner, rest)) return;
-
-    if (source->kind == ASSETCACHE__FOLDER_SOURCE) {
-        if (visit->entry_fn) assetcache__folder_level(visit);
-        else assetcache__folder_visit(visit);
-    } else if (source->kind == ASSETCACHE__BUNDLE_SOURCE) {
-        assetcache__bundle_visit(visit);
-    } else if (mount->desc.list) {
-        mount->desc.list(mount->desc.user, assetcache__visit_name, visit);
-    }
+    return NULL;
 }
 
-static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetListFn *fn, void *user)
+static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, int watch)
 {
-    const Asset__Source *source = assetcache__source(mount);
-    if (source->bundle ? source->names.index.count > limit
-                       : source->kind != ASSETCACHE__FOLDER_SOURCE)
-        return false;
+    Asset__Listing *listing = (Asset__Listing *)folder->item;
+    if (watch > 0 && watch != listing->watch && watch != INT_MAX) {
+        if (watch > source->last_watch) source->last_watch = watch;
+        Asset__Name *renamed = assetcache__watched_folder(source, watch);
+        if (renamed) ((Asset__Listing *)renamed->item)->watch = -1;
+        if (assetcache__index_reserve(source->storage->memory, &source->watches,
+                                      source->watches.count + 1))
+            assetcache__index_add(&source->watches, (uint32_t)assetcache__mix(0, (uint64_t)watch),
+                                  (uint32_t)(folder - source->names.records) + 1);
+        else watch = -1;
+    }
+    listing->watch = watch;
+}
+
+/* If another folder has taken the mounted one's place, the watches are on the old. Each folder gets
+   a new one as it is listed again; but a watch on the whole tree stays where it is. */
+static void assetcache__note_root(Asset__Source *source, const Asset__Listing *root,
+                                  uint64_t identity)
+{
+    if (source->notifier && source->identity && source->identity != identity) {
+        source->storage->hints.missed = true;
+        source->deaf = source->deaf || root->watch == INT_MAX;
+    }
+    source->identity = identity;
+}
+
+/* Closes the notifiers that were stopped, once the last has been for `delay` seconds of the clock. */
+static void assetcache__close_stopped(Asset__Storage *storage, double delay)
+{
+    Asset__Hints *hints = &storage->hints;
+    if (hints->stopped_count == 0 || assetcache__seconds() - hints->stopped_at < delay) return;
+    while (hints->stopped_count > 0)
+        assetcache__notifier_close(storage->memory, hints->stopped[--hints->stopped_count]);
+}
+
+static void assetcache__stop_watching(Asset__Source *source)
+{
+    Asset__Storage *storage = source->storage;
+    Asset__Hints *hints = &storage->hints;
+    if (hints->stopped_count == ASSETCACHE__NOTIFIERS)
+        assetcache__close_stopped(storage, -HUGE_VAL);
+    if (assetcache__notifier_stop(source->notifier, source->last_watch)) {
+        hints->stopped[hints->stopped_count++] = source->notifier;
+        hints->stopped_at = assetcache__seconds();
+    } else {
+        assetcache__notifier_close(storage->memory, source->notifier);
+    }
+    assetcache__lock(&storage->mutex);
+    if (hints->left >= 0) hints->left++;
+    assetcache__unlock(&storage->mutex);
+}
+
+static inline bool assetcache__is_being_written(const Asset__Storage *storage, uint32_t hash)
+{
+    const Asset__Hints *hints = &storage->hints;
+    for (size_t i = 0; i < sizeof hints->writing / sizeof hints->writing[0]; i++)
+        if (hints->writing[i] == (hash | 1)) return true;
+    return false;
+}
+
+static void assetcache__note_writing(Asset__Hints *hints, const char *path, bool writing)
+{
+    const size_t count = sizeof hints->writing / sizeof hints->writing[0];
+    uint32_t hash = assetcache__hash_name(path, strlen(path)) | 1;
+    size_t place = hash / 2 % count; /* whose path is forgotten, if no place is free */
+    for (size_t i = 0; i < count; i++) {
+        if (hints->writing[i] == hash) hints->writing[i] = 0;
+        if (hints->writing[i] == 0) place = i;
+    }
+    if (writing) hints->writing[place] = hash;
+}
+
+/* An event names a file in a watched folder; or, where one watch covers the tree, from the root. */
+static void assetcache__take_event(void *user, int watch, const char *name, Asset__Event event)
+{
+    Asset__Visit *visit = (Asset__Visit *)user;
+    Asset__Storage *storage = visit->source->storage;
+    char path[ASSETCACHE__DISK_PATH];
+    assetcache__lock(&storage->mutex);
+    Asset__Name *folder = assetcache__watched_folder(visit->source, watch);
+    if (folder && event == ASSETCACHE__CAME_OR_WENT) ((Asset__Listing *)folder->item)->stamp = 0;
+    int size =
+        snprintf(path, sizeof path, "%s/%s", folder ? assetcache__name_text(folder) : "", name);
+    assetcache__unlock(&storage->mutex);
+
+    Asset__Path inner, outer;
+    if ((!folder && watch != INT_MAX) || size >= (int)sizeof path ||
+        assetcache__path_set(&inner, path, (size_t)size) ||
+        !assetcache__outer_path(visit->source, inner.text, &outer))
+        return;
+    if (event != ASSETCACHE__TOUCHED)
+        assetcache__note_writing(&storage->hints, outer.text, event == ASSETCACHE__WRITTEN);
+    visit->fn(visit->user, outer.text);
+}
+
+static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
+                              void *user)
+{
+    int left = 1000; /* events, so that a flood of them cannot hold the caller */
     Asset__Visit visit;
-    memset(&visit, 0, sizeof visit);
-    visit.every_path = true; /* a folder hides a file of its name */
-    visit.limit = limit;
     visit.fn = fn;
     visit.user = user;
-    assetcache__visit(&visit, mount, "");
-    return !visit.error;
-}
-
-/* The names that a listing has found so far. Each item is the source that has the name, and each
-   sibling is 1 for a folder. */
-typedef struct Asset__Found {
-    Asset__Visit visit;
-    Asset__Path folder;
-    Asset__Names names;
-} Asset__Found;
-
-/* Leaves out what a higher mount hides. One mount's files are all kept, however alike their names.
-   Its folders of one name are one folder, which is spelled in the way that sorts first. */
-static void assetcache__found_add(Asset__Found *found, const char *text, size_t size,
-                                  bool is_folder)
-{
-    Asset__Source *source = found->visit.source;
-    bool exact = source->storage->desc->case_sensitive;
-    uint32_t hash = assetcache__hash_name(text, size), probe = hash;
-    Asset__Name *name;
-    while ((name = assetcache__names_find(&found->names, text, size, exact, hash, &probe)) !=
-           NULL) {
-        if (name->item != source) return;
-        int order = name->size == size ? memcmp(text, assetcache__name_text(name), size) : 1;
-        if (order != 0 && !(is_folder && name->sibling)) continue;
-        if (order < 0) memcpy(assetcache__name_text(name), text, size);
-        if (!is_folder) name->sibling = 0;
-        return;
+    assetcache__lock(&storage->mutex);
+    bool complete = !storage->hints.missed;
+    storage->hints.missed = false;
+    storage->hints.wanted = true;
+    for (size_t i = 0; i < set->count && storage->hints.left >= 0; i++) {
+        visit.source = assetcache__source(set->items[i]);
+        struct Asset__Notifier *notifier = visit.source->notifier;
+        if (!notifier || visit.source->deaf) continue;
+        assetcache__unlock(&storage->mutex);
+        if (!assetcache__notifier_read(notifier, &left, assetcache__take_event, &visit))
+            complete = false;
+        assetcache__lock(&storage->mutex);
     }
-    name = assetcache__names_add(source->storage->memory, &found->names, text, size, hash);
-    if (name) name->item = source, name->sibling = is_folder;
-    else found->visit.error = assetcache__no_memory;
-}
-
-static void assetcache__found_entry(void *user, const char *name, bool is_folder)
-{
-    Asset__Found *found = (Asset__Found *)user;
-    size_t size = strlen(name);
-    if (found->folder.size + (found->folder.size > 0) + size < ASSETCACHE_MAX_PATH)
-        assetcache__found_add(found, name, size, is_folder);
-}
-
-/* For one level, a path stands for its first name below the folder. */
-static void assetcache__found_path(void *user, const char *path)
-{
-    Asset__Found *found = (Asset__Found *)user;
-    bool one_level = found->visit.entry_fn != NULL;
-    if (one_level) path = assetcache__below(path, found->folder.text, false);
-    size_t size = one_level ? strcspn(path, "/") : strlen(path);
-    assetcache__found_add(found, path, size, path[size] != 0);
-}
-
-static int assetcache__compare_names(const void *a, const void *b)
-{
-    return strcmp(assetcache__name_text(*(Asset__Name *const *)a),
-                  assetcache__name_text(*(Asset__Name *const *)b));
-}
-
-/* Lists all below the folder for path_fn, or else one level for entry_fn. */
-static bool assetcache__list(Asset__Storage *storage, const char *folder, AssetListFn *path_fn,
-                             AssetEntryFn *entry_fn, void *user)
-{
-    const Asset__Mounts *set = storage->published;
-    Asset__Found found;
-    Asset__Visit *visit = &found.visit;
-    memset(&found, 0, sizeof found);
-    visit->limit = SIZE_MAX;
-    visit->fn = assetcache__found_path;
-    visit->entry_fn = entry_fn ? assetcache__found_entry : NULL;
-    visit->user = &found;
-    if (!folder) folder = "";
-    visit->error = set ? assetcache__resolve(set, "", folder, strlen(folder), &found.folder)
-                       : assetcache__destroyed;
-    if (!path_fn && !entry_fn) visit->error = "fn is NULL";
-    for (size_t i = set ? set->count : 0; i-- > 0 && !visit->error;)
-        assetcache__visit(visit, set->items[i], found.folder.text);
-    if (visit->error && visit->error != assetcache__no_memory)
-        assetcache__log(storage->desc, "cannot list \"%.1023s\": %s",
-                        visit->culprit.size ? visit->culprit.text : folder, visit->error);
-
-    size_t count = visit->error ? 0 : found.names.index.count;
-    Asset__Name **sorted =
-        count ? (Asset__Name **)assetcache__calloc(storage->memory, count, sizeof(Asset__Name *))
-              : NULL;
-    if (sorted) {
-        Asset__Name *name = NULL;
-        for (size_t i = 0; i < count; i++)
-            sorted[i] = name = assetcache__names_after(&found.names, name);
-        qsort((void *)sorted, count, sizeof(Asset__Name *), assetcache__compare_names);
-        for (size_t i = 0; i < count; i++) {
-            if (entry_fn) entry_fn(user, assetcache__name_text(sorted[i]), sorted[i]->sibling != 0);
-            else path_fn(user, assetcache__name_text(sorted[i]));
-        }
-    }
-    bool ok = !visit->error && (sorted || count == 0);
-    assetcache__free(storage->memory, (void *)sorted, count * sizeof(Asset__Name *));
-    assetcache__names_free(storage->memory, &found.names);
-    return ok;
-}
-
-ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
-                                    void *user)
-{
-    return assetcache__list(cache->storage, folder, fn, NULL, user);
-}
-
-ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
-                                           void *user)
-{
-    return assetcache__list(cache->storage, folder, NULL, fn, user);
-}
-
-/* ---- What is at a path ----------------------------------------------------------------------- */
-
-static void assetcache__note_any(void *user, const char *path)
-{
-    (void)path, *(bool *)user = true;
-}
-
-/* Whether a mount's prefix, or the names in it, imply a folder. One on disk has already been seen
-   by the search for a file. */
-static bool assetcache__implies_folder(Asset__Mount *mount, const char *path)
-{
-    Asset__Source *source = assetcache__source(mount);
-    bool exact = source->storage->desc->case_sensitive, any = false;
-    Asset__Visit visit;
-    if (!*path || (mount->desc.prefix[0] && assetcache__below(mount->desc.prefix, path, exact)))
-        return true;
-    const char *rest = assetcache__below(path, mount->desc.prefix, exact);
-    if (rest && source->kind == ASSETCACHE__BUNDLE_SOURCE) {
-        if (!mount->desc.inner[0]) return assetcache__bundle_has_folder(source, rest);
-        return assetcache__path_join(&visit.folder, mount->desc.inner, rest) &&
-               assetcache__bundle_has_folder(source, visit.folder.text);
-    }
-    if (!rest || source->kind != ASSETCACHE__USER_SOURCE) return false;
-    memset(&visit, 0, sizeof visit);
-    visit.fn = assetcache__note_any;
-    visit.user = &any;
-    assetcache__visit(&visit, mount, path);
-    return any;
-}
-
-/* It is a file if an open would find one. Otherwise the topmost mount that has a folder counts. */
-static void assetcache__stat_in(const Asset__Mounts *set, const char *path, AssetStat *out)
-{
-    Asset__Reader reader;
-    assetcache__reader_init(&reader, path, true, 0, 0);
-    if (*path) assetcache__reader_ask(&reader, set, path, true);
-    bool file = reader.mount && !reader.late &&
-                (reader.stat.file || (!reader.error && !reader.stat.folder));
-    out->is_folder = !*path;
-    for (size_t i = set->count; i-- > 0;) {
-        bool answered = set->items[i] == reader.mount;
-        bool implied = !file && assetcache__implies_folder(set->items[i], path);
-        if (!implied && !answered) continue;
-        out->mount = i;
-        out->is_file = file;
-        out->is_folder = implied || reader.stat.folder;
-        out->size = file ? reader.stat.size : 0;
-        out->modified = answered ? reader.stat.modified : 0;
-        if (out->is_file || out->is_folder) return;
-        out->error = reader.error == reader.text ? "two files of that name differ only in case"
-                                                 : reader.error;
-        if (reader.late)
-            out->error = "a late source may have it, and only a load can wait for that";
-        return;
-    }
-}
-
-ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
-{
-    Asset__Storage *storage = cache->storage;
-    Asset__Mounts *set = assetcache__mounts_hold(storage);
-    AssetStat status = {false, false, 0, 0, 0, assetcache__destroyed};
-    Asset__Path normal;
-    if (!set) return status;
-    status.error = assetcache__resolve(set, "", path ? path : "", path ? strlen(path) : 0, &normal);
-    if (!status.error) assetcache__stat_in(set, normal.text, &status);
-    assetcache__mounts_drop(storage, set, false);
-    return status;
+    assetcache__unlock(&storage->mutex);
+    return complete;
 }
 
 /* ---- Folders --------------------------------------------------------------------------------- */
@@ -8615,17 +7781,6 @@ ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
 
    The hard part is knowing when a listing is out of date without making it again. A folder's stamp
    is only a hint: it may not move for two changes within one tick, and on FAT it never moves. */
-typedef struct Asset__Listing {
-    Asset__Names names;       /* each item is an Asset__NameKind */
-    uint64_t stamp;           /* the folder's, just before it was listed; 0: list it again */
-    uint64_t listed, checked; /* a reader's `now` when it was made, and when its stamp last held */
-    double settles;           /* by the clock, when the tick of that stamp is surely over */
-    bool settled;             /* it was made after that, so any later change has another stamp */
-    uint64_t begun;           /* of two that are made at once, the later is kept */
-    size_t misses;
-    size_t debt; /* names that were listed, less one for each look at the listing */
-    int watch;   /* the notifier's number for it; 0: none was asked for; negative: none was given */
-} Asset__Listing;
 
 /* A search for one path. */
 typedef struct Asset__Search {
@@ -8686,11 +7841,6 @@ static Asset__Listing *assetcache__listing(const Asset__Source *source, const ch
     return name ? (Asset__Listing *)name->item : NULL;
 }
 
-static int assetcache__watch_folder(Asset__Search *search);
-static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, int watch);
-static void assetcache__note_root(Asset__Source *source, uint64_t identity);
-static void assetcache__stop_watching(Asset__Source *source);
-
 /* Lists the folder at search->disk, with no lock held, and then swaps the result in. */
 static const char *assetcache__listing_make(Asset__Search *search)
 {
@@ -8705,7 +7855,8 @@ static const char *assetcache__listing_make(Asset__Search *search)
     assetcache__unlock(&storage->mutex);
     const char *error = assetcache__os_stat(search->disk, &status);
     if (error || !status.folder) return error ? error : assetcache__missing;
-    int watch = assetcache__watch_folder(search); /* first, so that no change falls between */
+    /* The watch comes first, so that no change falls between it and the listing. */
+    int watch = assetcache__watch_folder(source, search->disk, search->linked);
     double time_now = assetcache__seconds();
     error = assetcache__read_folder(storage, search->disk, SIZE_MAX, &names);
 
@@ -8726,7 +7877,7 @@ static const char *assetcache__listing_make(Asset__Search *search)
         listing->listed = listing->checked = search->reader->now;
         listing->misses = 0;
         listing->debt += listing->names.index.count;
-        if (!*path) assetcache__note_root(source, status.identity);
+        if (!*path) assetcache__note_root(source, listing, status.identity);
         assetcache__note_watch(source, folder, watch);
     }
     assetcache__unlock(&storage->mutex);
@@ -8879,7 +8030,32 @@ static size_t assetcache__listing_first(Asset__Search *search, size_t end, const
     return error ? 0 : count;
 }
 
-static void assetcache__folder_entries(Asset__Visit *visit, char *disk);
+/* Passes on what is in one folder now. disk has room for a further name. */
+static void assetcache__folder_entries(Asset__Visit *visit, char *disk)
+{
+    Asset__Storage *storage = visit->source->storage;
+    Asset__Names names;
+    memset(&names, 0, sizeof names);
+    size_t size = strlen(disk);
+    const char *error = assetcache__read_folder(storage, disk, SIZE_MAX, &names);
+    if (error && error != assetcache__missing) visit->error = error;
+    for (Asset__Name *name = NULL;
+         !visit->error && (name = assetcache__names_after(&names, name)) != NULL;) {
+        Asset__Stat status;
+        status.file = (uintptr_t)name->item == ASSETCACHE__FILE_NAME;
+        status.folder = (uintptr_t)name->item == ASSETCACHE__FOLDER_NAME;
+        if (!status.file && !status.folder && size + 2 + name->size <= ASSETCACHE__DISK_PATH) {
+            disk[size] = '/';
+            memcpy(disk + size + 1, assetcache__name_text(name), name->size + 1);
+            error = assetcache__os_stat(disk, &status);
+            if (assetcache__may_pass(error)) visit->error = error;
+            disk[size] = 0;
+        }
+        if (status.file || status.folder)
+            visit->entry_fn(visit->user, assetcache__name_text(name), status.folder);
+    }
+    assetcache__names_free(storage->memory, &names);
+}
 
 /* Follows every spelling of the rest of a path: Tex and tex may both be there. */
 static void assetcache__folder_search(Asset__Search *search, size_t end, const char *text)
@@ -9002,12 +8178,6 @@ static void assetcache__folder_tops(Asset__Source *source, Asset__Names *out)
     assetcache__unlock(&storage->mutex);
 }
 
-/* The folders above the one being walked. A link to one of them is not followed. */
-typedef struct Asset__Ancestor {
-    const struct Asset__Ancestor *above;
-    uint64_t identity;
-} Asset__Ancestor;
-
 /* Visits what is at disk, whose name inside the source begins at `start`. */
 static void assetcache__folder_walk(Asset__Visit *visit, char *disk, size_t start,
                                     const Asset__Ancestor *above)
@@ -9065,33 +8235,6 @@ static void assetcache__folder_visit(Asset__Visit *visit)
     assetcache__folder_walk(visit, disk, size, NULL);
 }
 
-/* Passes on what is in one folder now. disk has room for a further name. */
-static void assetcache__folder_entries(Asset__Visit *visit, char *disk)
-{
-    Asset__Storage *storage = visit->source->storage;
-    Asset__Names names;
-    memset(&names, 0, sizeof names);
-    size_t size = strlen(disk);
-    const char *error = assetcache__read_folder(storage, disk, SIZE_MAX, &names);
-    if (error && error != assetcache__missing) visit->error = error;
-    for (Asset__Name *name = NULL;
-         !visit->error && (name = assetcache__names_after(&names, name)) != NULL;) {
-        Asset__Stat status;
-        status.file = (uintptr_t)name->item == ASSETCACHE__FILE_NAME;
-        status.folder = (uintptr_t)name->item == ASSETCACHE__FOLDER_NAME;
-        if (!status.file && !status.folder && size + 2 + name->size <= ASSETCACHE__DISK_PATH) {
-            disk[size] = '/';
-            memcpy(disk + size + 1, assetcache__name_text(name), name->size + 1);
-            error = assetcache__os_stat(disk, &status);
-            if (assetcache__may_pass(error)) visit->error = error;
-            disk[size] = 0;
-        }
-        if (status.file || status.folder)
-            visit->entry_fn(visit->user, assetcache__name_text(name), status.folder);
-    }
-    assetcache__names_free(storage->memory, &names);
-}
-
 /* The folders above are not read again, but searched, as for a file. */
 static void assetcache__folder_level(Asset__Visit *visit)
 {
@@ -9119,171 +8262,9 @@ static void assetcache__folder_destroy(Asset__Source *source)
     if (source->notifier) assetcache__stop_watching(source);
 }
 
-/* ---- Notifications --------------------------------------------------------------------------- */
-
-/* A mounted folder gets a notifier, which is asked to watch each folder that is listed. Its events
-   are only hints: they say which files are worth a look now, and polling finds what they miss. */
-
-/* Returns the number for the folder at search->disk, as Asset__Listing keeps it. */
-static int assetcache__watch_folder(Asset__Search *search)
-{
-    Asset__Source *source = search->source;
-    Asset__Storage *storage = source->storage;
-    assetcache__lock(&storage->mutex);
-    struct Asset__Notifier *notifier = storage->hints.left < 0 ? NULL : source->notifier;
-    bool wanted = storage->hints.wanted, make = wanted && !notifier && storage->hints.left > 0;
-    assetcache__unlock(&storage->mutex);
-
-    struct Asset__Notifier *made =
-        make ? assetcache__notifier_open(storage->memory, source->disk) : NULL;
-    if (made) {
-        assetcache__lock(&storage->mutex);
-        if (!source->notifier && storage->hints.left > 0) {
-            source->notifier = made;
-            storage->hints.left--;
-        }
-        notifier = source->notifier;
-        assetcache__unlock(&storage->mutex);
-        if (notifier != made) assetcache__notifier_close(storage->memory, made);
-    }
-    if (!notifier || search->linked) return wanted ? -1 : 0;
-    return assetcache__notifier_watch(notifier, search->disk);
-}
-
-/* The folder that has a watch, or NULL. The storage is locked for this and the next. */
-static Asset__Name *assetcache__watched_folder(Asset__Source *source, int watch)
-{
-    uint32_t hash = (uint32_t)assetcache__mix(0, (uint64_t)watch), probe = hash;
-    for (uint32_t at; (at = assetcache__index_next(&source->watches, hash, &probe)) != 0;) {
-        Asset__Name *folder = source->names.records + at - 1;
-        if (((Asset__Listing *)folder->item)->watch == watch) return folder;
-    }
-    return NULL;
-}
-
-static void assetcache__note_watch(Asset__Source *source, Asset__Name *folder, int watch)
-{
-    Asset__Listing *listing = (Asset__Listing *)folder->item;
-    if (watch > 0 && watch != listing->watch && watch != INT_MAX) {
-        if (watch > source->last_watch) source->last_watch = watch;
-        Asset__Name *renamed = assetcache__watched_folder(source, watch);
-        if (renamed) ((Asset__Listing *)renamed->item)->watch = -1;
-        if (assetcache__index_reserve(source->storage->memory, &source->watches,
-                                      source->watches.count + 1))
-            assetcache__index_add(&source->watches, (uint32_t)assetcache__mix(0, (uint64_t)watch),
-                                  (uint32_t)(folder - source->names.records) + 1);
-        else watch = -1;
-    }
-    listing->watch = watch;
-}
-
-/* If another folder has taken the mounted one's place, the watches are on the old. Each folder gets
-   a new one as it is listed again; but a watch on the whole tree stays where it is. */
-static void assetcache__note_root(Asset__Source *source, uint64_t identity)
-{
-    if (source->notifier && source->identity && source->identity != identity) {
-        source->storage->hints.missed = true;
-        source->deaf = source->deaf || assetcache__listing(source, "", 0)->watch == INT_MAX;
-    }
-    source->identity = identity;
-}
-
-/* Closes the notifiers that were stopped, once the last has been for `delay` seconds of the clock. */
-static void assetcache__close_stopped(Asset__Storage *storage, double delay)
-{
-    Asset__Hints *hints = &storage->hints;
-    if (hints->stopped_count == 0 || assetcache__seconds() - hints->stopped_at < delay) return;
-    while (hints->stopped_count > 0)
-        assetcache__notifier_close(storage->memory, hints->stopped[--hints->stopped_count]);
-}
-
-static void assetcache__stop_watching(Asset__Source *source)
-{
-    Asset__Storage *storage = source->storage;
-    Asset__Hints *hints = &storage->hints;
-    if (hints->stopped_count == ASSETCACHE__NOTIFIERS)
-        assetcache__close_stopped(storage, -HUGE_VAL);
-    if (assetcache__notifier_stop(source->notifier, source->last_watch)) {
-        hints->stopped[hints->stopped_count++] = source->notifier;
-        hints->stopped_at = assetcache__seconds();
-    } else {
-        assetcache__notifier_close(storage->memory, source->notifier);
-    }
-    assetcache__lock(&storage->mutex);
-    if (hints->left >= 0) hints->left++;
-    assetcache__unlock(&storage->mutex);
-}
-
-static inline bool assetcache__is_being_written(const Asset__Storage *storage, uint32_t hash)
-{
-    const Asset__Hints *hints = &storage->hints;
-    for (size_t i = 0; i < sizeof hints->writing / sizeof hints->writing[0]; i++)
-        if (hints->writing[i] == (hash | 1)) return true;
-    return false;
-}
-
-static void assetcache__note_writing(Asset__Hints *hints, const char *path, bool writing)
-{
-    const size_t count = sizeof hints->writing / sizeof hints->writing[0];
-    uint32_t hash = assetcache__hash_name(path, strlen(path)) | 1;
-    size_t place = hash / 2 % count; /* whose path is forgotten, if no place is free */
-    for (size_t i = 0; i < count; i++) {
-        if (hints->writing[i] == hash) hints->writing[i] = 0;
-        if (hints->writing[i] == 0) place = i;
-    }
-    if (writing) hints->writing[place] = hash;
-}
-
-/* An event names a file in a watched folder; or, where one watch covers the tree, from the root. */
-static void assetcache__take_event(void *user, int watch, const char *name, Asset__Event event)
-{
-    Asset__Visit *visit = (Asset__Visit *)user;
-    Asset__Storage *storage = visit->source->storage;
-    char path[ASSETCACHE__DISK_PATH];
-    assetcache__lock(&storage->mutex);
-    Asset__Name *folder = assetcache__watched_folder(visit->source, watch);
-    if (folder && event == ASSETCACHE__CAME_OR_WENT) ((Asset__Listing *)folder->item)->stamp = 0;
-    int size =
-        snprintf(path, sizeof path, "%s/%s", folder ? assetcache__name_text(folder) : "", name);
-    assetcache__unlock(&storage->mutex);
-
-    Asset__Path inner, outer;
-    if ((!folder && watch != INT_MAX) || size >= (int)sizeof path ||
-        assetcache__path_set(&inner, path, (size_t)size) ||
-        !assetcache__outer_path(visit->source, inner.text, &outer))
-        return;
-    if (event != ASSETCACHE__TOUCHED)
-        assetcache__note_writing(&storage->hints, outer.text, event == ASSETCACHE__WRITTEN);
-    visit->fn(visit->user, outer.text);
-}
-
-static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
-                              void *user)
-{
-    Asset__Visit visit;
-    visit.fn = fn;
-    visit.user = user;
-    assetcache__lock(&storage->mutex);
-    bool complete = !storage->hints.missed;
-    storage->hints.missed = false;
-    storage->hints.wanted = true;
-    for (size_t i = 0; i < set->count && storage->hints.left >= 0; i++) {
-        visit.source = assetcache__source(set->items[i]);
-        struct Asset__Notifier *notifier = visit.source->notifier;
-        if (!notifier || visit.source->deaf) continue;
-        assetcache__unlock(&storage->mutex);
-        if (!assetcache__notifier_read(notifier, assetcache__take_event, &visit)) complete = false;
-        assetcache__lock(&storage->mutex);
-    }
-    assetcache__unlock(&storage->mutex);
-    return complete;
-}
-
 #ifndef ASSETCACHE_NO_ZIP
 
 /* ---- CRC-32 ---------------------------------------------------------------------------------- */
-
-/* From here to the end of Bundles, each section uses only those above it. */
 
 /* With GCC and Clang on x86-64 and ARM64, the fastest code is chosen at run time. */
 #if defined(__TINYC__) || !defined(__GNUC__)
@@ -10636,22 +9617,6 @@ static void assetcache__stream_clear(Asset__Memory *memory, Asset__Stream *strea
 
 /* ---- A bundle's names ------------------------------------------------------------------------ */
 
-typedef struct Asset__Bundle {
-    Asset__Entry *entries; /* the items of the source's names */
-    size_t count;
-    Asset__Names tops;    /* the first few folders, down to the second level */
-    Asset__Names targets; /* where its symbolic links lead */
-    bool has_links;
-    uint64_t size, directory;
-    uint64_t written; /* the stamp of the file that the directory came from */
-
-    intptr_t handle; /* this and the rest are locked */
-    bool is_open;
-    size_t readers;
-    Asset__Link idle;
-    double idle_since;
-} Asset__Bundle;
-
 /* The names make a tree. A folder's name ends in a slash, but for the root's, which is empty and
    comes first. A folder's item is the place of one name in it, and each name's sibling is the next:
 
@@ -10748,24 +9713,6 @@ static const char *assetcache__follow_links(Asset__Source *source, Asset__Path *
     return NULL;
 }
 
-/* As in a folder, a link that leads nowhere is no file, and so a lower mount may have one. */
-static Asset__Entry *assetcache__find_through_links(Asset__Source *source, Asset__Reader *reader,
-                                                    bool is_link)
-{
-    const char *asked = reader->name;
-    Asset__Path path;
-    assetcache__path_set(&path, asked, strlen(asked));
-    reader->error = assetcache__follow_links(source, &path);
-    if (reader->error) return NULL;
-    reader->name = path.text;
-    Asset__Entry *entry = assetcache__bundle_find(source, reader, path.size,
-                                                  assetcache__hash_name(path.text, path.size));
-    reader->name = asked;
-    if (!entry && is_link && !assetcache__bundle_has_folder(source, path.text))
-        reader->dangling = true;
-    return entry;
-}
-
 /* The next folder at a path that has no links: Tex and tex may both be there. *probe starts as 0. */
 static Asset__Name *assetcache__tree_folder(Asset__Source *source, const char *path,
                                             uint32_t *probe)
@@ -10789,6 +9736,24 @@ static bool assetcache__bundle_has_folder(Asset__Source *source, const char *fol
     return !assetcache__path_set(&path, folder, strlen(folder)) &&
            !assetcache__follow_links(source, &path) &&
            assetcache__tree_folder(source, path.text, &probe);
+}
+
+/* As in a folder, a link that leads nowhere is no file, and so a lower mount may have one. */
+static Asset__Entry *assetcache__find_through_links(Asset__Source *source, Asset__Reader *reader,
+                                                    bool is_link)
+{
+    const char *asked = reader->name;
+    Asset__Path path;
+    assetcache__path_set(&path, asked, strlen(asked));
+    reader->error = assetcache__follow_links(source, &path);
+    if (reader->error) return NULL;
+    reader->name = path.text;
+    Asset__Entry *entry = assetcache__bundle_find(source, reader, path.size,
+                                                  assetcache__hash_name(path.text, path.size));
+    reader->name = asked;
+    if (!entry && is_link && !assetcache__bundle_has_folder(source, path.text))
+        reader->dangling = true;
+    return entry;
 }
 
 /* A walk down the tree. Through a link, a folder is shown under another path than its own. */
@@ -10877,16 +9842,6 @@ static void assetcache__bundle_visit(Asset__Visit *visit)
    Streams are too large for the stack of a job system's fibre, so readers borrow those too. */
 enum { ASSETCACHE__IDLE_STREAMS = 16, ASSETCACHE__IDLE_DECODED = 32 * ASSETCACHE__MIB };
 
-static bool assetcache__bundle_is_open(const Asset__Source *source)
-{
-    return source->bundle->is_open;
-}
-
-static const Asset__Names *assetcache__bundle_tops(const Asset__Source *source)
-{
-    return &source->bundle->tops;
-}
-
 static const char *assetcache__bundle_input(void *user, uint64_t offset, void *out, size_t size)
 {
     const Asset__Source *source = (const Asset__Source *)user;
@@ -10903,16 +9858,6 @@ static Asset__Input assetcache__input_of(Asset__Source *source)
     return input;
 }
 
-/* Closes the file of an idle bundle. The storage is locked. */
-static void assetcache__bundle_shut(Asset__Storage *storage, Asset__Bundle *bundle)
-{
-    assetcache__unlink(&bundle->idle);
-    assetcache__os_close(bundle->handle);
-    bundle->is_open = false;
-    storage->open_count--;
-    storage->idle_count--;
-}
-
 static void assetcache__stream_free(Asset__Storage *storage, Asset__Stream *stream)
 {
     assetcache__stream_clear(storage->memory, stream);
@@ -10925,40 +9870,23 @@ static void assetcache__free_stream_list(Asset__Storage *storage, Asset__Link *l
         assetcache__stream_free(storage, ASSETCACHE__ITEM(Asset__Stream, link, link));
 }
 
-/* All that are idle. */
-static void assetcache__free_streams(Asset__Storage *storage)
+/* Frees all idle streams; or else those that have kept a place for a few seconds, which is long
+   enough for a loader that is between two parts. */
+static void assetcache__free_streams(Asset__Storage *storage, bool all)
 {
-    Asset__Link idle;
-    assetcache__list_init(&idle);
+    Asset__Link dropped;
+    assetcache__list_init(&dropped);
     assetcache__lock(&storage->mutex);
-    assetcache__list_move(&idle, &storage->streams);
-    storage->stream_count = 0;
-    assetcache__unlock(&storage->mutex);
-    assetcache__free_stream_list(storage, &idle);
-}
-
-/* Closes the files that have been idle for `delay`, and is false if there were none. A stream that
-   keeps a place has longer, because a loader may be between two parts. */
-static bool assetcache__close_idle(Asset__Storage *storage, double delay)
-{
-    assetcache__lock(&storage->mutex);
-    size_t before = storage->idle_count;
-    while (storage->idle_count > 0) {
-        Asset__Bundle *bundle = ASSETCACHE__ITEM(Asset__Bundle, idle, storage->idle.next);
-        if (bundle->idle_since + delay > storage->now) break;
-        assetcache__bundle_shut(storage, bundle);
-    }
     for (Asset__Link *link = storage->streams.next, *next; link != &storage->streams; link = next) {
         Asset__Stream *stream = ASSETCACHE__ITEM(Asset__Stream, link, link);
         next = link->next;
-        if (!stream->entry || stream->idle_since + 3 > storage->now) continue;
+        if (!all && (!stream->entry || stream->idle_since + 3 > storage->now)) continue;
         assetcache__unlink(link);
+        assetcache__link(&dropped, link);
         storage->stream_count--;
-        assetcache__stream_free(storage, stream);
     }
-    bool any = storage->idle_count < before;
     assetcache__unlock(&storage->mutex);
-    return any;
+    assetcache__free_stream_list(storage, &dropped);
 }
 
 /* Takes the idle stream that has least to do to reach offset in the entry; or else one that has no
@@ -11390,14 +10318,1045 @@ static void assetcache__bundle_destroy(Asset__Source *source)
     assetcache__free(storage->memory, bundle, sizeof *bundle);
 }
 
-/* What is left once every bundle is gone. */
-static void assetcache__bundles_free(Asset__Storage *storage)
+static void assetcache__free_tables(Asset__Storage *storage)
 {
-    assetcache__free_streams(storage);
     assetcache__free(storage->memory, storage->tables, sizeof(Asset__ZipTables));
 }
 
+#else /* then no mount is ever a bundle */
+#define assetcache__bundle_init(source) "it is no folder, and this build has ASSETCACHE_NO_ZIP"
+#define assetcache__bundle_open(source, reader) false
+#define assetcache__bundle_read(reader, offset, out, size) NULL
+#define assetcache__bundle_close(reader) ((void)0)
+#define assetcache__bundle_has_folder(source, folder) false
+#define assetcache__bundle_visit(visit) ((void)0)
+#define assetcache__bundle_destroy(source) ((void)0)
+#define assetcache__free_streams(storage, all) ((void)0)
+#define assetcache__free_tables(storage) ((void)0)
 #endif /* ASSETCACHE_NO_ZIP */
+
+/* ---- Readers --------------------------------------------------------------------------------- */
+
+/* Asks one source for reader->name. False if it has no such file. */
+static bool assetcache__source_open(Asset__Source *source, Asset__Reader *reader)
+{
+    const AssetMountDesc *desc = &source->mount.desc;
+    reader->mount = &source->mount;
+    if (source->kind == ASSETCACHE__FOLDER_SOURCE) return assetcache__folder_open(source, reader);
+    if (source->kind == ASSETCACHE__BUNDLE_SOURCE) return assetcache__bundle_open(source, reader);
+    if (source->kind == ASSETCACHE__LATE_SOURCE) return reader->late = true;
+
+    uint64_t size = 0, stamp = 0;
+    reader->notified = false;
+    if (!desc->find(desc->user, reader->name, &size, &stamp)) return false;
+    reader->stat.size = size;
+    reader->stat.written = stamp;
+    reader->stat.stamp = assetcache__mix(assetcache__mix(source->mount.serial << 40, size), stamp);
+    return true;
+}
+
+/* The same for reader->path, which first loses the mount's prefix and gains its inner. */
+static bool assetcache__mount_open(Asset__Mount *mount, Asset__Reader *reader)
+{
+    Asset__Source *source = assetcache__source(mount);
+    reader->name = reader->path;
+    if (mount->desc.prefix[0] || mount->desc.inner[0]) {
+        bool exact = source->storage->desc->case_sensitive;
+        const char *rest = assetcache__below(reader->path, mount->desc.prefix, exact);
+        if (!rest || !*rest || !assetcache__path_join(&reader->mapped, mount->desc.inner, rest))
+            return false;
+        reader->name = reader->mapped.text;
+    }
+    return assetcache__source_open(source, reader);
+}
+
+/* The usual cause of a miss is a mount made one folder too high, as by `zip -r game.zip data`. */
+static void assetcache__suggest(Asset__Source *source, Asset__Reader *reader)
+{
+    Asset__Names subfolders;
+    memset(&subfolders, 0, sizeof subfolders);
+    const Asset__Names *tops = &subfolders;
+    if (source->kind == ASSETCACHE__BUNDLE_SOURCE) tops = &source->bundle->tops;
+    if (source->kind == ASSETCACHE__FOLDER_SOURCE) assetcache__folder_tops(source, &subfolders);
+
+    const char *rest = assetcache__below(reader->path, source->mount.desc.prefix, false);
+    for (Asset__Name *top = NULL; rest && (top = assetcache__names_after(tops, top)) != NULL;) {
+        Asset__Reader other;
+        if (!assetcache__path_join(&reader->mapped, assetcache__name_text(top), rest)) continue;
+        assetcache__reader_init(&other, reader->mapped.text, true, 0, reader->now);
+        other.name = other.path;
+        if (!assetcache__source_open(source, &other) || other.error) continue;
+        snprintf(reader->text, sizeof reader->text, "%s, but \"%.1023s\" has \"%.1023s\"",
+                 assetcache__missing, source->mount.desc.path, reader->mapped.text);
+        reader->error = reader->text;
+        break;
+    }
+    assetcache__names_free(source->storage->memory, &subfolders);
+}
+
+static void assetcache__mounts_open(const Asset__Mounts *set, uint64_t floor, Asset__Reader *reader)
+{
+    /* If no mount has the file, the folders that were unsure of that look again, and harder. */
+    reader->notified = true;
+    for (int pass = 0; pass < 1 + reader->unsure; pass++) {
+        reader->last_resort = pass > 0;
+        for (size_t i = set->count; i-- > 0 && set->items[i]->serial > floor;) {
+            Asset__Mount *mount = set->items[i];
+            if (reader->ceiling && mount->serial >= reader->ceiling) continue;
+            if (pass > 0 && assetcache__source(mount)->kind != ASSETCACHE__FOLDER_SOURCE) continue;
+            if (!assetcache__mount_open(mount, reader)) continue;
+            reader->may_pass = reader->may_pass || assetcache__may_pass(reader->error);
+            return;
+        }
+    }
+    ASSETCACHE_ASSERT(!reader->opened);
+    reader->mount = NULL;
+    reader->error = set->count > 0 ? assetcache__missing : "no such file, as nothing is mounted";
+    if (reader->dangling) reader->error = "no such file: its symbolic link leads nowhere";
+    for (size_t i = 1; !reader->probe && i <= set->count && i <= 16; i++)
+        if (reader->error == assetcache__missing)
+            assetcache__suggest(assetcache__source(set->items[set->count - i]), reader);
+}
+
+/* A file can change while it is read, so the last step is to ask whether it has. */
+static const char *assetcache__reader_read(Asset__Reader *reader, uint64_t offset, void *out,
+                                           size_t size)
+{
+    ASSETCACHE_ASSERT(reader->mount && !reader->late && !reader->probe);
+    ASSETCACHE_ASSERT(offset <= reader->stat.size && size <= reader->stat.size - offset);
+    const AssetMountDesc *desc = &reader->mount->desc;
+    Asset__SourceKind kind = assetcache__source(reader->mount)->kind;
+    Asset__Stat after = reader->stat;
+    const char *error;
+    if (size == 0 && reader->stat.size > 0) return NULL;
+    if (kind == ASSETCACHE__BUNDLE_SOURCE)
+        return assetcache__bundle_read(reader, offset, out, size);
+    if (kind == ASSETCACHE__FOLDER_SOURCE && size == after.size && size <= 4096 &&
+        !reader->lasting) {
+        /* One page comes in one step, so it is of one version if the file has not grown. */
+        char page[4096 + 1];
+        error = assetcache__os_read(reader->handle, 0, page, size, size + 1);
+        if (!error) memcpy(out, page, size);
+    } else if (kind == ASSETCACHE__FOLDER_SOURCE) {
+        error = assetcache__os_read(reader->handle, offset, out, size, size);
+        const char *unseen = assetcache__os_recheck(reader->handle, &after);
+        if (unseen) error = unseen;
+        else if (after.written != reader->stat.written) error = assetcache__changed;
+    } else { /* a load's reads need no second find, as they are compared by their stamps */
+        error = desc->read(desc->user, reader->name, offset, out, size);
+        after.size = after.written = 0;
+        if (reader->lasting &&
+            (!desc->find(desc->user, reader->name, &after.size, &after.written) ||
+             after.size != reader->stat.size || after.written != reader->stat.written))
+            error = assetcache__changed;
+    }
+    reader->may_pass = error != NULL;
+    return error;
+}
+
+static void assetcache__reader_close(Asset__Reader *reader)
+{
+    if (reader->opened && reader->entry) assetcache__bundle_close(reader);
+    else if (reader->opened) assetcache__os_close(reader->handle);
+    reader->opened = false;
+}
+
+static uint64_t assetcache__reader_stamp(const Asset__Reader *reader)
+{
+    const char *error = reader->error;
+    if (!reader->mount) return ASSETCACHE__ABSENT;
+    if (error == assetcache__locked || error == assetcache__no_handles ||
+        error == assetcache__no_memory)
+        return ASSETCACHE__UNSURE;
+    return reader->stat.stamp | (uint64_t)1 << 63;
+}
+
+/* A file that cannot be read is there all the same, and a read will say what is wrong. */
+static inline uint64_t assetcache__reader_presence(const Asset__Reader *reader)
+{
+    if (!reader->mount || reader->stat.folder) return ASSETCACHE__ABSENT;
+    return reader->may_pass ? ASSETCACHE__UNSURE : ASSETCACHE__PRESENT;
+}
+
+/* ---- Mount sets ------------------------------------------------------------------------------ */
+
+static void assetcache__source_free(Asset__Source *source)
+{
+    Asset__Memory *memory = source->storage->memory;
+    const AssetMountDesc *desc = &source->mount.desc;
+    if (source->kind == ASSETCACHE__FOLDER_SOURCE) assetcache__folder_destroy(source);
+    if (source->bundle) assetcache__bundle_destroy(source);
+    if (desc->close) desc->close(desc->user);
+    const char *texts[] = {desc->path,   desc->inner,     desc->prefix,
+                           source->disk, source->keys[0], source->keys[1]};
+    for (int i = 0; i < 6; i++) assetcache__free_text(memory, texts[i]);
+    assetcache__names_free(memory, &source->names);
+    assetcache__free(memory, source, sizeof *source);
+}
+
+/* The user's close runs on the owner's thread, so another thread leaves the freeing to that. */
+static void assetcache__source_release(Asset__Source *source)
+{
+    Asset__Storage *storage = source->storage;
+    assetcache__lock(&storage->mutex);
+    bool last = --source->users == 0, owner = assetcache__is_this_thread(storage->owner);
+    if (last && !owner) {
+        source->next = storage->retired;
+        storage->retired = source;
+    }
+    assetcache__unlock(&storage->mutex);
+    if (last && owner) assetcache__source_free(source);
+}
+
+static const char *assetcache__mount_check(const AssetMountDesc *desc)
+{
+    int kinds = !!desc->bytes + !!desc->find + !!desc->read_zip + !!desc->fetch;
+    if (!desc->path || !desc->path[0]) return "path is empty";
+    if (strlen(desc->path) >= ASSETCACHE_MAX_PATH) return assetcache__too_long;
+    if (!desc->find != !desc->read) return "find and read must be set together";
+    if (desc->size > 0 && !desc->bytes && !desc->read_zip)
+        return "size is set without bytes or read_zip";
+    if (kinds > 1) return "only one of bytes, find, read_zip and fetch may be set";
+    if (desc->unmount && kinds) return "unmount is set with bytes, find, read_zip or fetch";
+    if (desc->read_zip && desc->size == 0) return "read_zip is set without size";
+    if (desc->cancel && !desc->fetch) return "cancel is set without fetch";
+    if (desc->max_fetches && !desc->fetch) return "max_fetches is set without fetch";
+    return NULL;
+}
+
+/* Keeps the normal form of a path; NULL counts as the root. */
+static const char *assetcache__keep_normal(Asset__Memory *memory, const char *text,
+                                           const char **out)
+{
+    Asset__Path path;
+    const char *error = assetcache__path_set(&path, text ? text : "", text ? strlen(text) : 0);
+    if (error) return error;
+    *out = assetcache__copy_text(memory, path.text);
+    return *out ? NULL : assetcache__no_memory;
+}
+
+/* Gives a source its names. An unmount can do without those on disk. */
+static const char *assetcache__source_name(Asset__Source *source, const AssetMountDesc *desc)
+{
+    Asset__Memory *memory = source->storage->memory;
+    AssetMountDesc *own = &source->mount.desc;
+    own->path = assetcache__copy_text(memory, desc->path);
+    if (!own->path) return assetcache__no_memory;
+    const char *error = assetcache__keep_normal(memory, desc->inner, &own->inner);
+    if (error) return error == assetcache__no_memory ? error : "inner is no path inside the source";
+    error = assetcache__keep_normal(memory, desc->prefix, &own->prefix);
+    if (error) return error == assetcache__no_memory ? error : "prefix is no path below the root";
+    if (desc->bytes || desc->find || desc->read_zip || desc->fetch) return NULL;
+
+    char disk[ASSETCACHE_MAX_PATH], real[ASSETCACHE_MAX_PATH];
+    error = assetcache__os_absolute(desc->path, disk);
+    if (!error) error = assetcache__keep_normal(memory, disk, &source->keys[0]);
+    if (error) return desc->unmount && error != assetcache__no_memory ? NULL : error;
+    if (assetcache__os_real_path(disk, real) &&
+        assetcache__keep_normal(memory, real, &source->keys[1]) == assetcache__no_memory)
+        return assetcache__no_memory;
+    source->disk = assetcache__copy_text(memory, disk);
+    return source->disk ? NULL : assetcache__no_memory;
+}
+
+/* Adds a source to a list of changes, even if it then fails to open. Its close is not set yet. */
+static const char *assetcache__source_new(Asset__Storage *storage, const AssetMountDesc *desc,
+                                          Asset__Mounts *changes)
+{
+    const char *error = assetcache__mount_check(desc);
+    if (error) return error;
+    Asset__Source *source = ASSETCACHE__NEW(storage->memory, Asset__Source);
+    if (!source) return assetcache__no_memory;
+    AssetMountDesc *own = &source->mount.desc;
+    changes->items[changes->count++] = &source->mount;
+    *own = *desc;
+    own->close = NULL;
+    own->inner = own->prefix = NULL;
+    if (own->max_fetches == 0) own->max_fetches = 32;
+    source->mount.serial = ++storage->serial;
+    source->storage = storage;
+    source->users = 1;
+    source->kind = desc->fetch ? ASSETCACHE__LATE_SOURCE : ASSETCACHE__USER_SOURCE;
+    error = assetcache__source_name(source, desc);
+    for (int i = 0; i < 3; i++) {
+        const char *name = i < 2 && source->keys[i] ? source->keys[i] : desc->path;
+        source->hashes[i] = assetcache__hash_path(name, strlen(name));
+    }
+    if (error || desc->unmount || desc->find || desc->fetch) return error;
+
+    Asset__Stat status;
+    if (source->disk && (error = assetcache__os_stat(source->disk, &status)) != NULL) return error;
+    if (!source->disk || !status.folder) {
+        source->kind = ASSETCACHE__BUNDLE_SOURCE;
+        return assetcache__bundle_init(source);
+    }
+    source->kind = ASSETCACHE__FOLDER_SOURCE;
+    if (!own->inner[0]) return NULL;
+    Asset__Reader reader;
+    assetcache__reader_init(&reader, own->inner, true, 0, 0);
+    reader.name = reader.path;
+    bool found = assetcache__folder_open(source, &reader) && !reader.stat.file;
+    return found ? NULL : assetcache__no_inner;
+}
+
+static Asset__Mounts *assetcache__mounts_new(Asset__Storage *storage, size_t capacity)
+{
+    size_t size = sizeof(Asset__Mounts) + capacity * sizeof(Asset__Mount *);
+    Asset__Mounts *set = (Asset__Mounts *)assetcache__calloc(storage->memory, 1, size);
+    if (!set) return NULL;
+    set->items = (Asset__Mount **)(void *)(set + 1);
+    set->capacity = capacity;
+    set->users = set->holds = 1;
+    return set;
+}
+
+/* The core has one hold on a set, and an open or a stat has one while it searches. */
+static void assetcache__mounts_drop(Asset__Storage *storage, Asset__Mounts *set, bool owner)
+{
+    assetcache__lock(&storage->mutex);
+    if (owner) storage->owner = assetcache__thread_id();
+    if (owner && storage->published == set) storage->published = NULL;
+    bool last = --set->holds == 0;
+    assetcache__unlock(&storage->mutex);
+    if (!last) return;
+    while (set->count > 0) assetcache__source_release(assetcache__source(set->items[--set->count]));
+    assetcache__free(storage->memory, set, sizeof *set + set->capacity * sizeof(Asset__Mount *));
+}
+
+static void assetcache__mounts_free(Asset__Storage *storage, Asset__Mounts *set)
+{
+    assetcache__mounts_drop(storage, set, true);
+}
+
+/* The set in effect, for any thread, which must drop it. NULL for a hook that destroy has called. */
+static Asset__Mounts *assetcache__mounts_hold(Asset__Storage *storage)
+{
+    assetcache__lock(&storage->mutex);
+    Asset__Mounts *set = storage->published;
+    if (set) set->holds++;
+    assetcache__unlock(&storage->mutex);
+    return set;
+}
+
+static void assetcache__mounts_publish(Asset__Storage *storage, Asset__Mounts *set)
+{
+    assetcache__lock(&storage->mutex);
+    storage->published = set;
+    assetcache__unlock(&storage->mutex);
+}
+
+static bool assetcache__same_folder(const char *a, const char *b, bool exact)
+{
+    const char *rest = assetcache__below(a, b, exact);
+    return rest && !*rest;
+}
+
+/* Whether a change replaces or removes a mount. One source can be mounted several times, with other
+   inners or prefixes, and an unmount that gives neither removes them all. */
+static bool assetcache__replaces(const Asset__Source *change, const Asset__Source *old)
+{
+    const AssetMountDesc *a = &change->mount.desc, *b = &old->mount.desc;
+    bool all = a->unmount && !a->inner[0] && !a->prefix[0];
+    bool exact = old->storage->desc->case_sensitive;
+    if (!all && !(assetcache__same_folder(a->inner, b->inner, exact) &&
+                  assetcache__same_folder(a->prefix, b->prefix, exact)))
+        return false;
+    if (!change->disk || !old->disk || change->by_name) return strcmp(a->path, b->path) == 0;
+    for (int i = 0; i < 4; i++) {
+        const char *key = change->keys[i / 2], *old_key = old->keys[i % 2];
+#ifdef _WIN32
+        if (key && old_key && strlen(key) == strlen(old_key) &&
+            assetcache__same_text(key, old_key, strlen(key), false))
+            return true;
+#else
+        if (key && old_key && strcmp(key, old_key) == 0) return true;
+#endif
+    }
+    return false;
+}
+
+static Asset__Mounts *assetcache__mounts_apply(Asset__Storage *storage, const Asset__Mounts *set,
+                                               const Asset__Mounts *changes)
+{
+    /* Index the changes by their names. */
+    Asset__Index index;
+    memset(&index, 0, sizeof index);
+    if (!assetcache__index_reserve(storage->memory, &index, 3 * changes->count)) return NULL;
+    for (size_t i = 0; i < 3 * changes->count; i++) {
+        const Asset__Source *change = assetcache__source(changes->items[i / 3]);
+        assetcache__index_add(&index, change->hashes[i % 3], (uint32_t)(i / 3 + 1));
+    }
+
+    /* Keep each mount, old or new, that no later change names. */
+    Asset__Mounts *result = assetcache__mounts_new(storage, set->count + changes->count);
+    for (size_t i = 0; result && i < result->capacity; i++) {
+        Asset__Mount *mount = i < set->count ? set->items[i] : changes->items[i - set->count];
+        Asset__Source *source = assetcache__source(mount), *first = NULL;
+        if (mount->desc.unmount) continue;
+        for (int which = 0; which < 3; which++) {
+            uint32_t hash = source->hashes[which], probe = hash;
+            for (uint32_t at; (at = assetcache__index_next(&index, hash, &probe)) != 0;) {
+                Asset__Source *change = assetcache__source(changes->items[at - 1]);
+                if (change->mount.serial > mount->serial && assetcache__replaces(change, source) &&
+                    (!first || change->mount.serial < first->mount.serial))
+                    first = change;
+            }
+        }
+        if (first) first->matched = true;
+        else result->items[result->count++] = mount;
+    }
+    assetcache__index_free(storage->memory, &index);
+
+    assetcache__lock(&storage->mutex);
+    for (size_t i = 0; result && i < result->count; i++)
+        assetcache__source(result->items[i])->users++;
+    assetcache__unlock(&storage->mutex);
+    return result;
+}
+
+/* Makes the changes in a trial, to see that each unmount names what will be mounted by then. One
+   that does not may have been mounted from another working folder, so it is tried by name too. */
+static const char *assetcache__try_unmounts(Asset__Storage *storage, const Asset__Mounts *set,
+                                            const Asset__Mounts *waiting,
+                                            const Asset__Mounts *changes, size_t *culprit)
+{
+    Asset__Mounts *before = NULL;
+    for (; waiting && set; waiting = waiting->next) {
+        Asset__Mounts *next = assetcache__mounts_apply(storage, set, waiting);
+        if (before) assetcache__mounts_free(storage, before);
+        set = before = next;
+    }
+    const char *error = set ? NULL : assetcache__no_memory;
+    for (bool again = true; again && !error;) {
+        Asset__Mounts *after = assetcache__mounts_apply(storage, set, changes);
+        if (after) assetcache__mounts_free(storage, after);
+        else error = assetcache__no_memory;
+        again = false;
+        for (size_t i = 0; i < changes->count && !error; i++) {
+            Asset__Source *change = assetcache__source(changes->items[i]);
+            if (!change->mount.desc.unmount || change->matched) continue;
+            if (change->by_name) error = "it is not mounted";
+            again = change->by_name = true;
+            *culprit = i;
+        }
+    }
+    if (before) assetcache__mounts_free(storage, before);
+    return error;
+}
+
+static const char *assetcache__changes_open(Asset__Storage *storage, const Asset__Mounts *set,
+                                            const Asset__Mounts *waiting,
+                                            const AssetMountDesc *descs, size_t count,
+                                            Asset__Mounts **changes, const AssetMountDesc **culprit)
+{
+    Asset__Mounts *list = assetcache__mounts_new(storage, count);
+    const char *error = list ? NULL : assetcache__no_memory;
+    size_t last = 0;
+    bool unmounts = false;
+    for (size_t i = 0; i < count && !error; i++) {
+        error = assetcache__source_new(storage, &descs[last = i], list);
+        unmounts = unmounts || descs[i].unmount;
+    }
+    if (!error && unmounts) error = assetcache__try_unmounts(storage, set, waiting, list, &last);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!error) list->items[i]->desc.close = descs[i].close;
+        else if (descs[i].close) descs[i].close(descs[i].user);
+    }
+    if (error && list) assetcache__mounts_free(storage, list);
+    *changes = error ? NULL : list;
+    *culprit = &descs[last];
+    return error;
+}
+
+static bool assetcache__mounts_have(const Asset__Mounts *set, uint64_t serial)
+{
+    size_t low = 0, high = set->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (set->items[middle]->serial < serial) low = middle + 1;
+        else high = middle;
+    }
+    return low < set->count && set->items[low]->serial == serial;
+}
+
+static const char *assetcache__resolve(const Asset__Mounts *set, const char *base, const char *text,
+                                       size_t size, Asset__Path *path)
+{
+    if (size >= ASSETCACHE_MAX_PATH) return assetcache__too_long;
+    bool absolute =
+        assetcache__has_drive(text, size) || (size > 0 && assetcache__is_separator(text[0]));
+    const char *slash = absolute ? NULL : strrchr(base, '/');
+    path->size = slash ? (size_t)(slash - base) : 0;
+    memcpy(path->text, base, path->size);
+    const char *error = assetcache__path_follow(path, text, size);
+    if (error) return error;
+
+    /* An absolute path under a mounted folder names what is there. Any other starts at the root. */
+    for (size_t i = 2 * set->count; absolute && i-- > 0;) {
+        const Asset__Source *source = assetcache__source(set->items[i / 2]);
+        const char *key = source->kind == ASSETCACHE__FOLDER_SOURCE ? source->keys[i % 2] : NULL;
+        const char *name = key && *key ? assetcache__below(path->text, key, false) : NULL;
+        Asset__Path outer;
+        if (!name || !assetcache__outer_path(source, name, &outer)) continue;
+        *path = outer;
+        break;
+    }
+    return assetcache__has_drive(path->text, path->size) ? assetcache__escapes : NULL;
+}
+
+ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo *out,
+                                        size_t capacity)
+{
+    Asset__Storage *storage = cache->storage;
+    assetcache__lock(&storage->mutex);
+    const Asset__Mounts *set = storage->published;
+    size_t count = set ? set->count : 0;
+    for (size_t i = 0; i < count && i < capacity; i++) {
+        const Asset__Source *source = assetcache__source(set->items[i]);
+        out[i].path = source->mount.desc.path;
+        out[i].bundle = source->bundle != NULL;
+        out[i].open = source->bundle && source->bundle->is_open;
+    }
+    assetcache__unlock(&storage->mutex);
+    return count;
+}
+
+/* ---- Open files ------------------------------------------------------------------------------ */
+
+/* An open file is a reader that lasts. It holds its mount, and its own handle or stream, so a read
+   shares nothing with other threads and takes no lock. Old decoders ask for a byte at a time, so a
+   small read fills a buffer, and the next ones are copied from that. */
+enum { ASSETCACHE__SMALL_READ = 4096, ASSETCACHE__FILE_BUFFER = 16384 };
+
+struct AssetFile {
+    const unsigned char *bytes; /* in hand: `held` bytes from the offset `start` on */
+    uint64_t start;
+    size_t held;
+    uint64_t size;
+    uint64_t trouble; /* where the last reading ahead that failed would have ended */
+    bool failed;      /* the error holds */
+    bool has_mount;
+
+    Asset__Link link; /* locked */
+    Asset__Storage *storage;
+    Asset__FileGroup *group;
+    char path[ASSETCACHE_MAX_PATH];
+    Asset__Reader reader;
+    char error[ASSETCACHE_MAX_PATH + sizeof(((Asset__Reader *)0)->text) + 16];
+    unsigned char buffer[ASSETCACHE__FILE_BUFFER];
+};
+
+static void assetcache__file_fail(AssetFile *file, const char *cause)
+{
+    snprintf(file->error, sizeof file->error, "\"%s\" failed: %.2303s", file->path, cause);
+    assetcache__copy_name(file->error, sizeof file->error, file->error);
+    file->failed = true;
+}
+
+static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__FileGroup *group,
+                                            const char *path, const void *bytes, size_t size,
+                                            const char *error)
+{
+    AssetFile *file = (AssetFile *)assetcache__alloc(storage->memory, sizeof *file);
+    if (!file) return NULL;
+    memset(file, 0, offsetof(AssetFile, path));
+    file->bytes = (const unsigned char *)bytes;
+    file->size = file->held = error ? 0 : size;
+    file->storage = storage;
+    file->group = group;
+    assetcache__copy_name(file->path, sizeof file->path, path);
+    if (error) assetcache__file_fail(file, error);
+    assetcache__lock(&storage->mutex);
+    assetcache__link(&group->files, &file->link);
+    assetcache__unlock(&storage->mutex);
+    return file;
+}
+
+static AssetFile *assetcache__file_of_reader(Asset__Storage *storage, Asset__FileGroup *group,
+                                             Asset__Reader *reader)
+{
+    ASSETCACHE_ASSERT(reader->lasting && (reader->error || !reader->late));
+    AssetFile *file =
+        assetcache__file_of_bytes(storage, group, reader->path, NULL, 0, reader->error);
+    if (!file || reader->error) {
+        assetcache__reader_close(reader);
+        return file;
+    }
+    memcpy(&file->reader, reader, offsetof(Asset__Reader, text));
+    memcpy(file->reader.mapped.text, reader->name, strlen(reader->name) + 1);
+    file->reader.name = file->reader.mapped.text;
+    file->reader.path = file->path;
+    reader->opened = false;
+
+    file->bytes = file->buffer;
+    file->size = reader->stat.size;
+    file->has_mount = true;
+    assetcache__lock(&storage->mutex);
+    assetcache__source(reader->mount)->users++;
+    assetcache__unlock(&storage->mutex);
+    return file;
+}
+
+/* How the program's own calls ask for a file: as it is now, and by its exact name if that helps. */
+static void assetcache__reader_ask(Asset__Reader *reader, const Asset__Mounts *set,
+                                   const char *path, bool probe)
+{
+    assetcache__reader_init(reader, path, probe, UINT64_MAX, 0);
+    reader->lasting = !probe;
+    reader->exact = true;
+    assetcache__mounts_open(set, 0, reader);
+}
+
+ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
+{
+    Asset__Storage *storage = cache->storage;
+    Asset__Mounts *set = assetcache__mounts_hold(storage);
+    Asset__Path normal;
+    Asset__Reader reader;
+    AssetFile *file;
+    if (!path) path = "";
+    const char *error =
+        set ? assetcache__resolve(set, "", path, strlen(path), &normal) : assetcache__destroyed;
+    if (error || normal.size == 0) {
+        assetcache__copy_name(normal.text, 80, path);
+        file = assetcache__file_of_bytes(storage, &storage->files, normal.text, NULL, 0,
+                                         error ? error : assetcache__no_name);
+    } else {
+        assetcache__reader_ask(&reader, set, normal.text, false);
+        if (reader.late) {
+            snprintf(reader.text, sizeof reader.text,
+                     "the late source \"%.1023s\" may have it, and only a load can wait for that",
+                     reader.mount->desc.path);
+            reader.error = reader.text;
+        }
+        file = assetcache__file_of_reader(storage, &storage->files, &reader);
+    }
+    if (set) assetcache__mounts_drop(storage, set, false);
+    return file;
+}
+
+ASSETCACHE_API const char *assetfile_error(const AssetFile *file)
+{
+    if (!file) return assetcache__no_memory;
+    return file->failed ? file->error : NULL;
+}
+
+ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
+{
+    return file ? file->size : 0;
+}
+
+/* Reads through the buffer: all of it if the file is being read in order, and otherwise less. Damage
+   that lies beyond what was asked for is no concern of this read, so near it nothing is read ahead. */
+static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset, void *out,
+                                               size_t size)
+{
+    bool in_order = file->held > 0 && offset - file->start <= file->held;
+    size_t ahead = in_order ? ASSETCACHE__FILE_BUFFER : ASSETCACHE__SMALL_READ;
+    if (ahead > file->size - offset) ahead = (size_t)(file->size - offset);
+    if (offset < file->trouble && file->trouble - offset <= ASSETCACHE__FILE_BUFFER) ahead = size;
+
+    const char *error = assetcache__reader_read(&file->reader, offset, file->buffer, ahead);
+    file->start = offset;
+    file->held = error ? 0 : ahead;
+    if (!error) memcpy(out, file->buffer, size);
+    if (!error || ahead == size) return error;
+    file->trouble = offset + ahead;
+    return file->reader.may_pass ? error
+                                 : assetcache__reader_read(&file->reader, offset, out, size);
+}
+
+static size_t assetcache__file_read(AssetFile *file, uint64_t offset, void *out, size_t size)
+{
+    if (!file || offset >= file->size || size == 0) return 0;
+    if (size > file->size - offset) size = (size_t)(file->size - offset);
+    const char *error = NULL;
+    if (!out) error = "assetfile_read has nowhere to write";
+    else if (offset >= file->start && offset + size <= file->start + file->held)
+        memcpy(out, file->bytes + (size_t)(offset - file->start), size);
+    else if (size < ASSETCACHE__SMALL_READ)
+        error = assetcache__file_read_ahead(file, offset, out, size);
+    else error = assetcache__reader_read(&file->reader, offset, out, size);
+
+    file->failed = false;
+    if (!error) return size;
+    assetcache__file_fail(file, error);
+    if (file->group->failed)
+        file->group->failed(file->group->user, file->path, error, out && file->reader.may_pass);
+    return 0;
+}
+
+/* A short cut for bytes that are in hand. For a few, a call of memcpy would be most of the cost. */
+ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
+{
+    uint64_t at = file ? offset - file->start : 0;
+    if (!file || !out || file->failed || at >= file->held || size > file->held - at ||
+        size - 1 >= 64)
+        return assetcache__file_read(file, offset, out, size);
+    const unsigned char *from = file->bytes + (size_t)at;
+    unsigned char *to = (unsigned char *)out;
+    if (size < 4) {
+        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
+    } else if (size < 16) {
+        for (size_t i = 0; i + 4 < size; i += 4) memcpy(to + i, from + i, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        for (size_t i = 0; i + 16 < size; i += 16) memcpy(to + i, from + i, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    }
+    return size;
+}
+
+/* Lets go of the mount. That may run its close, which may close any file, even this one. */
+static void assetcache__file_detach(AssetFile *file)
+{
+    if (!file->has_mount) return;
+    file->has_mount = false;
+    file->size = file->held = 0;
+    assetcache__reader_close(&file->reader);
+    assetcache__source_release(assetcache__source(file->reader.mount));
+}
+
+ASSETCACHE_API void assetfile_close(AssetFile *file)
+{
+    if (!file) return;
+    Asset__Storage *storage = file->storage;
+    assetcache__lock(&storage->mutex);
+    assetcache__unlink(&file->link);
+    assetcache__unlock(&storage->mutex);
+    assetcache__file_detach(file);
+    assetcache__free(storage->memory, file, sizeof *file);
+}
+
+static void assetcache__files_close(Asset__FileGroup *group)
+{
+    while (!assetcache__list_empty(&group->files))
+        assetfile_close(ASSETCACHE__ITEM(AssetFile, link, group->files.prev));
+}
+
+/* At destroy. A mount may be made of an open file, which its close then closes. So every file lets
+   go of its mount, the newest first, before any is freed; and only those still left are leaks. */
+static void assetcache__close_leaked_files(Asset__Storage *storage)
+{
+    Asset__Link *files = &storage->files.files, left;
+    assetcache__list_init(&left);
+    while (!assetcache__list_empty(files)) {
+        AssetFile *file = ASSETCACHE__ITEM(AssetFile, link, files->prev);
+        assetcache__unlink(&file->link);
+        assetcache__link(left.next, &file->link);
+        assetcache__file_fail(file, assetcache__destroyed);
+        assetcache__file_detach(file);
+    }
+    assetcache__list_move(files, &left);
+
+    size_t count = 0;
+    for (Asset__Link *link = files->next; link != files; link = link->next)
+        if (count++ < 10)
+            assetcache__log(storage->desc, "\"%s\" is still open at destroy",
+                            ASSETCACHE__ITEM(AssetFile, link, link)->path);
+    if (count > 10)
+        assetcache__log(storage->desc, "%.0f files were open at destroy", (double)count);
+    assetcache__files_close(&storage->files);
+}
+
+/* ---- Storage --------------------------------------------------------------------------------- */
+
+static Asset__Storage *assetcache__storage_create(Asset__Memory *memory, const AssetCacheDesc *desc)
+{
+    Asset__Storage *storage = ASSETCACHE__NEW(memory, Asset__Storage);
+    if (!storage) return NULL;
+    storage->memory = memory;
+    storage->desc = desc;
+    storage->owner = assetcache__thread_id();
+    storage->hints.left = ASSETCACHE__NOTIFIERS;
+    assetcache__mutex_init(&storage->mutex);
+    assetcache__list_init(&storage->files.files);
+    assetcache__list_init(&storage->idle);
+    assetcache__list_init(&storage->streams);
+    return storage;
+}
+
+static void assetcache__storage_update(Asset__Storage *storage, double now, double delay)
+{
+    assetcache__lock(&storage->mutex);
+    Asset__Source *retired = storage->retired;
+    bool any_idle = storage->idle_count + storage->stream_count > 0;
+    storage->retired = NULL;
+    storage->owner = assetcache__thread_id();
+    storage->now = now;
+    assetcache__unlock(&storage->mutex);
+    for (Asset__Source *source; (source = retired) != NULL;) {
+        retired = source->next;
+        assetcache__source_free(source);
+    }
+    if (any_idle) assetcache__close_idle(storage, delay);
+    if (any_idle) assetcache__free_streams(storage, false);
+    assetcache__close_stopped(storage, 0.5);
+}
+
+/* Listings of folders stay: they are how a file is found, and what its notifications hang on. */
+static void assetcache__storage_purge(Asset__Storage *storage)
+{
+    assetcache__storage_update(storage, storage->now, 0);
+    assetcache__free_streams(storage, true);
+}
+
+/* The lock may have been held by a thread that the child lacks. The notifiers are shared with the
+   parent, whose events the child must not take. */
+static void assetcache__storage_after_fork(Asset__Storage *storage)
+{
+    assetcache__mutex_init(&storage->mutex);
+    storage->hints.left = -1;
+    storage->hints.missed = true;
+    memset(storage->hints.writing, 0, sizeof storage->hints.writing);
+}
+
+static void assetcache__storage_destroy(Asset__Storage *storage)
+{
+    assetcache__storage_update(storage, 0, 0);
+    assetcache__close_leaked_files(storage);
+    assetcache__close_stopped(storage, -HUGE_VAL);
+    assetcache__free_streams(storage, true);
+    assetcache__free_tables(storage);
+    assetcache__mutex_destroy(&storage->mutex);
+    assetcache__free(storage->memory, storage, sizeof *storage);
+}
+
+static size_t assetcache__open_bundles(Asset__Storage *storage)
+{
+    assetcache__lock(&storage->mutex);
+    size_t count = storage->open_count;
+    assetcache__unlock(&storage->mutex);
+    return count;
+}
+
+/* ---- Listing files --------------------------------------------------------------------------- */
+
+/* A prefix is a folder even if its mount has nothing, so it is passed on like a path inside it. */
+static void assetcache__visit_prefix(Asset__Visit *visit, const char *prefix)
+{
+    char path[ASSETCACHE_MAX_PATH + 1];
+    snprintf(path, sizeof path, "%s/", prefix);
+    visit->fn(visit->user, path);
+}
+
+/* Visits the files of a mount that appear in or below a folder. */
+static void assetcache__visit(Asset__Visit *visit, Asset__Mount *mount, const char *folder)
+{
+    Asset__Source *source = visit->source = assetcache__source(mount);
+    bool exact = source->storage->desc->case_sensitive;
+    const char *rest = assetcache__below(folder, mount->desc.prefix, exact);
+    if (!rest && assetcache__below(mount->desc.prefix, folder, exact)) {
+        if (!visit->entry_fn) rest = "";
+        else assetcache__visit_prefix(visit, mount->desc.prefix);
+    }
+    if (!rest || !assetcache__path_join(&visit->folder, mount->desc.inner, rest)) return;
+
+    if (source->kind == ASSETCACHE__FOLDER_SOURCE) {
+        if (visit->entry_fn) assetcache__folder_level(visit);
+        else assetcache__folder_visit(visit);
+    } else if (source->kind == ASSETCACHE__BUNDLE_SOURCE) {
+        assetcache__bundle_visit(visit);
+    } else if (mount->desc.list) {
+        mount->desc.list(mount->desc.user, assetcache__visit_name, visit);
+    }
+}
+
+static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetListFn *fn, void *user)
+{
+    const Asset__Source *source = assetcache__source(mount);
+    if (source->bundle ? source->names.index.count > limit
+                       : source->kind != ASSETCACHE__FOLDER_SOURCE)
+        return false;
+    Asset__Visit visit;
+    memset(&visit, 0, sizeof visit);
+    visit.every_path = true; /* a folder hides a file of its name */
+    visit.limit = limit;
+    visit.fn = fn;
+    visit.user = user;
+    assetcache__visit(&visit, mount, "");
+    return !visit.error;
+}
+
+/* The names that a listing has found so far. Each item is the source that has the name, and each
+   sibling is 1 for a folder. */
+typedef struct Asset__Found {
+    Asset__Visit visit;
+    Asset__Path folder;
+    Asset__Names names;
+} Asset__Found;
+
+/* Leaves out what a higher mount hides. One mount's files are all kept, however alike their names.
+   Its folders of one name are one folder, which is spelled in the way that sorts first. */
+static void assetcache__found_add(Asset__Found *found, const char *text, size_t size,
+                                  bool is_folder)
+{
+    Asset__Source *source = found->visit.source;
+    bool exact = source->storage->desc->case_sensitive;
+    uint32_t hash = assetcache__hash_name(text, size), probe = hash;
+    Asset__Name *name;
+    while ((name = assetcache__names_find(&found->names, text, size, exact, hash, &probe)) !=
+           NULL) {
+        if (name->item != source) return;
+        int order = name->size == size ? memcmp(text, assetcache__name_text(name), size) : 1;
+        if (order != 0 && !(is_folder && name->sibling)) continue;
+        if (order < 0) memcpy(assetcache__name_text(name), text, size);
+        if (!is_folder) name->sibling = 0;
+        return;
+    }
+    name = assetcache__names_add(source->storage->memory, &found->names, text, size, hash);
+    if (name) name->item = source, name->sibling = is_folder;
+    else found->visit.error = assetcache__no_memory;
+}
+
+static void assetcache__found_entry(void *user, const char *name, bool is_folder)
+{
+    Asset__Found *found = (Asset__Found *)user;
+    size_t size = strlen(name);
+    if (found->folder.size + (found->folder.size > 0) + size < ASSETCACHE_MAX_PATH)
+        assetcache__found_add(found, name, size, is_folder);
+}
+
+/* For one level, a path stands for its first name below the folder. */
+static void assetcache__found_path(void *user, const char *path)
+{
+    Asset__Found *found = (Asset__Found *)user;
+    bool one_level = found->visit.entry_fn != NULL;
+    if (one_level) path = assetcache__below(path, found->folder.text, false);
+    size_t size = one_level ? strcspn(path, "/") : strlen(path);
+    assetcache__found_add(found, path, size, path[size] != 0);
+}
+
+static int assetcache__compare_names(const void *a, const void *b)
+{
+    return strcmp(assetcache__name_text(*(Asset__Name *const *)a),
+                  assetcache__name_text(*(Asset__Name *const *)b));
+}
+
+/* Lists all below the folder for path_fn, or else one level for entry_fn. */
+static bool assetcache__list(Asset__Storage *storage, const char *folder, AssetListFn *path_fn,
+                             AssetEntryFn *entry_fn, void *user)
+{
+    const Asset__Mounts *set = storage->published;
+    Asset__Found found;
+    Asset__Visit *visit = &found.visit;
+    memset(&found, 0, sizeof found);
+    visit->limit = SIZE_MAX;
+    visit->fn = assetcache__found_path;
+    visit->entry_fn = entry_fn ? assetcache__found_entry : NULL;
+    visit->user = &found;
+    if (!folder) folder = "";
+    visit->error = set ? assetcache__resolve(set, "", folder, strlen(folder), &found.folder)
+                       : assetcache__destroyed;
+    if (!path_fn && !entry_fn) visit->error = "fn is NULL";
+    for (size_t i = set ? set->count : 0; i-- > 0 && !visit->error;)
+        assetcache__visit(visit, set->items[i], found.folder.text);
+    if (visit->error && visit->error != assetcache__no_memory)
+        assetcache__log(storage->desc, "cannot list \"%.1023s\": %s",
+                        visit->culprit.size ? visit->culprit.text : folder, visit->error);
+
+    size_t count = visit->error ? 0 : found.names.index.count;
+    Asset__Name **sorted =
+        count ? (Asset__Name **)assetcache__calloc(storage->memory, count, sizeof(Asset__Name *))
+              : NULL;
+    if (sorted) {
+        Asset__Name *name = NULL;
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = name = assetcache__names_after(&found.names, name);
+        qsort((void *)sorted, count, sizeof(Asset__Name *), assetcache__compare_names);
+        for (size_t i = 0; i < count; i++) {
+            if (entry_fn) entry_fn(user, assetcache__name_text(sorted[i]), sorted[i]->sibling != 0);
+            else path_fn(user, assetcache__name_text(sorted[i]));
+        }
+    }
+    bool ok = !visit->error && (sorted || count == 0);
+    assetcache__free(storage->memory, (void *)sorted, count * sizeof(Asset__Name *));
+    assetcache__names_free(storage->memory, &found.names);
+    return ok;
+}
+
+ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
+                                    void *user)
+{
+    return assetcache__list(cache->storage, folder, fn, NULL, user);
+}
+
+ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
+                                           void *user)
+{
+    return assetcache__list(cache->storage, folder, NULL, fn, user);
+}
+
+/* ---- What is at a path ----------------------------------------------------------------------- */
+
+static void assetcache__note_any(void *user, const char *path)
+{
+    (void)path, *(bool *)user = true;
+}
+
+/* Whether a mount's prefix, or the names in it, imply a folder. One on disk has already been seen
+   by the search for a file. */
+static bool assetcache__implies_folder(Asset__Mount *mount, const char *path)
+{
+    Asset__Source *source = assetcache__source(mount);
+    bool exact = source->storage->desc->case_sensitive, any = false;
+    Asset__Visit visit;
+    if (!*path || (mount->desc.prefix[0] && assetcache__below(mount->desc.prefix, path, exact)))
+        return true;
+    const char *rest = assetcache__below(path, mount->desc.prefix, exact);
+    if (rest && source->kind == ASSETCACHE__BUNDLE_SOURCE) {
+        if (!mount->desc.inner[0]) return assetcache__bundle_has_folder(source, rest);
+        return assetcache__path_join(&visit.folder, mount->desc.inner, rest) &&
+               assetcache__bundle_has_folder(source, visit.folder.text);
+    }
+    if (!rest || source->kind != ASSETCACHE__USER_SOURCE) return false;
+    memset(&visit, 0, sizeof visit);
+    visit.fn = assetcache__note_any;
+    visit.user = &any;
+    assetcache__visit(&visit, mount, path);
+    return any;
+}
+
+/* It is a file if an open would find one. Otherwise the topmost mount that has a folder counts. */
+static void assetcache__stat_in(const Asset__Mounts *set, const char *path, AssetStat *out)
+{
+    Asset__Reader reader;
+    assetcache__reader_init(&reader, path, true, 0, 0);
+    if (*path) assetcache__reader_ask(&reader, set, path, true);
+    bool file = reader.mount && !reader.late &&
+                (reader.stat.file || (!reader.error && !reader.stat.folder));
+    out->is_folder = !*path;
+    for (size_t i = set->count; i-- > 0;) {
+        bool answered = set->items[i] == reader.mount;
+        bool implied = !file && assetcache__implies_folder(set->items[i], path);
+        if (!implied && !answered) continue;
+        out->mount = i;
+        out->is_file = file;
+        out->is_folder = implied || reader.stat.folder;
+        out->size = file ? reader.stat.size : 0;
+        out->modified = answered ? reader.stat.modified : 0;
+        if (out->is_file || out->is_folder) return;
+        out->error = reader.error == reader.text ? "two files of that name differ only in case"
+                                                 : reader.error;
+        if (reader.late)
+            out->error = "a late source may have it, and only a load can wait for that";
+        return;
+    }
+}
+
+ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
+{
+    Asset__Storage *storage = cache->storage;
+    Asset__Mounts *set = assetcache__mounts_hold(storage);
+    AssetStat status = {false, false, 0, 0, 0, assetcache__destroyed};
+    Asset__Path normal;
+    if (!set) return status;
+    status.error = assetcache__resolve(set, "", path ? path : "", path ? strlen(path) : 0, &normal);
+    if (!status.error) assetcache__stat_in(set, normal.text, &status);
+    assetcache__mounts_drop(storage, set, false);
+    return status;
+}
 
 /* ---- Paths ----------------------------------------------------------------------------------- */
 
@@ -11463,12 +11422,6 @@ static const char *assetcache__below(const char *path, const char *folder, bool 
 
 /* Unless the cache is case_sensitive, two names match if they differ only in ASCII case, or in how
    their letters are encoded. Names that match have one hash. */
-
-static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
-    return hash ^ hash >> 32;
-}
 
 /* Eight bytes at once. A letter has bit 6 set, and bit 5 too in lower case. This also merges a few
    signs, which does no harm to a hash. */
@@ -12040,6 +11993,12 @@ static void assetcache__pool_free(Asset__Memory *memory, Asset__Pool *pool)
 }
 
 /* ---- Containers ------------------------------------------------------------------------------ */
+
+static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 32;
+}
 
 static inline void assetcache__list_init(Asset__Link *list)
 {
@@ -13147,8 +13106,9 @@ static const char *assetcache__os_recheck(intptr_t file, Asset__Stat *out)
 /* ---- System: notifications ------------------------------------------------------------------- */
 
 /* Watching a folder gives a number above 0, which its events carry; or INT_MAX, where one watch
-   covers the whole tree; or -1. Reading passes on the events so far, and is false if some were
-   lost, or if a folder came or went, for then its files have none. */
+   covers the whole tree; or -1. Reading passes on one buffer of events, and more while *left, which
+   counts them down, is above 0. It is false if some were lost, or if a folder came or went, for
+   then its files have none. */
 
 #if defined(_WIN32) && !defined(ASSETCACHE_NO_OS)
 
@@ -13217,7 +13177,8 @@ static int assetcache__notifier_watch(Asset__Notifier *notifier, const char *fol
     return notifier->network ? -1 : INT_MAX;
 }
 
-static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn *fn, void *user)
+static bool assetcache__notifier_read(Asset__Notifier *notifier, int *left, Asset__EventFn *fn,
+                                      void *user)
 {
     bool complete = true;
     for (int i = 0; i < 2; i++) {
@@ -13234,7 +13195,7 @@ static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn 
            Wine does not align them. */
         unsigned long event[3];
         for (size_t next = 0; i == 0 && next + sizeof event <= size;
-             next += event[0] ? event[0] : size) {
+             next += event[0] ? event[0] : size, --*left) {
             char name[ASSETCACHE_MAX_PATH], *bytes = (char *)request->events + next;
             memcpy(event, bytes, sizeof event);
             if (assetcache__from_wide(ASSETCACHE__AS(wchar_t, bytes + sizeof event),
@@ -13302,16 +13263,14 @@ static int assetcache__notifier_watch(Asset__Notifier *notifier, const char *fol
                                  IN_DELETE | IN_MOVE_SELF | IN_ONLYDIR);
 }
 
-/* The reads are counted, so that a flood of events cannot hold the caller. */
-static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn *fn, void *user)
+static bool assetcache__notifier_read(Asset__Notifier *notifier, int *left, Asset__EventFn *fn,
+                                      void *user)
 {
     bool complete = true;
     char events[4096];
-    ssize_t size;
-    for (int reads = 0; reads < 256 && (size = read(notifier->file, events, sizeof events)) > 0;
-         reads++) {
+    for (ssize_t size; (size = read(notifier->file, events, sizeof events)) > 0;) {
         struct inotify_event event;
-        for (size_t at = 0; at < (size_t)size; at += sizeof event + event.len) {
+        for (size_t at = 0; at < (size_t)size; at += sizeof event + event.len, --*left) {
             memcpy(&event, events + at, sizeof event);
             Asset__Event kind = event.mask & IN_MODIFY ? ASSETCACHE__WRITTEN : ASSETCACHE__TOUCHED;
             if (event.mask & IN_CLOSE_WRITE) kind = ASSETCACHE__CLOSED;
@@ -13320,6 +13279,7 @@ static bool assetcache__notifier_read(Asset__Notifier *notifier, Asset__EventFn 
                 complete = false;
             if (event.len > 0) fn(user, event.wd, events + at + sizeof event, kind);
         }
+        if (*left <= 0) break;
     }
     return complete;
 }
@@ -13346,10 +13306,10 @@ static int assetcache__notifier_watch(struct Asset__Notifier *notifier, const ch
     return (void)notifier, (void)folder, -1;
 }
 
-static bool assetcache__notifier_read(struct Asset__Notifier *notifier, Asset__EventFn *fn,
-                                      void *user)
+static bool assetcache__notifier_read(struct Asset__Notifier *notifier, int *left,
+                                      Asset__EventFn *fn, void *user)
 {
-    return (void)notifier, (void)fn, (void)user, true;
+    return (void)notifier, (void)left, (void)fn, (void)user, true;
 }
 
 #endif

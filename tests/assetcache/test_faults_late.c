@@ -104,6 +104,7 @@ static void set_up(void)
     world_put("sky", "blue"), world_put("song", "tune"), world_put("atlas", "sheet");
     world_put("van", "red need:sky");
     RETRY(disk_mount(&world.disk, "base"));
+    RETRY(stream()); /* before a late source covers it */
     RETRY(mount_server());
 }
 
@@ -113,7 +114,6 @@ static void work(void)
     AssetRef level = hold(world.type, "level"), part = hold(parts, "atlas#hero");
     AssetRef car = hold(models, "car"), van = hold(models, "van");
     CHECK_STR(world_text("level"), "remote");
-    RETRY(stream());
 
     changes = 0;
     disk_put(&server.disk, "mesh", "new");

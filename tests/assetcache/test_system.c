@@ -547,6 +547,7 @@ TEST(a_known_file_costs_no_look_at_the_folders_above_its_own)
     os.calls[CALL_STAT] = os.calls[CALL_READ] = 0;
     expect_text(&shelf, "a/b/c/1", "a/b/c/1");
     CHECK(os.calls[CALL_STAT] == 2 && os.calls[CALL_READ] == 1);
+    os.coarse = os.old = false; /* where times never move, case does not count either */
     test_write_text(shelf.folder, "a/B/c/new", "in a folder of another case");
     expect_text(&shelf, "a/B/c/new", "in a folder of another case");
     shelf_close(&shelf);
@@ -582,6 +583,7 @@ static void watch_many(unsigned file_system, const char *inner)
 {
     static char root[1024];
     begin();
+    if (*inner) test_write_text(shelf.folder, "data/other", "");
     snprintf(root, sizeof root, "%s%s", shelf.folder, inner);
     shelf.folder = shelf.desc.root = root;
     test_write_text(root, "other", "");
@@ -648,6 +650,21 @@ TEST(a_child_of_fork_polls_and_leaves_the_parents_watches_alone)
     release_many();
 }
 
+TEST(a_flood_of_events_is_taken_a_part_at_a_time_and_none_is_lost)
+{
+    watch_many(0, "");
+    Asset__Storage *storage = shelf.cache->storage;
+    fill(shelf.folder, "deep/er/new%d", MANY); /* each is made, written and closed */
+    int total = 0;
+    for (int count = 1; count > 0; total += count) {
+        count = 0;
+        CHECK(assetcache__hints(storage, storage->published, count_file, &count));
+        CHECK(count <= 1200);
+    }
+    CHECK(total >= 3 * MANY);
+    release_many();
+}
+
 /* A close would wait for the kernel to free them. */
 TEST(an_unmount_closes_no_handle_that_still_has_watches)
 {
@@ -710,6 +727,7 @@ int main(int argc, char **argv)
 #endif
 #ifdef __linux__
     RUN(a_child_of_fork_polls_and_leaves_the_parents_watches_alone);
+    RUN(a_flood_of_events_is_taken_a_part_at_a_time_and_none_is_lost);
     RUN(an_unmount_closes_no_handle_that_still_has_watches);
 #endif
     return check_end();
