@@ -98,7 +98,6 @@ CONTENTS
     DEBUGGING                 Overruns, uses after a reset, and leaks
     THE RECORDER              A history of allocations and loads, as JSON or a Chrome trace
     RELOADED LIBRARIES        Arenas that outlive the code that made them
-    BESIDE THE OTHER HEADERS  Where their rules differ
     SWITCHES, THREADS, LIMITS, MESSAGES
 
 ARENAS
@@ -108,11 +107,12 @@ ARENAS
 
                                          cursor
     fixed     desc.buffer    [ used      | free           ]                 never grows
-    virtual   desc.reserve   [ used      | committed | reserved ........ ]  commits 64 KiB steps
+    virtual   desc.reserve   [ used      | committed | reserved ........ ]  grows in place
     chained   otherwise      [ used | ]  <-  [ used | free ]    spare: [    ] [    ]
 
-    A fixed arena lives in your buffer, which may be at any address. A virtual arena reserves a
-    range of addresses, and commits them (takes real memory for them) only as the cursor gets there.
+    A fixed arena hands out your buffer, which may be at any address, and keeps none of it for
+    itself. A virtual arena reserves a range of addresses, and commits them (takes real memory for
+    them) only as the cursor gets there.
 
     A chained arena takes blocks from desc.alloc, or by default from malloc. When a block is
     emptied, the arena keeps it as a spare. Blocks start at about 64 KiB, and grow with the arena.
@@ -139,9 +139,9 @@ MARKS
         puts(arena_printf(&arena, "%s/%d.sav", folder, slot));
         arena_rewind(&arena, mark); // frees the path, and keeps folder
 
-    A rewind to a dead mark is misuse, which is reported and ignored. With desc.debug that holds for
-    every dead mark. Without it, an arena has only a fixed room to remember in, so it can miss a
-    mark that died before a destroy, or among more than 8 rewinds to ever higher positions.
+    A rewind to a dead mark is misuse, which is reported and ignored. An arena knows such a mark by
+    the last few rewinds. To catch every one, set desc.debug: it then remembers them all, and knows
+    a mark from before a destroy too.
 
 GROWING AN ARRAY
 
@@ -165,9 +165,9 @@ GIVING MEMORY BACK
         arena_reset(&frame);
         arena_trim(&frame, 1 << 20);
 
-    A virtual arena returns its pages to the system, and a chained one frees its blocks. malloc may
-    hold on to what is freed. So with no desc.alloc, an arena that has grown past a few MiB takes
-    further blocks straight from the system, if they have about 64 KiB or more.
+    A virtual arena returns its pages to the system, and a chained one frees its blocks. Since
+    malloc may hold on to what is freed, an arena of more than a few MiB takes its large blocks
+    straight from the system, unless it has a desc.alloc.
 
 SCRATCH AND FRAME ARENAS
 
@@ -194,7 +194,7 @@ OFFSETS AND SAVES
 
     In a fixed or virtual arena, a structure can be linked by 32-bit offsets instead of pointers.
     It can then be saved as bytes and loaded at another address, with or without desc.debug.
-    A save that is damaged is refused, and no offset can lead outside the loaded arena.
+    A save has a checksum, so a damaged one is refused. No offset can lead outside the arena.
 
         typedef struct Node { ArenaOffset next; int value; } Node;
 
@@ -239,37 +239,20 @@ THE RECORDER
     total is kept apart, so it stays right when the ring wraps. Recording and writing never
     allocate, lock or wait, so a crash handler can write out what led to the crash.
 
-    ```c
-    #define ARENA_DEBUG
-    #define ARENA_IMPLEMENTATION
-    #include "arena.h"
-    #include <stdio.h>
-
-    static bool to_file(void *file, const void *bytes, size_t size)
-    {
-        return fwrite(bytes, 1, size, file) == size;
-    }
-
-    int main(void)
-    {
-        static const char gpu[] = "gpu"; // owners are told apart by their names' addresses
-        ArenaRecorder recorder;
-        Arena arena;
-        if (!arena_recorder_init(&recorder, NULL)) return 1;
+        arena_recorder_init(&recorder, NULL);
         arena_init(&arena, &(ArenaDesc){.trace = arena_recorder_trace, .trace_user = &recorder});
+        arena_recorder_frame(&recorder, number); // in each frame
 
-        arena_recorder_frame(&recorder, 1);
-        arena_alloc(&arena, 100, 0);
+        static const char gpu[] = "gpu"; // an owner of your own, known by its name's address
         arena_recorder_trace(&recorder, 'a', gpu, NULL, 4096, 256, __FILE__, __LINE__);
-        arena_recorder_span(&recorder, "load", "hero.png", 0.002, 4096); // it took 2 ms
-        arena_destroy(&arena);
 
-        FILE *file = fopen("trace.json", "wb"); // for chrome://tracing or ui.perfetto.dev
-        bool written = file && arena_recorder_write_chrome(&recorder, to_file, file);
-        arena_recorder_destroy(&recorder);
-        return file && fclose(file) == 0 && written ? 0 : 1;
-    }
-    ```
+    A history is written through a function of yours. Open a Chrome trace in ui.perfetto.dev.
+
+        bool to_file(void *file, const void *bytes, size_t size)
+        {
+            return fwrite(bytes, 1, size, file) == size;
+        }
+        bool written = arena_recorder_write_chrome(&recorder, to_file, file);
 
     A span is a step that took time. Set an asset cache's desc.span to arena_recorder_span, and its
     desc.span_user to the recorder, to see why a level was slow to load. In the Chrome trace, a span
@@ -293,15 +276,6 @@ RELOADED LIBRARIES
     else set desc.alloc. In a recorder, an owner whose name is a literal of the library becomes a
     new owner if the library moves. A call stack is valid only for the build that was loaded.
 
-BESIDE THE OTHER HEADERS
-
-    - An alignment of 0 is 16 here and in pool.h. In handle.h it follows from the item's size.
-    - All of a fixed arena's buffer is yours. pool.h and handle.h keep their bookkeeping in theirs.
-    - Without desc.debug an arena cannot count allocations, so arena_report_leaks returns 1 if
-      anything is in use, and else 0. A pool or heap returns the count of all that is live.
-    - arena_destroy reports no leaks, since freeing all at once is what an arena is for. A pool or
-      heap with desc.debug reports what is still live.
-
 SWITCHES
 
     ARENA_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
@@ -321,7 +295,8 @@ SWITCHES
     ARENA_NO_OS           Uses only the C library. desc.reserve is refused, as it is on the web.
                           A record's thread is 0, and its time is 1,000 times its sequence.
 
-    None changes a struct's layout, so files built with different switches can share an arena.
+    None changes a struct's layout, so files built with different switches can share an arena. If
+    two copies of the implementation share one, both must leave out the same parts.
 
 THREADS
 
@@ -515,7 +490,8 @@ ARENA_API ArenaMark arena_mark(Arena *arena);
 
 /* Frees everything allocated since mark, and keeps the memory for reuse. Marks beyond it die.
    A mark from another arena, from before a reset, past the cursor, or that a rewind has passed is
-   reported and ignored: see MARKS. O(blocks passed). */
+   reported and ignored. Without desc.debug, that can miss a mark from before a destroy, or one that
+   died among more than 8 rewinds to ever higher positions. O(blocks passed). */
 ARENA_API void arena_rewind(Arena *arena, ArenaMark mark);
 
 /* Frees everything and kills every mark, and keeps the memory for reuse. O(blocks). */
@@ -697,7 +673,8 @@ ARENA__LAYER void arena_recorder_pause(ArenaRecorder *recorder, bool paused);
 
 /* Write JSON, or a Chrome trace with a memory counter per owner; false if write failed or the
    recorder is not set up. They call nothing but write, memcpy and the like. A record that another
-   thread is storing, or overwrites first, is left out whole. O(capacity). */
+   thread is storing, or overwrites first, is left out whole. O(capacity); for a Chrome trace, that
+   again for each thread that has spans. */
 ARENA__LAYER bool arena_recorder_write_json(ArenaRecorder *recorder, ArenaWriteFn *write,
                                             void *user);
 ARENA__LAYER bool arena_recorder_write_chrome(ArenaRecorder *recorder, ArenaWriteFn *write,
@@ -2193,7 +2170,8 @@ static void arena__add_cut(Arena *arena, Arena__Cut cut, Arena__Site site)
 
 /* A destroy leaves nothing behind to know the old marks by. So a debug arena counts its epochs on
    from the clock's nanoseconds, which run faster than rewinds can: the marks of an earlier life are
-   then older than its first reset. Waiting for a tick makes that hold with a coarser clock too. */
+   then older than its first reset. Waiting for a tick makes that hold with a coarser clock too.
+   Under ARENA_NO_OS there is no clock, and such a mark can pass. */
 static void arena__outdate_marks(Arena *arena)
 {
     uint64_t before = arena__now(0), now = before;
@@ -2531,8 +2509,8 @@ static void arena__release_block(Arena *arena, Arena__Block *block)
 
    A save is "ARNA" and four 32-bit numbers: the version, the first byte's address modulo 64, the
    root offset, and the count of bytes. The arena's bytes follow as they are, padding included.
-   Version 1 ends there. Version 2 adds 64 bits, the arena__save_checksum of all that comes before
-   them. Numbers are little-endian. */
+   Version 1 ends there, so only its header can be checked. Version 2 adds 64 bits, the
+   arena__save_checksum of all that comes before them. Numbers are little-endian. */
 #define ARENA__SAVE_VERSION 2
 #define ARENA__SAVE_HEADER ((size_t)20)
 #define ARENA__SAVE_CHECKSUM ((size_t)8)

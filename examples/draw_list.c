@@ -1,8 +1,8 @@
 /* Two arenas for two lifetimes: one holds a level, and one holds what a single frame draws.
 
-   Nothing here is freed by itself. The list of what is on screen, its labels and a temporary all go
-   when the frame's arena is reset, and the sprites when the level's is. Each arena keeps its memory
-   for the next time, so the game soon stops asking for any.
+   Nothing here is freed one by one. The list of what is on screen and its labels go when the
+   frame's arena is reset, and the sprites when the level's is. Each arena keeps its memory for the
+   next time, so the game soon stops asking for any.
 
        make -C examples build/draw_list && examples/build/draw_list */
 #define ARENA_IMPLEMENTATION

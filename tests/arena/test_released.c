@@ -145,6 +145,21 @@ TEST(spans_and_sizes_work_as_released)
     CHECK(arena_sizeof(NULL) == 0 && arena_sizeof("") == 0 && arena_sizeof("ArenaDes") == 0);
 }
 
+TEST(since_1_2_a_damaged_save_is_refused)
+{
+    char save[64];
+    Rig rig;
+    Arena *arena = rig_open(&rig, FIXED_SIZE, false, 64);
+    ArenaOffset root = arena_offset(arena, arena_strdup(arena, "root"));
+    size_t size = arena_save(arena, root, save, sizeof save);
+    CHECK(ARENA_VERSION_MINOR >= 2);
+    arena_reset(arena);
+    save[size - 10] ^= 1;
+    CHECK(!arena_load(arena, save, size));
+    rig_expect(&rig, "damaged");
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -153,5 +168,6 @@ int main(int argc, char **argv)
     RUN(offsets_work_as_released);
     RUN(the_recorder_works_as_released);
     RUN(spans_and_sizes_work_as_released);
+    RUN(since_1_2_a_damaged_save_is_refused);
     return check_end();
 }
