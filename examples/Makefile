@@ -16,8 +16,10 @@ LDLIBS ?= -lm $(if $(filter Darwin MINGW% MSYS% CYGWIN%,$(shell uname -s)),-lico
 PROGRAMS = $(basename $(wildcard *.c))
 
 # Recipes for build.mk. The argument is further flags and libraries.
-c_program = mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -o $@ $(filter %.c %.o,$^) $1 $(LDLIBS)
-cxx_program = mkdir -p $(@D) && $(CXX) -std=c++17 $(COMMON) $(CXXFLAGS) -o $@ $(filter %.cpp,$^) $1
+c_program = mkdir -p $(@D) && $(CC) -std=c99 $(COMMON) $(CFLAGS) -o $@ $(filter %.c %.o,$^) $1 \
+    $(LDFLAGS) $(LDLIBS)
+cxx_program = mkdir -p $(@D) && $(CXX) -std=c++17 $(COMMON) $(CXXFLAGS) -o $@ $(filter %.cpp,$^) $1 \
+    $(LDFLAGS)
 
 # $(call c_program_with,pkg-config names,Debian packages[,flags]) says so if they are missing.
 c_program_with = if pkg-config --exists $1 2>/dev/null; \

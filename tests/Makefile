@@ -1,13 +1,17 @@
 # make                      builds and runs every test
 # make ONLY=pool            one folder; ONLY=pool/test_heap, one file
+# make EXCEPT=examples      all folders but that
 # make SANITIZE=address,undefined   or thread
 # make bench | fuzz | platforms | coverage | dist   see README.md
 
-ONLY ?= arena pool handle assetcache compose examples portability
+ONLY ?= $(filter-out $(EXCEPT),arena pool handle assetcache compose examples portability)
 HEADERS ?= ..
 comma := ,
 BUILD ?= build/$(or $(subst $(comma),-,$(SANITIZE)),plain)
 CFLAGS ?= -O1 -g
+# Compiling the tests takes far longer than running them. So under a sanitizer, and on most
+# platforms, only the implementations are optimised, which are compiled once.
+TEST_CFLAGS ?= $(if $(SANITIZE),-O0)
 STANDARD ?= -std=c99
 THREADS ?= -pthread
 WARNINGS ?= -Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -35,9 +39,13 @@ SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 .SECONDEXPANSION:
 .SUFFIXES:
 
-test: programs
+# The cache that sanitized examples share: see support/check.py.
+CACHE = $(if $(and $(SANITIZE),$(filter examples/%,$(SCRIPTS))),$(BUILD)/libassetcache.a)
+
+test: programs $(CACHE)
 	@CC='$(CC)' PEERS='$(or $(PEERS),$(CONDA_PREFIX))' RUNNER='$(RUNNER)' EXAMPLES_FLAGS='$(SANITIZE)' \
-	    $(if $(SANITIZE),EXAMPLES_BUILD='$(BUILD)') sh support/run.sh $(PROGRAMS) $(SCRIPTS)
+	    $(if $(SANITIZE),EXAMPLES_BUILD='$(BUILD)' SANITIZED_CACHE='$(abspath $(CACHE))') \
+	    sh support/run.sh $(PROGRAMS) $(SCRIPTS)
 
 programs: $(PROGRAMS)
 
@@ -70,17 +78,21 @@ $(ALL:%=$(BUILD)/minimal/%.h.o): $(BUILD)/minimal/%.h.o: $(BUILD)/%.h.c $(HEADER
 	@echo "  cc $*.h, minimal"
 	@$(COMPILE) $(call switches,$*,IMPLEMENTATION) $(call switches,$*,MINIMAL) -c -o $@ $<
 
+$(BUILD)/libassetcache.a: $(BUILD)/assetcache.h.o
+	@$(AR) rcs $@ $<
+
 $(BUILD)/support/%.o: support/%.c $(wildcard support/*.h)
 	@mkdir -p $(@D)
 	@echo "  cc $<"; $(COMPILE) -c -o $@ $<
 
 $(BUILD)/minimal/%.o: %.c $$(call includes,$$*)
 	@mkdir -p $(@D)
-	@echo "  cc $<, minimal"; $(COMPILE) $(call switches,$(call headers,$*),MINIMAL) -c -o $@ $<
+	@echo "  cc $<, minimal"
+	@$(COMPILE) $(TEST_CFLAGS) $(call switches,$(call headers,$*),MINIMAL) -c -o $@ $<
 
 $(BUILD)/%.o: %.c $$(call includes,$$*)
 	@mkdir -p $(@D)
-	@echo "  cc $<"; $(COMPILE) -c -o $@ $<
+	@echo "  cc $<"; $(COMPILE) $(TEST_CFLAGS) -c -o $@ $<
 
 bench fuzz:
 	@$(MAKE) --no-print-directory -C $@

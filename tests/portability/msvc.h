@@ -31,7 +31,9 @@
 #include <string.h>
 #include <time.h>
 #include <wchar.h>
+#ifdef WINDOWS_H_FIRST
 #include <windows.h>
+#endif
 
 #undef __declspec
 #undef __GNUC__

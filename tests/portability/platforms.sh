@@ -1,8 +1,9 @@
 #!/bin/sh
 # Runs the C tests on each named platform, or on all. Start it with `make platforms`.
 set -u
-ALL="clang tcc g++ clang++ musl x86-32 arm64 big-endian windows wasm macos freebsd msvc newest-gcc
-    newest-clang"
+ALL="wasm windows big-endian arm64 x86-32 clang newest-gcc newest-clang g++ clang++ musl macos msvc
+    freebsd tcc" # the slowest first
+[ "${1:-}" != --list ] || { echo "$ALL"; exit; }
 BUILD=${BUILD:-build}
 STRICT="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
 HEADERS="arena pool handle assetcache"
@@ -21,8 +22,8 @@ have() {
 }
 
 tests() {
-    ${MAKE:-make} -s --no-print-directory BUILD="$BUILD/$platform" SCRIPTS= CFLAGS=-O1 "$@" ||
-        failed=1
+    ${MAKE:-make} -s --no-print-directory BUILD="$BUILD/$platform" SCRIPTS= CFLAGS=-O1 \
+        TEST_CFLAGS=-O0 "$@" || failed=1
 }
 
 cross() {
@@ -60,7 +61,8 @@ compiles() {
 # shellcheck disable=SC2086 # $STRICT and $msvc are lists of flags
 run_platform() {
     case $platform in
-    clang | tcc) have "$platform" && tests CC="$platform" ;;
+    clang) have clang && tests CC=clang TEST_CFLAGS= ;; # the inline paths, through its optimiser
+    tcc) have tcc && tests CC=tcc ;;
     g++ | clang++) have "$platform" && tests CC="$platform" STANDARD="-x c++ -std=c++11" CFLAGS=-O0 ;;
     musl) have musl-gcc && tests CC=musl-gcc CFLAGS=-O0 ;;
     x86-32) cross i686 i386 ;;
@@ -82,6 +84,7 @@ run_platform() {
         msvc="--driver-mode=cl /W4 /WX /imsvc /usr/x86_64-w64-mingw32/include /FIportability/msvc.h"
         have clang x86_64-w64-mingw32-gcc && for language in /TC /TP; do
             compiles clang $msvc "$language"
+            compiles clang $msvc "$language" /DWINDOWS_H_FIRST
         done
         ;;
     newest-*)

@@ -4,6 +4,7 @@ A test is a function under @test, and takes an empty folder of its own. The file
 """
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -49,12 +50,14 @@ def tool(name: str) -> str:
 def example(name: str, *make_options: str) -> Path:
     """Builds one program of examples/, and gives its path. Skips the test if a library is missing.
 
-    $EXAMPLES_BUILD and $EXAMPLES_FLAGS choose the folder and the sanitizers.
+    $EXAMPLES_BUILD and $EXAMPLES_FLAGS choose the folder and the sanitizers. With those the cache
+    is slow to compile, so every example links with the one in $SANITIZED_CACHE in place of its own.
     """
     build = os.environ.get("EXAMPLES_BUILD", "build")
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
-    if os.environ.get("EXAMPLES_FLAGS"):  # a sanitized build takes twice as long at -O2
-        clean.update(CFLAGS="-O1", CXXFLAGS="-O1")
+    if cache := os.environ.get("SANITIZED_CACHE"):
+        flags = "-Og -DASSETCACHE__IMPLEMENTED"
+        clean.update(CFLAGS=flags, CXXFLAGS=flags, LDFLAGS=shlex.quote(cache))
     made = run("make", "-s", "-C", ROOT / "examples", f"BUILD={build}", f"CC={CC}",
                f"SANITIZE={os.environ.get('EXAMPLES_FLAGS', '')}", *make_options,
                f"{build}/{name}", env=clean)
