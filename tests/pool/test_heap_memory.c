@@ -165,12 +165,47 @@ static void ignore(void *user, int event, const char *owner, const void *ptr, si
         (void)line;
 }
 
+static void *other_alloc(void *user, void *ptr, size_t old_size, size_t new_size, size_t align)
+{
+    return test_alloc(user, ptr, old_size, new_size, align);
+}
+
+static void no_lock(void *user, bool take)
+{
+    (void)user, (void)take;
+}
+
+TEST(a_new_desc_cannot_unset_what_bounds_a_heap_or_makes_it_safe)
+{
+    static const char *const fields[] = {"buffer", "alloc", "lock", "shared"};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        PoolHeapDesc desc = i ? heap_desc(false) : buffer_heap_desc(1000, false), only_a_name;
+        memset(&only_a_name, 0, sizeof only_a_name);
+        only_a_name.name = "renamed";
+        if (i != 1) desc.alloc = NULL, desc.alloc_user = NULL;
+        if (i == 2) desc.lock = no_lock;
+        desc.shared = i == 3;
+        start(desc);
+        CHECK(!pool_heap_configure(&heap, &only_a_name));
+        CHECK_LOG(
+            "heap \"app\": desc.%s is unset, but the heap has it; to drop it, destroy and init",
+            fields[i]);
+        void *block = pool_heap_alloc(&heap, 100, 0);
+        CHECK(!pool_heap_configure(&heap, &only_a_name) && !pool_heap_configure(&heap, NULL));
+        CHECK_HAS(logged.text, fields[i]);
+        test_log_clear(&logged);
+        desc.name = "renamed";
+        CHECK(pool_heap_configure(&heap, &desc) && pool_heap_free(&heap, block));
+        finish_heap(&heap);
+    }
+}
+
 TEST(what_live_blocks_depend_on_can_change_only_once_they_are_gone)
 {
     static const char *const fields[] = {"buffer", "debug", "alloc", "trace", "passthrough"};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         PoolHeapDesc desc = i ? heap_desc(i == 1) : buffer_heap_desc(1000, false);
-        if (i == 2) desc.alloc = NULL;
+        if (i == 2) desc.alloc = other_alloc;
         if (i == 3) desc.trace = ignore;
         desc.passthrough = i == 4;
         start(heap_desc(false));
@@ -196,6 +231,7 @@ int main(int argc, char **argv)
     RUN(what_fitted_a_buffer_in_1_0_0_still_fits_it);
     RUN(passthrough_makes_each_block_one_exact_allocation_and_leaves_the_buffer_alone);
     RUN(a_zeroed_heap_works_and_keeps_its_blocks_when_given_a_name_and_log);
+    RUN(a_new_desc_cannot_unset_what_bounds_a_heap_or_makes_it_safe);
     RUN(what_live_blocks_depend_on_can_change_only_once_they_are_gone);
     return check_end();
 }

@@ -5,12 +5,20 @@
 #include <string.h>
 
 #if UINTPTR_MAX > UINT32_MAX
+enum { RESERVED = 272 << 20 };
+
 static struct {
     size_t calls, fail_at, reservations;
+    size_t others; /* mappings that are not the region */
     char *start;
     size_t size;
     bool committed[272 * 16]; /* for each 64 KiB */
 } os;
+
+static bool in_region(const void *ptr)
+{
+    return (uintptr_t)ptr - (uintptr_t)os.start < os.size;
+}
 
 static bool refused(void *at, size_t size, bool commit)
 {
@@ -50,6 +58,8 @@ static void released(void *at)
 
 static void *fake_alloc(void *at, SIZE_T size, DWORD type, DWORD access)
 {
+    if (!at && (type != MEM_RESERVE || size != RESERVED))
+        return os.others++, VirtualAlloc(at, size, type, access);
     if (type != MEM_RESET && refused(at, size, true)) return NULL;
     void *start = VirtualAlloc(at, size, type, access);
     return at ? start : reserved(start, size);
@@ -57,7 +67,8 @@ static void *fake_alloc(void *at, SIZE_T size, DWORD type, DWORD access)
 
 static BOOL fake_free(void *at, SIZE_T size, DWORD type)
 {
-    if (type == MEM_RELEASE) released(at);
+    if (!in_region(at)) os.others--;
+    else if (type == MEM_RELEASE) released(at);
     else if (refused(at, size, false)) return FALSE;
     return VirtualFree(at, size, type);
 }
@@ -68,6 +79,8 @@ static BOOL fake_free(void *at, SIZE_T size, DWORD type)
 
 static void *fake_mmap(void *at, size_t size, int access, int flags, int file, int offset)
 {
+    if (access != PROT_NONE || (!at && size != RESERVED))
+        return os.others += !at, mmap(at, size, access, flags, file, offset);
     if (refused(at, size, false)) return MAP_FAILED;
     void *start = mmap(at, size, access, flags, file, offset);
     return at ? start : reserved(start, size);
@@ -80,6 +93,7 @@ static int fake_mprotect(void *at, size_t size, int access)
 
 static int fake_munmap(void *at, size_t size)
 {
+    if (!in_region(at)) return os.others--, munmap(at, size);
     CHECK_EQ(size, os.size);
     released(at);
     return munmap(at, size);
@@ -88,6 +102,10 @@ static int fake_munmap(void *at, size_t size)
 #define mmap fake_mmap
 #define mprotect fake_mprotect
 #define munmap fake_munmap
+
+/* A small heap reads how many pages the process has, and a sanitizer takes very many. */
+#include <stdlib.h>
+#define strtoull(text, end, base) 0
 #endif
 
 #define POOL_STATIC
@@ -110,11 +128,6 @@ static void start(bool shared, size_t fail_at)
     os.fail_at = fail_at;
 }
 
-static bool in_region(const void *ptr)
-{
-    return (uintptr_t)ptr - (uintptr_t)os.start < os.size;
-}
-
 static void fill(size_t count, size_t size)
 {
     for (size_t i = 0; i < count; i++)
@@ -130,7 +143,7 @@ static void finish(void)
 {
     CHECK(pool_heap_check(&heap) && pool_heap_stats(&heap).count == 0);
     pool_heap_destroy(&heap);
-    CHECK(!os.start);
+    CHECK(!os.start && !os.others);
     CHECK_STR(logged.text, "");
 }
 
@@ -284,13 +297,23 @@ static void claim_kibibytes(void *user)
     }
 }
 
+static int turn;
+
+static void take_every_other_turn(void *user)
+{
+    for (int mine = user == &heap; mine < 20; mine += 2) {
+        while (test_counter_add(&turn, 0) < mine) test_pause();
+        claim_kibibytes(user);
+        test_counter_add(&turn, 1);
+    }
+}
+
 TEST(threads_that_keep_to_themselves_share_no_cache_line_of_marks)
 {
     start(true, 0);
-    for (int turn = 0; turn < 10; turn++) {
-        claim_kibibytes(&heap);
-        test_thread_join(test_thread_start(claim_kibibytes, &made));
-    }
+    TestThread *other = test_thread_start(take_every_other_turn, &heap);
+    take_every_other_turn(&made);
+    test_thread_join(other);
     empty(0, made);
     finish();
 }

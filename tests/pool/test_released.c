@@ -163,6 +163,21 @@ TEST(the_ranges_of_1_1_0_work)
     CHECK_EQ(backing.blocks, 0);
 }
 
+TEST(the_heap_of_1_2_0_works)
+{
+    PoolHeap heap;
+    PoolHeapDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.debug = desc.shared = true;
+    desc.log = log_hook, desc.log_user = &logged;
+    CHECK(pool_heap_init(&heap, &desc) && pool_heap_report_growth(&heap) == 0);
+    pool_heap_lock(&heap, true);
+    void *block = pool_heap_alloc(&heap, 24, 0);
+    pool_heap_lock(&heap, false);
+    CHECK(pool_heap_report_growth(&heap) == 24 && pool_heap_free(&heap, block));
+    pool_heap_destroy(&heap);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -171,5 +186,6 @@ int main(int argc, char **argv)
     RUN(the_heap_of_1_0_0_works);
     RUN(the_heap_of_1_1_0_works);
     RUN(the_ranges_of_1_1_0_work);
+    RUN(the_heap_of_1_2_0_works);
     return check_end();
 }

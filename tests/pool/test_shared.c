@@ -37,10 +37,11 @@ TEST(a_shared_heap_refuses_dead_interior_and_foreign_pointers)
     finish_heap(&heap);
 }
 
-TEST(sharing_can_change_only_while_no_block_is_live)
+TEST(a_heap_can_become_shared_only_while_no_block_is_live)
 {
     PoolHeapDesc desc = heap_desc(false);
-    start(CACHED);
+    CHECK(pool_heap_init(&heap, &desc));
+    desc.shared = true;
     void *block = pool_heap_alloc(&heap, 8, 0);
     CHECK(!pool_heap_configure(&heap, &desc));
     CHECK_LOG("heap \"app\": desc.shared cannot change while blocks are live");
@@ -317,7 +318,7 @@ int main(int argc, char **argv)
 {
     check_begin(argc, argv);
     RUN(a_shared_heap_refuses_dead_interior_and_foreign_pointers);
-    RUN(sharing_can_change_only_while_no_block_is_live);
+    RUN(a_heap_can_become_shared_only_while_no_block_is_live);
 #if TEST_THREADS
     RUN(threads_trade_blocks_while_the_heap_grows_and_is_trimmed);
     RUN(null_and_foreign_pointers_touch_nothing_that_another_thread_is_giving_back);
