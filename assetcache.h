@@ -735,6 +735,7 @@ MESSAGES
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define ASSETCACHE_VERSION_MAJOR 1
 #define ASSETCACHE_VERSION_MINOR 1
@@ -1211,7 +1212,7 @@ ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file);
 
 /* Returns how many bytes it read. A short read is the end of the file, unless there is an error.
    Small reads come from a buffer. */
-ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size);
+ASSETCACHE__INLINE size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size);
 ASSETCACHE_API void assetfile_close(AssetFile *file);
 
 /* ---- Calls for seeing what happens ----------------------------------------------------------- */
@@ -1291,6 +1292,16 @@ typedef struct Asset__View {
     AssetState state;
 } Asset__View;
 
+/* The start of an open file: it has `held` bytes in hand, from the offset `start` on. */
+typedef struct Asset__InHand {
+    const unsigned char *bytes;
+    uint64_t start;
+    size_t held;
+    bool failed; /* the open or the last read did */
+} Asset__InHand;
+
+ASSETCACHE_API size_t assetfile__read(AssetFile *file, uint64_t offset, void *out, size_t size);
+
 #ifdef __cplusplus
 }
 #endif
@@ -1334,6 +1345,18 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
     return view ? view->version : 0;
 }
 
+#if !defined(ASSETCACHE_MINIMAL) || !defined(ASSETCACHE_NO_INLINE)
+ASSETCACHE__INLINE size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
+{
+    const Asset__InHand *hand = (const Asset__InHand *)(const void *)file;
+    uint64_t at = file ? offset - hand->start : 0;
+    if (!file || !out || hand->failed || at >= hand->held || size > hand->held - at)
+        return assetfile__read(file, offset, out, size);
+    memcpy(out, hand->bytes + (size_t)at, size);
+    return size;
+}
+#endif
+
 #endif /* ASSETCACHE__INLINED */
 
 #if defined(ASSETCACHE_DEBUG) && !defined(assetcache_acquire)
@@ -1355,9 +1378,9 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
        assets     Keys, Errors, Files read, Loaders, Workers, Priorities, Cycles, Watching, Late
                   sources, Jobs, Finishing, Unloading, Refs, Transactions, Changes of mounts,
                   Updating, Waiting, Reports, Checking, Set-up
-       files      Sources, Readers, Mount sets, Open files, Storage, Listing files, Folders,
-                  Notifications
-       ZIP        CRC-32, Inflate, ZIP format, Streams, Bundles: all out with ASSETCACHE_NO_ZIP
+       folders    Sources, Notifications, Folders
+       ZIP        CRC-32, Inflate, ZIP format, Streams, A bundle's names, Bundles
+       files      Readers, Mount sets, Open files, Storage, Listing files, What is at a path
        plumbing   Paths, Names, Unicode, Memory, Containers, Messages, System */
 
 #include <limits.h>
@@ -1365,7 +1388,6 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #ifndef ASSETCACHE_ASSERT
@@ -9719,7 +9741,7 @@ static Asset__Name *assetcache__tree_folder(Asset__Source *source, const char *p
 {
     char text[ASSETCACHE_MAX_PATH];
     size_t size = strlen(path);
-    memcpy(text, path, size);
+    memcpy(text, path, size + 1);
     if (size > 0) text[size++] = '/';
     uint32_t hash = assetcache__hash_name(text, size), next = hash + *probe;
     Asset__Name *name = assetcache__names_find(&source->names, text, size,
@@ -10830,12 +10852,9 @@ ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo 
 enum { ASSETCACHE__SMALL_READ = 4096, ASSETCACHE__FILE_BUFFER = 16384 };
 
 struct AssetFile {
-    const unsigned char *bytes; /* in hand: `held` bytes from the offset `start` on */
-    uint64_t start;
-    size_t held;
+    Asset__InHand hand;
     uint64_t size;
     uint64_t trouble; /* where the last reading ahead that failed would have ended */
-    bool failed;      /* the error holds */
     bool has_mount;
 
     Asset__Link link; /* locked */
@@ -10851,7 +10870,7 @@ static void assetcache__file_fail(AssetFile *file, const char *cause)
 {
     snprintf(file->error, sizeof file->error, "\"%s\" failed: %.2303s", file->path, cause);
     assetcache__copy_name(file->error, sizeof file->error, file->error);
-    file->failed = true;
+    file->hand.failed = true;
 }
 
 static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__FileGroup *group,
@@ -10861,8 +10880,8 @@ static AssetFile *assetcache__file_of_bytes(Asset__Storage *storage, Asset__File
     AssetFile *file = (AssetFile *)assetcache__alloc(storage->memory, sizeof *file);
     if (!file) return NULL;
     memset(file, 0, offsetof(AssetFile, path));
-    file->bytes = (const unsigned char *)bytes;
-    file->size = file->held = error ? 0 : size;
+    file->hand.bytes = (const unsigned char *)bytes;
+    file->size = file->hand.held = error ? 0 : size;
     file->storage = storage;
     file->group = group;
     assetcache__copy_name(file->path, sizeof file->path, path);
@@ -10889,7 +10908,7 @@ static AssetFile *assetcache__file_of_reader(Asset__Storage *storage, Asset__Fil
     file->reader.path = file->path;
     reader->opened = false;
 
-    file->bytes = file->buffer;
+    file->hand.bytes = file->buffer;
     file->size = reader->stat.size;
     file->has_mount = true;
     assetcache__lock(&storage->mutex);
@@ -10924,7 +10943,7 @@ ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
                                          error ? error : assetcache__no_name);
     } else {
         assetcache__reader_ask(&reader, set, normal.text, false);
-        if (reader.late) {
+        if (reader.mount && reader.late) {
             snprintf(reader.text, sizeof reader.text,
                      "the late source \"%.1023s\" may have it, and only a load can wait for that",
                      reader.mount->desc.path);
@@ -10939,7 +10958,7 @@ ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
 ASSETCACHE_API const char *assetfile_error(const AssetFile *file)
 {
     if (!file) return assetcache__no_memory;
-    return file->failed ? file->error : NULL;
+    return file->hand.failed ? file->error : NULL;
 }
 
 ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
@@ -10952,14 +10971,14 @@ ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
 static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset, void *out,
                                                size_t size)
 {
-    bool in_order = file->held > 0 && offset - file->start <= file->held;
+    bool in_order = file->hand.held > 0 && offset - file->hand.start <= file->hand.held;
     size_t ahead = in_order ? ASSETCACHE__FILE_BUFFER : ASSETCACHE__SMALL_READ;
     if (ahead > file->size - offset) ahead = (size_t)(file->size - offset);
     if (offset < file->trouble && file->trouble - offset <= ASSETCACHE__FILE_BUFFER) ahead = size;
 
     const char *error = assetcache__reader_read(&file->reader, offset, file->buffer, ahead);
-    file->start = offset;
-    file->held = error ? 0 : ahead;
+    file->hand.start = offset;
+    file->hand.held = error ? 0 : ahead;
     if (!error) memcpy(out, file->buffer, size);
     if (!error || ahead == size) return error;
     file->trouble = offset + ahead;
@@ -10967,19 +10986,20 @@ static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset,
                                  : assetcache__reader_read(&file->reader, offset, out, size);
 }
 
-static size_t assetcache__file_read(AssetFile *file, uint64_t offset, void *out, size_t size)
+/* All of a read, of which assetfile_read is the short cut. */
+ASSETCACHE_API size_t assetfile__read(AssetFile *file, uint64_t offset, void *out, size_t size)
 {
     if (!file || offset >= file->size || size == 0) return 0;
     if (size > file->size - offset) size = (size_t)(file->size - offset);
     const char *error = NULL;
     if (!out) error = "assetfile_read has nowhere to write";
-    else if (offset >= file->start && offset + size <= file->start + file->held)
-        memcpy(out, file->bytes + (size_t)(offset - file->start), size);
+    else if (offset >= file->hand.start && offset + size <= file->hand.start + file->hand.held)
+        memcpy(out, file->hand.bytes + (size_t)(offset - file->hand.start), size);
     else if (size < ASSETCACHE__SMALL_READ)
         error = assetcache__file_read_ahead(file, offset, out, size);
     else error = assetcache__reader_read(&file->reader, offset, out, size);
 
-    file->failed = false;
+    file->hand.failed = false;
     if (!error) return size;
     assetcache__file_fail(file, error);
     if (file->group->failed)
@@ -10987,33 +11007,12 @@ static size_t assetcache__file_read(AssetFile *file, uint64_t offset, void *out,
     return 0;
 }
 
-/* A short cut for bytes that are in hand. For a few, a call of memcpy would be most of the cost. */
-ASSETCACHE_API size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
-{
-    uint64_t at = file ? offset - file->start : 0;
-    if (!file || !out || file->failed || at >= file->held || size > file->held - at ||
-        size - 1 >= 64)
-        return assetcache__file_read(file, offset, out, size);
-    const unsigned char *from = file->bytes + (size_t)at;
-    unsigned char *to = (unsigned char *)out;
-    if (size < 4) {
-        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
-    } else if (size < 16) {
-        for (size_t i = 0; i + 4 < size; i += 4) memcpy(to + i, from + i, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else {
-        for (size_t i = 0; i + 16 < size; i += 16) memcpy(to + i, from + i, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    }
-    return size;
-}
-
 /* Lets go of the mount. That may run its close, which may close any file, even this one. */
 static void assetcache__file_detach(AssetFile *file)
 {
     if (!file->has_mount) return;
     file->has_mount = false;
-    file->size = file->held = 0;
+    file->size = file->hand.held = 0;
     assetcache__reader_close(&file->reader);
     assetcache__source_release(assetcache__source(file->reader.mount));
 }
@@ -11031,8 +11030,8 @@ ASSETCACHE_API void assetfile_close(AssetFile *file)
 
 static void assetcache__files_close(Asset__FileGroup *group)
 {
-    while (!assetcache__list_empty(&group->files))
-        assetfile_close(ASSETCACHE__ITEM(AssetFile, link, group->files.prev));
+    for (Asset__Link *link; (link = assetcache__list_pop(&group->files)) != NULL;)
+        assetfile_close(ASSETCACHE__ITEM(AssetFile, link, link));
 }
 
 /* At destroy. A mount may be made of an open file, which its close then closes. So every file lets
@@ -11322,8 +11321,8 @@ static bool assetcache__implies_folder(Asset__Mount *mount, const char *path)
 static void assetcache__stat_in(const Asset__Mounts *set, const char *path, AssetStat *out)
 {
     Asset__Reader reader;
-    assetcache__reader_init(&reader, path, true, 0, 0);
     if (*path) assetcache__reader_ask(&reader, set, path, true);
+    else memset(&reader, 0, sizeof reader);
     bool file = reader.mount && !reader.late &&
                 (reader.stat.file || (!reader.error && !reader.stat.folder));
     out->is_folder = !*path;

@@ -120,7 +120,8 @@ def what_info_zip_can_make_but_we_cannot_read_says_why(folder):
     expect_cause(pack(files, "zip", "-r", "-P", "secret"), files, "encrypted")
     expect_cause(pack(files, "zip", "-r", "-Z", "bzip2"), files, "bzip2")
     (files / "link.txt").symlink_to(files / "short.txt")
-    assert "symbolic link leaves the bundle" in outcomes(pack(files, "zip", "-ry"), files)["link.txt"]
+    linked = outcomes(pack(files, "zip", "-ry"), files)
+    assert "symbolic link leaves the bundle" in linked["link.txt"]
     refused = run(program(), pack(files, "zip", "-r", "-s", "64k"), files, status=1)
     assert "split" in refused.stderr, refused.stderr
 

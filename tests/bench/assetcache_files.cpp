@@ -181,7 +181,9 @@ void race_stat(Cache &cache, const std::string &work, const Paths &paths, double
 }
 
 // Each side opens the file, reads it to its end, and closes it. PhysFS has a buffer as large as ours.
-void race_small_reads(Cache &cache, Files &files, Files::Form form, size_t size, size_t total)
+// A parser's read of a byte or a field has a constant size; a callback's has not.
+template <class Size>
+void race_small_reads(Cache &cache, Files &files, Files::Form form, Size size, size_t total)
 {
     auto sum_of = [](auto read) {
         uint64_t sum = 0;
@@ -214,9 +216,10 @@ void race_small_reads(Cache &cache, Files &files, Files::Form form, size_t size,
     std::vector<bench::Contender> contenders = {{"assetcache.h", ours},
                                                 {"PhysFS, buffered", physfs, 2}};
     if (form == Files::FOLDER) contenders.push_back({"fread", stdio});
-    bench::compare("Plain calls: reads of " + std::to_string(size) +
-                       (size == 1 ? " byte" : " bytes") + " from " + Files::title(form),
-                   total / size, contenders);
+    bench::compare(
+        "Plain calls: reads of " + std::to_string(size) + (size == 1 ? " byte" : " bytes") +
+            (std::is_class_v<Size> ? "" : " (not a constant)") + " from " + Files::title(form),
+        total / size, contenders);
 }
 
 void race_plain_calls(Files &files, Files::Form form, size_t long_size)
@@ -235,7 +238,11 @@ void race_plain_calls(Files &files, Files::Form form, size_t long_size)
         race_stat(cache, "Plain calls: stat of no file" + from, absent,
                   form == Files::FOLDER ? 1 : 2);
     }
-    for (size_t size : {1u, 4u, 64u}) race_small_reads(cache, files, form, size, long_size);
+    race_small_reads(cache, files, form, std::integral_constant<size_t, 1>(), long_size);
+    race_small_reads(cache, files, form, std::integral_constant<size_t, 4>(), long_size);
+    race_small_reads(cache, files, form, std::integral_constant<size_t, 64>(), long_size);
+    volatile size_t four = 4;
+    race_small_reads(cache, files, form, size_t(four), long_size);
     PHYSFS_unmount(files.source(form).c_str());
 }
 
