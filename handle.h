@@ -593,7 +593,7 @@ typedef struct HandleJoinIter {
     void *items[HANDLE_MAX_JOIN]; /* and its item in each map, in the order given */
     const HandleMap *maps[HANDLE_MAX_JOIN], *smallest;
     size_t count, row;
-    uint64_t removals;
+    uint64_t state;
     bool logged;
 } HandleJoinIter;
 
@@ -933,10 +933,9 @@ typedef struct Handle__Files {
     No lookup reads a key from `used` on. So a clear only has to lower `used`, and the generations
     above it wait there for reuse. */
 struct HandleTable {
-    char *items; /* the item of slot first_direct */
-    /* This many used slots lie in one array from there on. first_direct is 0 unless the table is
-       stable. Slot index_mask is never counted, since its number also ends the free list. */
-    uint32_t first_direct, direct;
+    char *items;        /* slot 0's item; each next one is a stride further on */
+    uint32_t direct;    /* the used slots there; never slot index_mask, which ends the free list */
+    uint32_t scattered; /* 0, but a stable table keeps the slots below this elsewhere */
     uint32_t index_mask, used, item_size;
     uint32_t stride;     /* from one slot to the next */
     uint32_t tight_size; /* item_size, if no padding comes before an item; else 0 */
@@ -1004,8 +1003,8 @@ struct HandleMap {
     uint32_t *rows;
     HandleId *ids;
     char *items;
-    uint32_t index_mask, slot_count, item_size, count, peak, capacity;
-    uint64_t removals;            /* how many there have been, for joins; */
+    uint32_t index_mask, slot_count, item_size, peak, capacity;
+    uint32_t count, removals;     /* how many removals there have been, for joins; */
     uint32_t gaps[HANDLE__GAPS];  /* and a ring of the rows that the latest ones took */
     Handle__Block sparse, packed; /* the memory of rows; of items and ids */
     HandleTable *table;
@@ -1123,12 +1122,6 @@ struct Handle__Copyable<false> {
 #else
 #define HANDLE__SHORT_CUTS true
 #endif
-/* Only a stable table has slots below first_direct, and a minimal implementation has none. */
-#if defined(HANDLE_MINIMAL) && defined(HANDLE_IMPLEMENTATION)
-#define HANDLE__FIRST_DIRECT(table) 0u
-#else
-#define HANDLE__FIRST_DIRECT(table) ((table)->first_direct)
-#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -1182,7 +1175,7 @@ static inline uint32_t handle__top_bit(uint32_t bits)
 #endif
 }
 
-/* Only a stable table has slots below first_direct. See "Stable slots". */
+/* Only a stable table has these. See "Stable slots". */
 static inline char *handle__scattered_item(const HandleTable *table, uint32_t index)
 {
     uintptr_t base = table->stable.item_bases[handle__top_bit(index)];
@@ -1191,9 +1184,8 @@ static inline char *handle__scattered_item(const HandleTable *table, uint32_t in
 
 static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
-    uint32_t first = HANDLE__FIRST_DIRECT(table);
-    if (index < first) return handle__scattered_item(table, index);
-    return table->items + (size_t)(index - first) * table->stride;
+    if (HANDLE__UNLIKELY(index < table->scattered)) return handle__scattered_item(table, index);
+    return table->items + (size_t)index * table->stride;
 }
 
 static inline uint64_t *handle__key_of(char *item)
@@ -1238,25 +1230,13 @@ static inline HandleId handle__plain_add(HandleTable *table, const void *item)
     return handle__issue(table, index);
 }
 
-HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
+/* One comparison covers the generation, the tag, the bits above them, and whether the slot lives. */
+static inline void *handle__plain_get(const HandleTable *table, HandleId id)
 {
-    /* Fields that are read before the branch can stay in registers through the caller's loop. */
-    char *item = table->items;
-    size_t stride = table->stride;
-    uint32_t index = handle__index(table, id.bits), offset = index - HANDLE__FIRST_DIRECT(table);
-    if (HANDLE__LIKELY(offset < table->direct)) item += offset * stride;
-    else if (index < table->used) item = handle__item(table, index);
-    else return NULL;
-    HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
-
-    /* This covers the generation, the tag, the bits above them, and whether the slot lives. */
-    if (HANDLE__UNLIKELY(*handle__key_of(item) != id.bits)) return NULL;
-    return item;
-}
-
-HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
-{
-    return handle_table_get(table, id) != NULL;
+    uint32_t index = handle__index(table, id.bits);
+    if (index >= table->used) return NULL;
+    char *item = handle__item(table, index);
+    return *handle__key_of(item) == id.bits ? item : NULL;
 }
 
 /* Puts a live slot first in the free list. If it has no generation left, it retires instead, and
@@ -1274,6 +1254,11 @@ static inline void handle__plain_remove(HandleTable *table, uint32_t index)
         table->next_free = index;
     }
     handle__set_dead(table, index, next, spent);
+}
+
+HANDLE__INLINE bool handle_table_valid(const HandleTable *table, HandleId id)
+{
+    return handle_table_get(table, id) != NULL;
 }
 
 HANDLE__INLINE size_t handle_table_count(const HandleTable *table)
@@ -1297,11 +1282,11 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
     const HandleTable *table = iter->table;
     char *items = table->items;
     size_t stride = table->stride;
-    uint32_t mask = table->index_mask, first = table->first_direct;
+    uint32_t mask = table->index_mask, scattered = table->scattered;
     while (HANDLE__LIKELY(iter->next < table->used)) {
         uint32_t index = iter->next++;
-        char *item = HANDLE__LIKELY(index >= first) ? items + (index - first) * stride
-                                                    : handle__scattered_item(table, index);
+        char *item = HANDLE__LIKELY(index >= scattered) ? items + index * stride
+                                                        : handle__scattered_item(table, index);
         HANDLE__ASSUME(item != NULL);
         iter->id.bits = *handle__key_of(item);
         if (((uint32_t)iter->id.bits & mask) == index) return item;
@@ -1314,6 +1299,19 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
 
 /* Each does what the plain add or remove above does, in the common case and in the caller's own
    code. It leaves all else to the implementation: growth, a last generation, a bad id, any layer. */
+
+HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
+{
+    /* Fields that are read before the branch can stay in registers through the caller's loop. */
+    char *item = table->items;
+    size_t stride = table->stride, index = handle__index(table, id.bits);
+    if (HANDLE__SHORT_CUTS && HANDLE__LIKELY(index < table->direct)) {
+        item += index * stride;
+        HANDLE__ASSUME(item != NULL); /* spares the caller's own test */
+        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) return item;
+    }
+    return handle__plain_get(table, id);
+}
 
 /* size, if a few words make up that many bytes; otherwise 0. */
 static inline size_t handle__if_small(size_t size)
@@ -1339,18 +1337,17 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
 HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
                                                       size_t known, const char *file, int line)
 {
-    /* The end of the free list is neither direct nor scattered. In a run of adds, the processor
-       must load each link before it can find the next slot, and a stride that is known at compile
-       time shortens that chain. */
+    /* In a run of adds, the processor must load each link before it can find the next slot. A
+       stride that is known at compile time shortens that chain. */
     if (!HANDLE__SHORT_CUTS) return handle__add(table, item, known, file, line);
-    uint32_t index = table->next_free, offset = index - table->first_direct;
+    size_t index = table->next_free;
     bool tight = known && HANDLE__LIKELY(known == table->tight_size);
-    bool direct = HANDLE__LIKELY(offset < table->direct);
-    if (HANDLE__LIKELY((direct || index < table->first_direct) &&
+    bool scattered = HANDLE__UNLIKELY(index < table->scattered);
+    if (HANDLE__LIKELY((scattered ? index != table->index_mask : index < table->direct) &&
                        (tight || !known || known == table->item_size))) {
-        size_t stride = tight ? 8 + (known + 7) / 8 * 8 : table->stride;
-        char *place =
-            direct ? table->items + offset * stride : handle__scattered_item(table, index);
+        char *place = scattered ? handle__scattered_item(table, (uint32_t)index)
+                      : tight   ? table->items + index * (8 + (known + 7) / 8 * 8)
+                                : table->items + index * table->stride;
         uint64_t dead = *handle__key_of(place), mask = table->index_mask;
         if (HANDLE__LIKELY(dead < table->add_below)) {
             table->next_free = (uint32_t)(dead & mask);
@@ -1377,21 +1374,16 @@ HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t
                                          const char *file, int line)
 {
     if (!HANDLE__SHORT_CUTS) return handle__remove(table, id, file, line);
-    uint32_t index = handle__index(table, id.bits), offset = index - table->first_direct;
-    bool direct = HANDLE__LIKELY(offset < table->direct);
-    if (HANDLE__LIKELY((direct || (index < table->first_direct && index < table->used)) &&
-                       id.bits < table->remove_below)) {
-        char *item = direct ? table->items + (size_t)offset * table->stride
-                            : handle__scattered_item(table, index);
-        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
-            /* The next add will write as far as the item's end, which may be in another line. */
-            HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
-            uint64_t dead = id.bits - index + table->next_free;
-            table->next_free = index;
-            table->count--;
-            *handle__key_of(item) = dead;
-            return true;
-        }
+    uint32_t index = handle__index(table, id.bits);
+    char *item = (char *)handle_table_get(table, id);
+    if (HANDLE__LIKELY(item && id.bits < table->remove_below && index != table->index_mask)) {
+        /* The next add will write as far as the item's end, which may be in another line. */
+        HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
+        uint64_t dead = id.bits - index + table->next_free;
+        table->next_free = index;
+        table->count--;
+        *handle__key_of(item) = dead;
+        return true;
     }
     return handle__remove(table, id, file, line);
 }
@@ -1450,7 +1442,7 @@ HANDLE__INLINE void(handle_table_clear)(HandleTable *table)
 #ifndef HANDLE_MINIMAL
 
 HANDLE_API void handle__refuse_join(const HandleMap *first);
-HANDLE_API bool handle__check_join(const HandleMap *map, uint64_t removals, size_t rows_left);
+HANDLE_API bool handle__check_join(const HandleMap *map, uint32_t removals, size_t rows_left);
 
 static inline uint32_t *handle__rows(const HandleTable *table)
 {
@@ -1522,6 +1514,12 @@ HANDLE__INLINE size_t handle_map_count(const HandleMap *map)
     return map->count;
 }
 
+/* While this stays the same, so do the map's rows. */
+static inline uint64_t handle__map_state(const HandleMap *map)
+{
+    return (uint64_t)map->removals << 32 | map->count;
+}
+
 HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t count)
 {
     HandleJoinIter iter = {{0}, {NULL}, {NULL}, NULL, count, 0, 0, false};
@@ -1531,7 +1529,7 @@ HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t co
         if (i == 0 || maps[i]->count < iter.smallest->count) iter.smallest = maps[i];
         joinable = maps[i]->table == maps[0]->table;
     }
-    if (joinable) iter.row = iter.smallest->count, iter.removals = iter.smallest->removals;
+    if (joinable) iter.row = iter.smallest->count, iter.state = handle__map_state(iter.smallest);
     else handle__refuse_join(count ? maps[0] : NULL);
     return iter;
 }
@@ -1540,14 +1538,16 @@ HANDLE__INLINE HandleJoinIter handle_join_iter(HandleMap *const *maps, size_t co
    the gap was visited too. Maps hold only live ids, so one's id needs no comparing with another's. */
 HANDLE__INLINE bool handle_join_next(HandleJoinIter *iter)
 {
-    if (iter->row > 0 && HANDLE__UNLIKELY(iter->removals != iter->smallest->removals)) {
+    if (iter->row == 0) return false;
+    if (HANDLE__UNLIKELY(iter->state != handle__map_state(iter->smallest))) {
         if (!iter->logged)
-            iter->logged = !handle__check_join(iter->smallest, iter->removals, iter->row);
-        iter->removals = iter->smallest->removals;
+            iter->logged =
+                !handle__check_join(iter->smallest, (uint32_t)(iter->state >> 32), iter->row);
+        iter->state = handle__map_state(iter->smallest);
+        if (iter->row > iter->smallest->count) iter->row = iter->smallest->count;
     }
     while (iter->row > 0) {
         size_t i = 0, row = --iter->row;
-        if (HANDLE__UNLIKELY(row >= iter->smallest->count)) continue;
         iter->id = iter->smallest->ids[row];
         HANDLE__UNROLL
         for (; i < iter->count; i++) {
@@ -1851,9 +1851,8 @@ static bool handle__plain_grow(HandleTable *table, uint32_t capacity)
 
 static void handle__set_used(HandleTable *table, uint32_t used)
 {
-    uint32_t first = HANDLE__FIRST_DIRECT(table), end = handle__at_most(used, table->index_mask);
     table->used = used;
-    table->direct = end > first ? end - first : 0;
+    table->direct = table->items ? handle__at_most(used, table->index_mask) : 0;
 }
 
 /* The highest generation that a slot has issued, which the next one must follow. */
@@ -2464,14 +2463,15 @@ static void handle__trace_move(const HandleTable *table, const char *old_items, 
     Each starts at a power of two, so the highest bit of an index says which piece has it.
 
     A piece comes from the alloc hook or malloc, and has room for one growth. But a table that has
-    proved large reserves addresses for many, and takes memory only as it fills them. Once most
-    slots are in that piece, they are the direct ones, and are found as fast as a plain table's. */
+    proved large reserves addresses for many, and takes memory only as it fills them. That piece is
+    laid out from slot 0, so a lookup's short cut can treat it as a plain table's array. For an
+    older slot it finds a key of zeroes there, and falls back on the plain lookup. */
 typedef struct Handle__Piece {
     struct Handle__Piece *older;
     Handle__Block block; /* that this struct starts */
-    uint32_t first, end; /* the slots that it has room for */
+    uint32_t first, end; /* the slots that it has */
     bool reserved;
-    char *keys, *notes;
+    uintptr_t keys, notes; /* where slot 0 and its note would be */
 } Handle__Piece;
 
 #define HANDLE__LARGE ((uint64_t)1 << 20)         /* bytes of slots that a table must have filled */
@@ -2493,23 +2493,22 @@ static bool handle__addresses_are_plenty(void)
     return sizeof(void *) >= 8 && handle__page_size() != 0;
 }
 
-/* Commits the part of a reserved array that lies between two lengths, and counts its bytes. */
-static bool handle__commit(char *array, size_t size, uint32_t from, uint32_t to, size_t *bytes)
+/* Commits the elements of a reserved array that lie between two indices. */
+static bool handle__commit(uintptr_t array, size_t size, uint32_t from, uint32_t to)
 {
-    size_t start = (size_t)handle__round_up((uint64_t)from * size, HANDLE__GRANULE);
+    size_t start = from * size / HANDLE__GRANULE * HANDLE__GRANULE;
     size_t end = (size_t)handle__round_up((uint64_t)to * size, HANDLE__GRANULE);
-    *bytes += end - start;
-    return start == end || handle__pages(HANDLE__COMMIT, array + start, end - start);
+    return handle__pages(HANDLE__COMMIT, (void *)(array + start), end - start) != NULL;
 }
 
 /* Adds a piece for the slots from the table's capacity up to end. */
 static bool handle__add_piece(HandleTable *table, uint32_t end, bool reserved)
 {
     size_t align = reserved ? HANDLE__GRANULE : handle__max(table->item_align, HANDLE__ARRAY_ALIGN);
-    uint64_t length = end - table->capacity; /* the struct takes the first `align` bytes */
-    uint64_t notes_at = align + handle__round_up(length * table->stride, reserved ? align : 1);
-    uint64_t size =
-        notes_at + handle__round_up(length * sizeof(Handle__Note), reserved ? align : 1);
+    size_t unit = reserved ? align : 1, skipped = reserved ? 0 : table->capacity;
+    uint64_t length = end - skipped; /* the struct takes the first `align` bytes */
+    uint64_t notes_at = align + handle__round_up(length * table->stride, unit);
+    uint64_t size = notes_at + handle__round_up(length * sizeof(Handle__Note), unit);
     Handle__Block block = {NULL, (size_t)size, align};
     if (!reserved) {
         block = handle__allocate(&table->owner, size, align);
@@ -2521,9 +2520,10 @@ static bool handle__add_piece(HandleTable *table, uint32_t end, bool reserved)
         }
     }
     if (!block.base) return false;
+    uintptr_t keys = (uintptr_t)block.base + align - skipped * table->stride;
+    uintptr_t notes = (uintptr_t)block.base + (size_t)notes_at - skipped * sizeof(Handle__Note);
     Handle__Piece piece = {
-        table->stable.newest,         block, table->capacity, end, reserved, block.base + align,
-        block.base + (size_t)notes_at};
+        table->stable.newest, block, table->capacity, end, reserved, keys, notes};
     table->stable.newest = (Handle__Piece *)memcpy(block.base, &piece, sizeof piece);
     table->stable.bytes += reserved ? align : block.size;
     return true;
@@ -2532,26 +2532,19 @@ static bool handle__add_piece(HandleTable *table, uint32_t end, bool reserved)
 /* Sees to it that the newest piece has memory for the slots up to capacity. */
 static bool handle__grow_pieces(HandleTable *table, uint32_t capacity)
 {
-    Handle__Piece *piece = table->stable.newest;
     uint32_t old = table->capacity;
-    if (!piece || capacity > piece->end) {
+    if (!table->stable.newest || capacity > table->stable.newest->end) {
         uint32_t end = handle__at_most((uint64_t)old * HANDLE__RESERVE_TIMES, table->max_capacity);
         bool large = (uint64_t)table->touched * table->stride >= HANDLE__LARGE && end > capacity;
         bool reserve = large && !table->owner.alloc && table->item_align <= handle__page_size() &&
                        handle__addresses_are_plenty();
-        if (!(reserve && handle__add_piece(table, end, true)) &&
-            !handle__add_piece(table, capacity, false))
-            return false;
-        piece = table->stable.newest;
+        if (!reserve || !handle__add_piece(table, end, true))
+            return handle__add_piece(table, capacity, false);
     }
-    if (!piece->reserved) return true;
-
-    size_t bytes = 0;
-    uint32_t from = old - piece->first, to = capacity - piece->first;
-    if (!handle__commit(piece->keys, table->stride, from, to, &bytes) ||
-        !handle__commit(piece->notes, sizeof(Handle__Note), from, to, &bytes))
+    if (!handle__commit(table->stable.newest->keys, table->stride, old, capacity) ||
+        !handle__commit(table->stable.newest->notes, sizeof(Handle__Note), old, capacity))
         return false;
-    table->stable.bytes += bytes;
+    table->stable.bytes += (capacity - old) * (table->stride + sizeof(Handle__Note));
     return true;
 }
 
@@ -2571,17 +2564,19 @@ static bool handle__grow_stable(HandleTable *table, uint32_t capacity)
     table->capacity = capacity;
 
     const Handle__Piece *piece = table->stable.newest;
-    size_t first = piece->first;
-    uintptr_t items = (uintptr_t)piece->keys + table->item_offset - first * table->stride;
     for (uint32_t k = handle__top_bit(piece->first); k < 32; k++) {
-        table->stable.item_bases[k] = items;
-        table->stable.note_bases[k] = (uintptr_t)piece->notes - first * sizeof(Handle__Note);
+        table->stable.item_bases[k] = piece->keys + table->item_offset;
+        table->stable.note_bases[k] = piece->notes;
     }
 
-    /* A branch that goes either way costs more than the search for a piece. So unless the newest
-       has most slots, only the very last slot is direct. */
-    table->first_direct = piece->first <= capacity / 8 ? piece->first : capacity - 1;
-    table->items = handle__scattered_item(table, table->first_direct);
+    /* A branch that goes either way costs more than the search for a piece. So the newest serves
+       as the plain array only if it has most slots. */
+    bool direct =
+        piece->first == 0 || (piece->reserved && piece->first <= capacity / 8 &&
+                              handle__commit(piece->keys, table->stride, 0, piece->first));
+    table->items = direct ? (char *)(piece->keys + table->item_offset) : NULL;
+    table->scattered = direct ? piece->first : capacity;
+    if (direct && piece->first) *handle__key_of(table->items) = 1; /* zeroes would be the null id */
     handle__set_used(table, table->used);
     return true;
 }
@@ -3426,10 +3421,10 @@ HANDLE_API void handle__refuse_join(const HandleMap *first)
 
 /* False, and logged, if a removal since the map had that many took one of a join's rows_left. The
    last row has then filled its gap, and the join will come to that one again. */
-HANDLE_API bool handle__check_join(const HandleMap *map, uint64_t removals, size_t rows_left)
+HANDLE_API bool handle__check_join(const HandleMap *map, uint32_t removals, size_t rows_left)
 {
     bool sound = map->removals - removals <= HANDLE__GAPS;
-    for (; sound && removals < map->removals; removals++)
+    for (; sound && removals != map->removals; removals++)
         sound = map->gaps[removals % HANDLE__GAPS] >= rows_left;
     return sound || map->count == 0 ||
            handle__log(&map->owner, handle__nowhere(),
@@ -4213,7 +4208,7 @@ static uint64_t handle__snapshot_size(const HandleTable *table, const Handle__Co
 /* Where the stretch of slots that lies in one piece with this one ends. */
 static uint32_t handle__stretch_end(const HandleTable *table, uint32_t index)
 {
-    if (index >= table->first_direct) return table->used;
+    if (index >= table->scattered) return table->used;
     return handle__at_most((uint64_t)2 << handle__top_bit(index), table->used);
 }
 
