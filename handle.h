@@ -92,21 +92,22 @@ HOW IT WORKS
     ```
 
         the real one adds                 so that                            in
-        a check of the index              any 64 bits are safe to look up    handle_table_get
+        a check of the index              any 64 bits are safe to look up    handle__plain_get
         a tag in each id                  another table's id is refused      handle__make_key
         an array that doubles             you need not know the count        handle__plain_grow
         a check before each removal       a second one is named, not done    handle__remove
         slots that retire                 a generation never wraps round     handle__plain_remove
         a clear that only lowers `used`   it takes no time                   handle__plain_clear
+        a short cut for each common case  it runs inside the caller's loop   handle_table_get
 
-    That is the core, which HANDLE_MINIMAL builds alone. To read it, start at "The table's
-    structure", and go through the sections called "The core". All else is a layer on top.
+    That is the core, which HANDLE_MINIMAL builds alone. To read it, go through the sections whose
+    names start with "The core". All else is a layer on top.
 
 CONTENTS
 
     The core           IDS, TYPED IDS, ITERATING, MEMORY
     Layers             COLUMNS, REMOVING, STABLE ITEMS, COMPONENTS, DESTRUCTORS, SAVES, ROLLBACK
-    In your program    DEBUGGING, THREADS AND STACKS, RELOADING YOUR CODE, BESIDE THE OTHER HEADERS
+    In your program    DEBUGGING, THREADS AND STACKS, RELOADING YOUR CODE
     Reference          SWITCHES, LIMITS, MESSAGES, and then each call with its contract and cost
 
 IDS
@@ -172,8 +173,9 @@ MEMORY
     A table or map that is full doubles, which copies its contents, so that one add takes O(count).
     Give it a capacity to avoid that. Neither shrinks, since slots must remember their generations.
 
-    A table can also live in a buffer of yours, and then it never grows. It has as many slots as
-    fit. To have fewer, set desc.capacity. If that is 0, desc.max_capacity is the limit.
+    A table can also live in a buffer of yours. It then never grows, even with an alloc hook, and
+    has as many slots as fit. To have fewer, set desc.capacity. If that is 0, desc.max_capacity is
+    the limit. A map cannot have a buffer; give it an arena's alloc hook instead.
 
         a pointer to      lasts until
         a table's item    the next add, load or restore; but see STABLE ITEMS
@@ -224,10 +226,10 @@ STABLE ITEMS
     copies no item, so an add is O(1) unless the table has columns, maps or desc.debug: those still
     double and move. The capacity is rounded up to a power of two.
 
-    A stable table grows by adding a piece of memory as large as all before it. A lookup must then
-    find the right piece, and takes up to about 1.6 times as long. That cost is avoided by a
-    capacity that the table does not outgrow. It also fades in a large table with no alloc hook:
-    once it has filled about a MiB, it reserves addresses to grow into, if the process has plenty.
+    A stable table grows by adding a piece of memory as large as all before it. Each call must then
+    find the right piece, and takes about 1.5 times as long. To avoid that, give it a capacity that
+    it does not outgrow. The cost also ends by itself at a few MiB, in a 64-bit program with no
+    limit on its addresses: a table with no alloc hook has then reserved one large piece.
 
     A table that cannot grow is stable without asking: one in a buffer, or one whose capacity equals
     its max_capacity.
@@ -237,39 +239,18 @@ COMPONENTS
     A map gives an item to some of a table's ids, and keeps those items packed in an array. The
     table keeps its maps in step: removing an id takes its items away, and reissuing it keeps them.
     A stale id never reads the item of its slot's next owner. A join visits the ids that have an
-    item in each of several maps.
+    item in each of several maps. HANDLE_TYPED_MAP gives a map calls that need no casts.
 
-    ```c
-    #define HANDLE_IMPLEMENTATION
-    #include "handle.h"
-
-    HANDLE_TYPED_MAP(height, HandleId, float)
-    HANDLE_TYPED_MAP(speed, HandleId, float)
-
-    int main(void)
-    {
-        HandleTable world;
         HandleMap heights, speeds;
         HandleMapDesc floats = {.table = &world, .item_size = sizeof(float)};
-        if (!handle_table_init(&world, NULL)) return 1;
         if (!handle_map_init(&heights, &floats) || !handle_map_init(&speeds, &floats)) return 1;
-
-        HandleId rock = handle_table_add(&world, NULL), bird = handle_table_add(&world, NULL);
-        height_set(&heights, rock, &(float){0});
-        height_set(&heights, bird, &(float){10});
-        speed_set(&speeds, bird, &(float){2});
+        handle_map_add(&heights, rock, &(float){0});
+        handle_map_add(&heights, bird, &(float){10});
+        handle_map_add(&speeds, bird, &(float){2});
 
         HandleMap *both[] = {&heights, &speeds};
         for (HandleJoinIter it = handle_join_iter(both, 2); handle_join_next(&it);)
             *(float *)it.items[0] += *(float *)it.items[1];   // only the bird
-
-        float height = *height_get(&heights, bird);
-        handle_map_destroy(&heights);
-        handle_map_destroy(&speeds);
-        handle_table_destroy(&world);
-        return height != 12;
-    }
-    ```
 
 DESTRUCTORS
 
@@ -372,17 +353,6 @@ RELOADING YOUR CODE
     copies names and the files of call sites, and points to nothing of this header's. It does keep
     your hooks, on_remove included, so put those in the host; a hook there can forward to the
     library of the moment. If each library links its own C runtime, give an alloc hook too.
-
-BESIDE THE OTHER HEADERS
-
-    This header needs none of arena.h, pool.h and assetcache.h. Three rules differ from theirs:
-
-    - An item_align of 0 means 16 if the item's size is a multiple of 16, and otherwise 8. In
-      arena.h and pool.h, an alignment of 0 always means 16.
-    - A table in a buffer never grows, even with an alloc hook. A map cannot have a buffer; give it
-      an arena's alloc hook instead.
-    - Without desc.debug, handle_table_report_holders returns SIZE_MAX, since it cannot tell. Ids
-      that are live at destroy are not reported as leaks: the table owns its items.
 
 SWITCHES
 
@@ -603,8 +573,8 @@ typedef struct HandleJoinIter {
    the log then names the field. NULL is an all-zero desc: a growing table of bare ids. */
 HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *desc);
 
-/* Clears the table, frees its memory and zeroes it. Its maps are left empty, and still need
-   destroying. A zeroed table is harmless: it is empty, and refuses to add. */
+/* Clears the table, frees its memory and zeroes it. Live ids are no leak: the table owns its items.
+   Its maps are left empty, and still need destroying. A zeroed table is empty, and refuses adds. */
 HANDLE_API void handle_table_destroy(HandleTable *table);
 
 /* The buffer_size that holds desc->capacity ids at any address. 0 for a bad or oversized desc. */
@@ -871,9 +841,70 @@ HANDLE_API size_t handle_sizeof(const char *type);
 
 #endif /* the layers' calls */
 
-/* ---- The table's structure ------------------------------------------------------------------- */
+/* ---- What the typed macros use --------------------------------------------------------------- */
 
 /* Everything from here on is private. */
+
+HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
+                                          size_t align, size_t id_size, const char *file, int line);
+HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align);
+HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
+                                         const char *file, int line);
+
+#define HANDLE__HERE NULL, 0
+
+#ifdef HANDLE_MINIMAL
+#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)
+#else
+HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align);
+#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)                                                    \
+    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *handle__t, Id handle__i) \
+    {                                                                                             \
+        return handle_table_remove_later(handle__t, handle_id(handle__i.bits));                   \
+    }
+#endif
+
+/* HANDLE__ITEM_TYPE defines prefix__align. In C++ it also gives the warning, which portable code
+   can only do by calling a deprecated function. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+#if defined(__cplusplus)
+#if defined(__GNUC__)
+#define HANDLE__WARNING(text) __attribute__((deprecated(text)))
+#elif defined(_MSC_VER)
+#define HANDLE__WARNING(text) __declspec(deprecated(text))
+#else
+#define HANDLE__WARNING(text)
+#endif
+extern "C++" {
+template <bool trivial>
+struct Handle__Copyable {
+    static void note() {}
+};
+template <>
+struct Handle__Copyable<false> {
+    HANDLE__WARNING("handle.h copies items as bytes, and this type is not trivially copyable")
+    static void note() {}
+};
+}
+#define HANDLE__ITEM_TYPE(prefix, Item)                          \
+    enum { prefix##__align = alignof(Item) };                    \
+    static inline HANDLE__UNUSED void prefix##__note()           \
+    {                                                            \
+        Handle__Copyable<__is_trivially_copyable(Item)>::note(); \
+    }
+#elif defined(_MSC_VER)
+#define HANDLE__ITEM_TYPE(prefix, Item) enum { prefix##__align = __alignof(Item) };
+#else
+#define HANDLE__ITEM_TYPE(prefix, Item) \
+    struct prefix##__Padded {           \
+        char before;                    \
+        Item item;                      \
+    };                                  \
+    enum { prefix##__align = sizeof(struct prefix##__Padded) - sizeof(Item) };
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* ---- The parts of a table and a map ---------------------------------------------------------- */
 
 #define HANDLE__NONE 0xFFFFFFFFu /* no slot, no row */
 
@@ -917,6 +948,8 @@ typedef struct Handle__Files {
     uint32_t recent[16]; /* the numbers last given out, by a hash of the caller's pointer */
     char first[512];
 } Handle__Files;
+
+/* ---- The core: a table's structure ----------------------------------------------------------- */
 
 /*  A slot is an 8-byte key and then an item, so that a lookup touches one cache line:
 
@@ -994,6 +1027,8 @@ struct HandleTable {
     } debug;
 };
 
+/* ---- A map's structure ----------------------------------------------------------------------- */
+
 #define HANDLE__GAPS 8
 
 /*  rows   by slot  | 2 | - | 0 | 1 |       rows[i] is r exactly if ids[r] is slot i's live id,
@@ -1014,72 +1049,9 @@ struct HandleMap {
     Handle__Owner owner;
 };
 
-/* ---- What the typed macros use --------------------------------------------------------------- */
-
-HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const void *item, size_t size,
-                                          size_t align, size_t id_size, const char *file, int line);
-HANDLE__INLINE void *handle__get_typed(const HandleTable *table, HandleId id, size_t align);
-HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
-                                         const char *file, int line);
-#ifndef HANDLE_MINIMAL
-HANDLE__INLINE bool handle__map_holds(const HandleMap *map, size_t size, size_t align);
-#endif
-
-#define HANDLE__HERE NULL, 0
-
 #ifdef __cplusplus
 }
 #endif
-
-#ifdef HANDLE_MINIMAL
-#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)
-#else
-#define HANDLE__TYPED_REMOVE_LATER(prefix, Id)                                                    \
-    static inline HANDLE__UNUSED bool prefix##_remove_later(HandleTable *handle__t, Id handle__i) \
-    {                                                                                             \
-        return handle_table_remove_later(handle__t, handle_id(handle__i.bits));                   \
-    }
-#endif
-
-/* HANDLE__ITEM_TYPE defines prefix__align. In C++ it also gives the warning, which portable code
-   can only do by calling a deprecated function. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#if defined(__cplusplus)
-#if defined(__GNUC__)
-#define HANDLE__WARNING(text) __attribute__((deprecated(text)))
-#elif defined(_MSC_VER)
-#define HANDLE__WARNING(text) __declspec(deprecated(text))
-#else
-#define HANDLE__WARNING(text)
-#endif
-extern "C++" {
-template <bool trivial>
-struct Handle__Copyable {
-    static void note() {}
-};
-template <>
-struct Handle__Copyable<false> {
-    HANDLE__WARNING("handle.h copies items as bytes, and this type is not trivially copyable")
-    static void note() {}
-};
-}
-#define HANDLE__ITEM_TYPE(prefix, Item)                          \
-    enum { prefix##__align = alignof(Item) };                    \
-    static inline HANDLE__UNUSED void prefix##__note()           \
-    {                                                            \
-        Handle__Copyable<__is_trivially_copyable(Item)>::note(); \
-    }
-#elif defined(_MSC_VER)
-#define HANDLE__ITEM_TYPE(prefix, Item) enum { prefix##__align = __alignof(Item) };
-#else
-#define HANDLE__ITEM_TYPE(prefix, Item) \
-    struct prefix##__Padded {           \
-        char before;                    \
-        Item item;                      \
-    };                                  \
-    enum { prefix##__align = sizeof(struct prefix##__Padded) - sizeof(Item) };
-#endif
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif /* HANDLE__DECLARED */
 
@@ -1103,38 +1075,10 @@ struct Handle__Copyable<false> {
 #define HANDLE__SIZE_AT(at) 0
 #define HANDLE__PREFETCH(pointer) ((void)(pointer))
 #endif
-#if defined(__GNUC__) && __GNUC__ >= 8
-#define HANDLE__UNROLL _Pragma("GCC unroll 8")
-#else
-#define HANDLE__UNROLL
-#endif
-/* An add is small only once the item's size is known, and Clang looks before that. GCC needs no
-   push, and with one it can refuse a call through a pointer. */
-#if defined(__clang__) && !defined(HANDLE_NO_INLINE)
-#define HANDLE__HOT __attribute__((always_inline))
-#else
-#define HANDLE__HOT
-#endif
-#define HANDLE__SMALL 64u
-/* A short cut is copied into each caller, which a minimal build for size does not want. */
-#if defined(HANDLE_MINIMAL) && defined(__OPTIMIZE_SIZE__)
-#define HANDLE__SHORT_CUTS false
-#else
-#define HANDLE__SHORT_CUTS true
-#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* Where the short cuts go when they cannot finish. */
-HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
-                                const char *file, int line);
-HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
-HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
-                                    size_t align, size_t item_size);
-HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
-                                         size_t id_size);
 
 HANDLE__INLINE HandleId handle_id(uint64_t bits)
 {
@@ -1297,8 +1241,37 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
 
 /* ---- The core, inline: short cuts ------------------------------------------------------------ */
 
-/* Each does what the plain add or remove above does, in the common case and in the caller's own
-   code. It leaves all else to the implementation: growth, a last generation, a bad id, any layer. */
+/* Each does what the plain add, get or remove above does, in the common case and in the caller's
+   own code. It leaves the rest to those: growth, a last generation, a bad id, any layer. */
+
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define HANDLE__UNROLL _Pragma("GCC unroll 8")
+#else
+#define HANDLE__UNROLL
+#endif
+/* An add is small only once the item's size is known, and Clang looks before that. GCC needs no
+   push, and with one it can refuse a call through a pointer. */
+#if defined(__clang__) && !defined(HANDLE_NO_INLINE)
+#define HANDLE__HOT __attribute__((always_inline))
+#else
+#define HANDLE__HOT
+#endif
+#define HANDLE__SMALL 64u
+/* A short cut is copied into each caller, which a minimal build for size does not want. */
+#if defined(HANDLE_MINIMAL) && defined(__OPTIMIZE_SIZE__)
+#define HANDLE__SHORT_CUTS false
+#else
+#define HANDLE__SHORT_CUTS true
+#endif
+
+/* Where the short cuts go when they cannot finish. */
+HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t known_size,
+                                const char *file, int line);
+HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
+HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
+                                    size_t align, size_t item_size);
+HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
+                                         size_t id_size);
 
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
@@ -1653,11 +1626,7 @@ typedef struct Handle__Site {
     int line;
 } Handle__Site;
 
-static inline Handle__Site handle__nowhere(void)
-{
-    Handle__Site site = {NULL, 0};
-    return site;
-}
+static const Handle__Site handle__nowhere = {NULL, 0};
 
 static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc);
 static uint64_t handle__layered_size(const HandleTable *table, uint32_t capacity);
@@ -1783,7 +1752,7 @@ static const char *handle__use_buffer(HandleTable *table, const HandleTableDesc 
 
 static bool handle__refuse_desc(const Handle__Owner *owner, const char *fault)
 {
-    handle__log(owner, handle__nowhere(), "desc.%s", fault);
+    handle__log(owner, handle__nowhere, "desc.%s", fault);
     return false;
 }
 
@@ -1803,7 +1772,7 @@ HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *des
         uint32_t capacity = (uint32_t)desc->capacity;
         if (table->in_buffer)
             fault = handle__use_buffer(table, desc), capacity = table->max_capacity;
-        if (!fault && (capacity == 0 || handle__layered_grow(table, capacity, handle__nowhere())))
+        if (!fault && (capacity == 0 || handle__layered_grow(table, capacity, handle__nowhere)))
             return true;
     }
     if (fault) handle__refuse_desc(&table->owner, fault);
@@ -2024,11 +1993,11 @@ HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *acti
                                     size_t align, size_t item_size)
 {
     if (size != item_size)
-        handle__log(owner, handle__nowhere(),
+        handle__log(owner, handle__nowhere,
                     "cannot %s: the item's type has %llu bytes, but desc.item_size is %llu", action,
                     HANDLE__NUMBER(size), HANDLE__NUMBER(item_size));
     else
-        handle__log(owner, handle__nowhere(),
+        handle__log(owner, handle__nowhere,
                     "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
                     action, HANDLE__NUMBER(align));
 }
@@ -2040,7 +2009,7 @@ HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, 
     if (size != table->item_size || bits <= id_size * 8)
         handle__refuse_item(&table->owner, "add", size, align, table->item_size);
     else
-        handle__log(&table->owner, handle__nowhere(),
+        handle__log(&table->owner, handle__nowhere,
                     "cannot add: the id's type has %llu bits, but ids need %llu: "
                     "set desc.index_bits and generation_bits",
                     HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
@@ -2090,7 +2059,7 @@ static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc
     for (int i = 0; i < HANDLE_MAX_COLUMNS; i++)
         if (desc->columns[i].size) field = "columns";
     if (field)
-        handle__log(&table->owner, handle__nowhere(), "desc.%s is not in HANDLE_MINIMAL", field);
+        handle__log(&table->owner, handle__nowhere, "desc.%s is not in HANDLE_MINIMAL", field);
     return !field;
 }
 
@@ -2690,6 +2659,7 @@ static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site
 {
     handle__record(table, id)->removed = handle__keep_site(table, site);
 }
+
 /* ---- Explanations ---------------------------------------------------------------------------- */
 
 /* A line that is put together in parts. What does not fit is dropped. */
@@ -2912,7 +2882,7 @@ HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolde
     handle__append_id(&text, table, id);
     handle__append(&text, " is not held by ");
     handle__append_holder(&text, &hold);
-    return handle__log(&table->owner, handle__nowhere(), "cannot unhold: %s", text.chars);
+    return handle__log(&table->owner, handle__nowhere, "cannot unhold: %s", text.chars);
 }
 
 /* The newest hold on a hold's holder, if there is one. */
@@ -2967,13 +2937,12 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
 HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId id)
 {
     if (!HANDLE__DEBUGGING(table)) {
-        handle__log(&table->owner, handle__nowhere(),
-                    "cannot report holders: that needs desc.debug");
+        handle__log(&table->owner, handle__nowhere, "cannot report holders: that needs desc.debug");
         return SIZE_MAX;
     }
     if (handle_table_valid(table, id))
-        return handle__report_holds(table, id, false, handle__nowhere());
-    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere());
+        return handle__report_holds(table, id, false, handle__nowhere);
+    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere);
     return 0;
 }
 
@@ -3232,8 +3201,8 @@ HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, co
 
 HANDLE_API size_t handle_table_flush(HandleTable *table)
 {
-    if (!handle__outside_callbacks(table, "flush", handle__nowhere())) return 0;
-    return handle__drain(table, true, handle__nowhere());
+    if (!handle__outside_callbacks(table, "flush", handle__nowhere)) return 0;
+    return handle__drain(table, true, handle__nowhere);
 }
 
 /* The plain clear, for a table whose maps and callbacks have been seen to. */
@@ -3318,19 +3287,19 @@ HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item
 
 HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
 {
-    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere()))
+    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere))
         return false;
     HandleTable *table = map->table;
     handle__map_take(map, handle__map_row(map, id));
-    if (map->on_remove) handle__drain(table, false, handle__nowhere());
+    if (map->on_remove) handle__drain(table, false, handle__nowhere);
     return true;
 }
 
 HANDLE_API void handle_map_clear(HandleMap *map)
 {
-    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere())) return;
+    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere)) return;
     handle__map_take_all(map);
-    handle__drain(map->table, false, handle__nowhere());
+    handle__drain(map->table, false, handle__nowhere);
 }
 
 HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
@@ -3351,7 +3320,7 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
 
     if (!desc->table || !desc->table->stride)
         return handle__refuse_desc(owner, "table is NULL, or not set up");
-    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere())) return false;
+    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere)) return false;
     const char *fault = handle__check_shape(desc->item_size, desc->item_align);
     if (fault) return handle__refuse_desc(owner, fault);
     if (desc->item_align && desc->item_size % desc->item_align)
@@ -3379,7 +3348,7 @@ HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
         table->maps.destructors += map->on_remove != NULL;
         handle__choose_paths(table);
         uint32_t capacity = (uint32_t)desc->capacity;
-        if (handle__map_grow(map, capacity, capacity, handle__nowhere())) return true;
+        if (handle__map_grow(map, capacity, capacity, handle__nowhere)) return true;
     }
     handle_map_destroy(map);
     return false;
@@ -3400,14 +3369,14 @@ HANDLE_API void handle_map_destroy(HandleMap *map)
 {
     HandleTable *table = map->table;
     if (table) {
-        if (!handle__map_may_change(map, "destroy", handle__nowhere())) return;
+        if (!handle__map_may_change(map, "destroy", handle__nowhere)) return;
         handle__map_take_all(map);
         handle__map_detach(table, map);
-        handle__drain(table, false, handle__nowhere()); /* which can no longer refill the map */
+        handle__drain(table, false, handle__nowhere); /* which can no longer refill the map */
     }
     handle__free(&map->owner, &map->sparse);
     handle__free(&map->owner, &map->packed);
-    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere());
+    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
     memset(map, 0, sizeof *map);
 }
 
@@ -3415,7 +3384,7 @@ HANDLE_API void handle__refuse_join(const HandleMap *first)
 {
     Handle__Owner nobody;
     memset(&nobody, 0, sizeof nobody);
-    handle__log(first ? &first->owner : &nobody, handle__nowhere(),
+    handle__log(first ? &first->owner : &nobody, handle__nowhere,
                 "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
 }
 
@@ -3427,7 +3396,7 @@ HANDLE_API bool handle__check_join(const HandleMap *map, uint32_t removals, size
     for (; sound && removals != map->removals; removals++)
         sound = map->gaps[removals % HANDLE__GAPS] >= rows_left;
     return sound || map->count == 0 ||
-           handle__log(&map->owner, handle__nowhere(),
+           handle__log(&map->owner, handle__nowhere,
                        "a join's loop removed an id other than the current one, so the join may "
                        "visit an id twice: use handle_table_remove_later");
 }
@@ -3438,7 +3407,7 @@ static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc
 {
     bool grows = !table->in_buffer && !(desc->capacity && desc->capacity == desc->max_capacity);
     table->owner.trace = desc->trace, table->owner.trace_user = desc->trace_user;
-    table->removal.on_remove = desc->on_remove,
+    table->removal.on_remove = desc->on_remove;
     table->removal.on_remove_user = desc->on_remove_user;
     table->stable.on = desc->stable && grows;
     table->debug.on = desc->debug;
@@ -3452,7 +3421,7 @@ static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc
         HandleColumn column = desc->columns[i];
         const char *fault = handle__check_shape(column.size, column.align);
         if (fault)
-            return handle__log(&table->owner, handle__nowhere(), "desc.columns[%u].%s", i,
+            return handle__log(&table->owner, handle__nowhere, "desc.columns[%u].%s", i,
                                fault + strlen("item_"));
         if (column.size == 0) continue;
         table->arrays.columns = i + 1;
@@ -3529,7 +3498,7 @@ static void handle__layered_clear(HandleTable *table, Handle__Site site)
 
 static bool handle__layered_destroy(HandleTable *table)
 {
-    if (!handle__outside_callbacks(table, "destroy", handle__nowhere())) return false;
+    if (!handle__outside_callbacks(table, "destroy", handle__nowhere)) return false;
     /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
     if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
     handle_table_clear_at(table, NULL, 0);
@@ -3544,7 +3513,7 @@ static bool handle__layered_destroy(HandleTable *table)
 
 static bool handle__damaged(const Handle__Owner *owner, const char *what, uint32_t number)
 {
-    return handle__log(owner, handle__nowhere(), "damaged: %s %llu", what, HANDLE__NUMBER(number));
+    return handle__log(owner, handle__nowhere, "damaged: %s %llu", what, HANDLE__NUMBER(number));
 }
 
 HANDLE_API bool handle_table_check(const HandleTable *table)
@@ -3770,8 +3739,7 @@ static void handle__resume(HandleTable *table, const unsigned char *pending, uin
                            Handle__Site site)
 {
     for (uint32_t i = 0; i < count; i++)
-        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER,
-                        handle__nowhere());
+        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER, handle__nowhere);
     if (table->open > table->peak) table->peak = table->open;
     handle__choose_paths(table);
     handle__trace(&table->owner, 'r', NULL, 0, 0, site);
@@ -3792,8 +3760,8 @@ static bool handle__reserve(HandleTable *table, uint32_t capacity, Handle__Site 
 static bool handle__map_reserve(HandleMap *map, uint32_t span, uint32_t count)
 {
     Handle__Block old = map->packed;
-    if (!handle__map_grow(map, span, count, handle__nowhere())) return false;
-    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere());
+    if (!handle__map_grow(map, span, count, handle__nowhere)) return false;
+    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere);
     return true;
 }
 
@@ -4117,8 +4085,8 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     /* Do all that can fail first. */
     HandleTable *table = map->table;
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere()};
-    if (!handle__map_may_change(map, "load", handle__nowhere()) || !handle__check_header(&input))
+    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere};
+    if (!handle__map_may_change(map, "load", handle__nowhere) || !handle__check_header(&input))
         return false;
     uint32_t count = handle__word(bytes, HANDLE__AT_COUNT), span = 0;
     uint64_t stated = handle__map_save_size(count, handle__word(bytes, HANDLE__AT_ITEM_SIZE));
@@ -4136,7 +4104,7 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     if (count) memcpy(map->items, bytes + handle__id_at(count) * 4, (size_t)count * map->item_size);
     map->count = count;
     if (count > map->peak) map->peak = count;
-    handle__drain(table, false, handle__nowhere());
+    handle__drain(table, false, handle__nowhere);
     return true;
 }
 
@@ -4330,7 +4298,7 @@ static void handle__debug_restore(HandleTable *table, const unsigned char *from,
             if (key == *handle__key(table, index)) continue;
             handle__record_death(table, handle_id(*handle__key(table, index)), false, unknown);
         }
-        handle__debug_add(table, handle_id(index), handle__nowhere());
+        handle__debug_add(table, handle_id(index), handle__nowhere);
     }
 }
 
@@ -4362,7 +4330,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 {
     /* Do all that can fail first. */
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere()};
+    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere};
     Handle__Counts counts;
     if (!handle__outside_callbacks(table, "restore", input.site) ||
         !handle__may_issue(table, "restore", input.site) ||
@@ -4434,22 +4402,14 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 
 HANDLE_API size_t handle_sizeof(const char *type)
 {
-#define HANDLE__SIZE_OF(Type) \
-    {                         \
-#Type, sizeof(Type)   \
-    }
-    static const struct {
-        char name[20];
-        size_t size;
-    } types[] = {HANDLE__SIZE_OF(HandleId),        HANDLE__SIZE_OF(HandleColumn),
-                 HANDLE__SIZE_OF(HandleHolder),    HANDLE__SIZE_OF(HandleTable),
-                 HANDLE__SIZE_OF(HandleTableDesc), HANDLE__SIZE_OF(HandleTableStats),
-                 HANDLE__SIZE_OF(HandleTableIter), HANDLE__SIZE_OF(HandleMap),
-                 HANDLE__SIZE_OF(HandleMapDesc),   HANDLE__SIZE_OF(HandleMapStats),
-                 HANDLE__SIZE_OF(HandleJoinIter)};
-    for (size_t i = 0; type && i < sizeof types / sizeof types[0]; i++)
-        if (strcmp(type, types[i].name) == 0) return types[i].size;
-    return 0;
+#define HANDLE__IF_NAMED(Type) (strcmp(type, #Type) == 0 ? sizeof(Type) : 0)
+    if (!type) return 0;
+    return HANDLE__IF_NAMED(HandleId) + HANDLE__IF_NAMED(HandleColumn) +
+           HANDLE__IF_NAMED(HandleHolder) + HANDLE__IF_NAMED(HandleTable) +
+           HANDLE__IF_NAMED(HandleTableDesc) + HANDLE__IF_NAMED(HandleTableStats) +
+           HANDLE__IF_NAMED(HandleTableIter) + HANDLE__IF_NAMED(HandleMap) +
+           HANDLE__IF_NAMED(HandleMapDesc) + HANDLE__IF_NAMED(HandleMapStats) +
+           HANDLE__IF_NAMED(HandleJoinIter);
 }
 
 #endif /* HANDLE_MINIMAL */
