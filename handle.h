@@ -696,7 +696,7 @@ HANDLE__INLINE HandleId handle_table_id_at(const HandleTable *table, size_t row)
 /* ---- Components ------------------------------------------------------------------------------ */
 
 /* Sets up a map, and attaches it to desc->table. Neither struct may move from then on. Fails as
-   handle_table_init does. */
+   handle_table_init does; a map that is attached to that table already is left as it is. */
 HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc);
 
 /* Clears the map, detaches it, frees its memory and zeroes it. Its table may be destroyed first. */
@@ -1119,7 +1119,13 @@ static inline uint32_t handle__top_bit(uint32_t bits)
 #endif
 }
 
-/* Only a stable table has these. See "Stable slots". */
+/* Only a stable table has scattered slots, and a minimal build has none. See "Stable slots". */
+#if defined(HANDLE_MINIMAL) && defined(HANDLE_IMPLEMENTATION)
+#define HANDLE__IS_SCATTERED(table, index) false
+#else
+#define HANDLE__IS_SCATTERED(table, index) HANDLE__UNLIKELY((index) < (table)->scattered)
+#endif
+
 static inline char *handle__scattered_item(const HandleTable *table, uint32_t index)
 {
     uintptr_t base = table->stable.item_bases[handle__top_bit(index)];
@@ -1128,7 +1134,7 @@ static inline char *handle__scattered_item(const HandleTable *table, uint32_t in
 
 static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
-    if (HANDLE__UNLIKELY(index < table->scattered)) return handle__scattered_item(table, index);
+    if (HANDLE__IS_SCATTERED(table, index)) return handle__scattered_item(table, index);
     return table->items + (size_t)index * table->stride;
 }
 
@@ -1310,12 +1316,12 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
 HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
                                                       size_t known, const char *file, int line)
 {
+    if (!HANDLE__SHORT_CUTS) return handle__add(table, item, known, file, line);
     /* In a run of adds, the processor must load each link before it can find the next slot. A
        stride that is known at compile time shortens that chain. */
-    if (!HANDLE__SHORT_CUTS) return handle__add(table, item, known, file, line);
     size_t index = table->next_free;
     bool tight = known && HANDLE__LIKELY(known == table->tight_size);
-    bool scattered = HANDLE__UNLIKELY(index < table->scattered);
+    bool scattered = HANDLE__IS_SCATTERED(table, index);
     if (HANDLE__LIKELY((scattered ? index != table->index_mask : index < table->direct) &&
                        (tight || !known || known == table->item_size))) {
         char *place = scattered ? handle__scattered_item(table, (uint32_t)index)
@@ -1349,6 +1355,7 @@ HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t
     if (!HANDLE__SHORT_CUTS) return handle__remove(table, id, file, line);
     uint32_t index = handle__index(table, id.bits);
     char *item = (char *)handle_table_get(table, id);
+    /* If slot index_mask ended the free list here, its key would hold its own index. */
     if (HANDLE__LIKELY(item && id.bits < table->remove_below && index != table->index_mask)) {
         /* The next add will write as far as the item's end, which may be in another line. */
         HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
@@ -1626,7 +1633,11 @@ typedef struct Handle__Site {
     int line;
 } Handle__Site;
 
-static const Handle__Site handle__nowhere = {NULL, 0};
+static inline Handle__Site handle__nowhere(void)
+{
+    Handle__Site site = {NULL, 0};
+    return site;
+}
 
 static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc);
 static uint64_t handle__layered_size(const HandleTable *table, uint32_t capacity);
@@ -1752,7 +1763,7 @@ static const char *handle__use_buffer(HandleTable *table, const HandleTableDesc 
 
 static bool handle__refuse_desc(const Handle__Owner *owner, const char *fault)
 {
-    handle__log(owner, handle__nowhere, "desc.%s", fault);
+    handle__log(owner, handle__nowhere(), "desc.%s", fault);
     return false;
 }
 
@@ -1772,7 +1783,7 @@ HANDLE_API bool handle_table_init(HandleTable *table, const HandleTableDesc *des
         uint32_t capacity = (uint32_t)desc->capacity;
         if (table->in_buffer)
             fault = handle__use_buffer(table, desc), capacity = table->max_capacity;
-        if (!fault && (capacity == 0 || handle__layered_grow(table, capacity, handle__nowhere)))
+        if (!fault && (capacity == 0 || handle__layered_grow(table, capacity, handle__nowhere())))
             return true;
     }
     if (fault) handle__refuse_desc(&table->owner, fault);
@@ -1940,8 +1951,8 @@ HANDLE_API HandleTableStats handle_table_stats(const HandleTable *table)
 
 /* ---- The core: names and messages ------------------------------------------------------------ */
 
-/* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
-static void handle__copy_text(char *to, size_t size, const char *text)
+/* Copies as many whole UTF-8 characters as fit, with control ones replaced. Returns the length. */
+static size_t handle__copy_text(char *to, size_t size, const char *text)
 {
     size_t length = 0;
     for (; text[length] && length < size - 1; length++) {
@@ -1950,6 +1961,7 @@ static void handle__copy_text(char *to, size_t size, const char *text)
     }
     while (length > 0 && (text[length] & 0xC0) == 0x80) length--;
     to[length] = 0;
+    return length;
 }
 
 /* An object with no name is called by its kind. */
@@ -1959,33 +1971,22 @@ static void handle__set_name(Handle__Owner *owner, const char *kind, const char 
     handle__copy_text(owner->name, sizeof owner->name, name && *name ? name : kind);
 }
 
-/* line needs room for one more byte. fputs is used since fprintf can take 10 KiB of stack. */
-static void handle__print(HandleLogFn *log, void *user, char *line)
-{
-    if (log) {
-        log(user, line);
-        return;
-    }
-    memcpy(line + strlen(line), "\n", 2);
-    fputs(line, stderr);
-}
-
 /* Logs one line, and returns false for the caller to pass on. A zeroed owner works too. */
 static bool handle__log(const Handle__Owner *owner, Handle__Site site, const char *format, ...)
 {
-    char line[1024];
-    line[0] = 0;
-    if (site.file) snprintf(line, sizeof line, "%s(%d): ", site.file, site.line);
-    size_t length = strlen(line);
-    if (owner->kind[0])
-        snprintf(line + length, sizeof line - length, "%s \"%s\": ", owner->kind, owner->name);
-    length = strlen(line);
+    char line[1024 + 16 + 80];
+    size_t at = site.file ? handle__copy_text(line, 1024, site.file) : 0;
+    if (site.file) at += (size_t)snprintf(line + at, 16, "(%d): ", site.line);
+    if (*owner->kind)
+        at += (size_t)snprintf(line + at, 80, "%s \"%s\": ", owner->kind, owner->name);
     va_list args;
     va_start(args, format);
-    vsnprintf(line + length, sizeof line - length, format, args);
+    vsnprintf(line + at, sizeof line - at, format, args);
     va_end(args);
-    handle__copy_text(line, sizeof line - 1, line);
-    handle__print(owner->log, owner->log_user, line);
+    at = handle__copy_text(line, 1024 - 1, line);
+    if (!owner->log) memcpy(line + at, "\n", 2); /* fprintf can take 10 KiB of stack */
+    if (!owner->log) fputs(line, stderr);
+    else owner->log(owner->log_user, line);
     return false;
 }
 
@@ -1993,11 +1994,11 @@ HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *acti
                                     size_t align, size_t item_size)
 {
     if (size != item_size)
-        handle__log(owner, handle__nowhere,
+        handle__log(owner, handle__nowhere(),
                     "cannot %s: the item's type has %llu bytes, but desc.item_size is %llu", action,
                     HANDLE__NUMBER(size), HANDLE__NUMBER(item_size));
     else
-        handle__log(owner, handle__nowhere,
+        handle__log(owner, handle__nowhere(),
                     "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
                     action, HANDLE__NUMBER(align));
 }
@@ -2009,7 +2010,7 @@ HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, 
     if (size != table->item_size || bits <= id_size * 8)
         handle__refuse_item(&table->owner, "add", size, align, table->item_size);
     else
-        handle__log(&table->owner, handle__nowhere,
+        handle__log(&table->owner, handle__nowhere(),
                     "cannot add: the id's type has %llu bits, but ids need %llu: "
                     "set desc.index_bits and generation_bits",
                     HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
@@ -2059,7 +2060,7 @@ static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc
     for (int i = 0; i < HANDLE_MAX_COLUMNS; i++)
         if (desc->columns[i].size) field = "columns";
     if (field)
-        handle__log(&table->owner, handle__nowhere, "desc.%s is not in HANDLE_MINIMAL", field);
+        handle__log(&table->owner, handle__nowhere(), "desc.%s is not in HANDLE_MINIMAL", field);
     return !field;
 }
 
@@ -2403,24 +2404,17 @@ static void handle__trace(const Handle__Owner *owner, int event, const void *ptr
     owner->trace(owner->trace_user, event, owner->name, ptr, size, align, site.file, site.line);
 }
 
-/* One event for each live id among these slots. */
+/* One event for each live id among these slots. old_items is NULL, or where they were till now. */
 static void handle__trace_slots(const HandleTable *table, int event, uint32_t from, uint32_t to,
-                                Handle__Site site)
+                                const char *old_items, Handle__Site site)
 {
-    for (uint32_t index = from; table->owner.trace && index < to; index++)
-        if (handle__lives(table, index))
-            handle__trace(&table->owner, event, handle__item(table, index),
-                          (size_t)handle__payload(table), table->item_align, site);
-}
-
-/* The events of a growth, which has moved the items from old_items. */
-static void handle__trace_move(const HandleTable *table, const char *old_items, Handle__Site site)
-{
-    for (uint32_t index = 0; table->owner.trace && index < table->used; index++)
-        if (handle__lives(table, index))
-            handle__trace(&table->owner, 'f', old_items + (size_t)index * table->stride,
-                          (size_t)handle__payload(table), table->item_align, site);
-    handle__trace_slots(table, 'a', 0, table->used, site);
+    for (uint32_t index = from; table->owner.trace && index < to; index++) {
+        if (!handle__lives(table, index)) continue;
+        const char *item =
+            old_items ? old_items + (size_t)index * table->stride : handle__item(table, index);
+        handle__trace(&table->owner, event, item, (size_t)handle__payload(table), table->item_align,
+                      site);
+    }
 }
 
 /* ---- Stable slots ---------------------------------------------------------------------------- */
@@ -2655,11 +2649,6 @@ static void handle__debug_add(HandleTable *table, HandleId id, Handle__Site site
     *handle__record(table, id) = record;
 }
 
-static void handle__debug_schedule(HandleTable *table, HandleId id, Handle__Site site)
-{
-    handle__record(table, id)->removed = handle__keep_site(table, site);
-}
-
 /* ---- Explanations ---------------------------------------------------------------------------- */
 
 /* A line that is put together in parts. What does not fit is dropped. */
@@ -2882,7 +2871,7 @@ HANDLE_API bool handle_table_unhold(HandleTable *table, HandleId id, HandleHolde
     handle__append_id(&text, table, id);
     handle__append(&text, " is not held by ");
     handle__append_holder(&text, &hold);
-    return handle__log(&table->owner, handle__nowhere, "cannot unhold: %s", text.chars);
+    return handle__log(&table->owner, handle__nowhere(), "cannot unhold: %s", text.chars);
 }
 
 /* The newest hold on a hold's holder, if there is one. */
@@ -2937,12 +2926,13 @@ static size_t handle__report_holds(const HandleTable *table, HandleId id, bool r
 HANDLE_API size_t handle_table_report_holders(const HandleTable *table, HandleId id)
 {
     if (!HANDLE__DEBUGGING(table)) {
-        handle__log(&table->owner, handle__nowhere, "cannot report holders: that needs desc.debug");
+        handle__log(&table->owner, handle__nowhere(),
+                    "cannot report holders: that needs desc.debug");
         return SIZE_MAX;
     }
     if (handle_table_valid(table, id))
-        return handle__report_holds(table, id, false, handle__nowhere);
-    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere);
+        return handle__report_holds(table, id, false, handle__nowhere());
+    handle__refuse_id(&table->owner, table, id, "report holders", handle__nowhere());
     return 0;
 }
 
@@ -3015,7 +3005,8 @@ static void handle__enqueue(HandleTable *table, HandleId id, uint32_t queue, Han
     handle__link(table, head->previous)->next = index;
     head->previous = index;
     if (table->removal.pending++ == 0) handle__choose_paths(table);
-    if (HANDLE__DEBUGGING(table)) handle__debug_schedule(table, id, site);
+    if (HANDLE__DEBUGGING(table))
+        handle__record(table, id)->removed = handle__keep_site(table, site);
 }
 
 static void handle__empty_queues(HandleTable *table)
@@ -3136,7 +3127,7 @@ static void handle__kill(HandleTable *table, HandleId id, Handle__Site site)
         if (row != HANDLE__NONE) handle__map_take(map, row);
     }
     if (HANDLE__DEBUGGING(table)) handle__debug_remove(table, id, site);
-    if (table->owner.trace) handle__trace_slots(table, 'f', index, index + 1, site);
+    if (table->owner.trace) handle__trace_slots(table, 'f', index, index + 1, NULL, site);
     handle__dequeue(table, index);
 
     /* The last row fills the gap in the columns. */
@@ -3201,8 +3192,8 @@ HANDLE_API bool handle_table_remove_later_at(HandleTable *table, HandleId id, co
 
 HANDLE_API size_t handle_table_flush(HandleTable *table)
 {
-    if (!handle__outside_callbacks(table, "flush", handle__nowhere)) return 0;
-    return handle__drain(table, true, handle__nowhere);
+    if (!handle__outside_callbacks(table, "flush", handle__nowhere())) return 0;
+    return handle__drain(table, true, handle__nowhere());
 }
 
 /* The plain clear, for a table whose maps and callbacks have been seen to. */
@@ -3287,19 +3278,19 @@ HANDLE_API void *handle_map_add_at(HandleMap *map, HandleId id, const void *item
 
 HANDLE_API bool handle_map_remove(HandleMap *map, HandleId id)
 {
-    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere))
+    if (!handle_map_get(map, id) || !handle__map_may_change(map, "remove", handle__nowhere()))
         return false;
     HandleTable *table = map->table;
     handle__map_take(map, handle__map_row(map, id));
-    if (map->on_remove) handle__drain(table, false, handle__nowhere);
+    if (map->on_remove) handle__drain(table, false, handle__nowhere());
     return true;
 }
 
 HANDLE_API void handle_map_clear(HandleMap *map)
 {
-    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere)) return;
+    if (!map->count || !handle__map_may_change(map, "clear", handle__nowhere())) return;
     handle__map_take_all(map);
-    handle__drain(map->table, false, handle__nowhere);
+    handle__drain(map->table, false, handle__nowhere());
 }
 
 HANDLE_API HandleMapStats handle_map_stats(const HandleMap *map)
@@ -3320,7 +3311,7 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
 
     if (!desc->table || !desc->table->stride)
         return handle__refuse_desc(owner, "table is NULL, or not set up");
-    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere)) return false;
+    if (!handle__outside_destructor(desc->table, owner, "set up", handle__nowhere())) return false;
     const char *fault = handle__check_shape(desc->item_size, desc->item_align);
     if (fault) return handle__refuse_desc(owner, fault);
     if (desc->item_align && desc->item_size % desc->item_align)
@@ -3338,8 +3329,9 @@ static bool handle__map_read_desc(HandleMap *map, const HandleMapDesc *desc)
 HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
 {
     HandleMapDesc zero;
-    memset(&zero, 0, sizeof zero);
-    if (!desc) desc = &zero;
+    if (!desc) desc = (const HandleMapDesc *)memset(&zero, 0, sizeof zero);
+    for (HandleMap *old = desc->table ? desc->table->maps.newest : NULL; old; old = old->next)
+        if (old == map) return handle__log(&map->owner, handle__nowhere(), "cannot set up twice");
     memset(map, 0, sizeof *map);
     if (handle__map_read_desc(map, desc)) {
         HandleTable *table = map->table = desc->table;
@@ -3348,7 +3340,7 @@ HANDLE_API bool handle_map_init(HandleMap *map, const HandleMapDesc *desc)
         table->maps.destructors += map->on_remove != NULL;
         handle__choose_paths(table);
         uint32_t capacity = (uint32_t)desc->capacity;
-        if (handle__map_grow(map, capacity, capacity, handle__nowhere)) return true;
+        if (handle__map_grow(map, capacity, capacity, handle__nowhere())) return true;
     }
     handle_map_destroy(map);
     return false;
@@ -3369,14 +3361,14 @@ HANDLE_API void handle_map_destroy(HandleMap *map)
 {
     HandleTable *table = map->table;
     if (table) {
-        if (!handle__map_may_change(map, "destroy", handle__nowhere)) return;
+        if (!handle__map_may_change(map, "destroy", handle__nowhere())) return;
         handle__map_take_all(map);
         handle__map_detach(table, map);
-        handle__drain(table, false, handle__nowhere); /* which can no longer refill the map */
+        handle__drain(table, false, handle__nowhere()); /* which can no longer refill the map */
     }
     handle__free(&map->owner, &map->sparse);
     handle__free(&map->owner, &map->packed);
-    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere);
+    handle__trace(&map->owner, 'r', NULL, 0, 0, handle__nowhere());
     memset(map, 0, sizeof *map);
 }
 
@@ -3384,7 +3376,7 @@ HANDLE_API void handle__refuse_join(const HandleMap *first)
 {
     Handle__Owner nobody;
     memset(&nobody, 0, sizeof nobody);
-    handle__log(first ? &first->owner : &nobody, handle__nowhere,
+    handle__log(first ? &first->owner : &nobody, handle__nowhere(),
                 "cannot join: that takes 1 to %d maps of one table", HANDLE_MAX_JOIN);
 }
 
@@ -3396,7 +3388,7 @@ HANDLE_API bool handle__check_join(const HandleMap *map, uint32_t removals, size
     for (; sound && removals != map->removals; removals++)
         sound = map->gaps[removals % HANDLE__GAPS] >= rows_left;
     return sound || map->count == 0 ||
-           handle__log(&map->owner, handle__nowhere,
+           handle__log(&map->owner, handle__nowhere(),
                        "a join's loop removed an id other than the current one, so the join may "
                        "visit an id twice: use handle_table_remove_later");
 }
@@ -3421,7 +3413,7 @@ static bool handle__layered_init(HandleTable *table, const HandleTableDesc *desc
         HandleColumn column = desc->columns[i];
         const char *fault = handle__check_shape(column.size, column.align);
         if (fault)
-            return handle__log(&table->owner, handle__nowhere, "desc.columns[%u].%s", i,
+            return handle__log(&table->owner, handle__nowhere(), "desc.columns[%u].%s", i,
                                fault + strlen("item_"));
         if (column.size == 0) continue;
         table->arrays.columns = i + 1;
@@ -3444,10 +3436,13 @@ static bool handle__layered_grow(HandleTable *table, uint32_t capacity, Handle__
     HANDLE_ASSERT(capacity > table->capacity && capacity <= table->max_capacity);
     const char *old_items = table->items;
     uint32_t old_capacity = table->capacity;
-    if (!(table->stable.on ? handle__grow_stable : handle__plain_grow)(table, capacity))
+    if (!(table->stable.on ? handle__grow_stable(table, capacity)
+                           : handle__plain_grow(table, capacity)))
         return false;
     if (table->block.base) handle__move_arrays(table, old_capacity);
-    if (!table->stable.on) handle__trace_move(table, old_items, site);
+    if (table->stable.on) return true;
+    handle__trace_slots(table, 'f', 0, table->used, old_items, site);
+    handle__trace_slots(table, 'a', 0, table->used, NULL, site);
     return true;
 }
 
@@ -3464,7 +3459,7 @@ static HandleId handle__layered_add(HandleTable *table, const void *item, Handle
     for (uint32_t i = 0; i < table->arrays.columns; i++)
         memset(handle__cell(table, row, i), 0, table->arrays.sizes[HANDLE__COLUMNS + i]);
     if (HANDLE__DEBUGGING(table)) handle__debug_add(table, id, site);
-    if (table->owner.trace) handle__trace_slots(table, 'a', index, index + 1, site);
+    if (table->owner.trace) handle__trace_slots(table, 'a', index, index + 1, NULL, site);
     return id;
 }
 
@@ -3498,7 +3493,7 @@ static void handle__layered_clear(HandleTable *table, Handle__Site site)
 
 static bool handle__layered_destroy(HandleTable *table)
 {
-    if (!handle__outside_callbacks(table, "destroy", handle__nowhere)) return false;
+    if (!handle__outside_callbacks(table, "destroy", handle__nowhere())) return false;
     /* Holds go unreported, since their holders' tables may be gone; on_remove may make more. */
     if (HANDLE__DEBUGGING(table)) handle__free_holds(table);
     handle_table_clear_at(table, NULL, 0);
@@ -3513,7 +3508,7 @@ static bool handle__layered_destroy(HandleTable *table)
 
 static bool handle__damaged(const Handle__Owner *owner, const char *what, uint32_t number)
 {
-    return handle__log(owner, handle__nowhere, "damaged: %s %llu", what, HANDLE__NUMBER(number));
+    return handle__log(owner, handle__nowhere(), "damaged: %s %llu", what, HANDLE__NUMBER(number));
 }
 
 HANDLE_API bool handle_table_check(const HandleTable *table)
@@ -3739,11 +3734,12 @@ static void handle__resume(HandleTable *table, const unsigned char *pending, uin
                            Handle__Site site)
 {
     for (uint32_t i = 0; i < count; i++)
-        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER, handle__nowhere);
+        handle__enqueue(table, handle_id(handle__word(pending, i)), HANDLE__LATER,
+                        handle__nowhere());
     if (table->open > table->peak) table->peak = table->open;
     handle__choose_paths(table);
     handle__trace(&table->owner, 'r', NULL, 0, 0, site);
-    handle__trace_slots(table, 'a', 0, table->used, site);
+    handle__trace_slots(table, 'a', 0, table->used, NULL, site);
 }
 
 /* Makes room for that many slots. */
@@ -3760,8 +3756,8 @@ static bool handle__reserve(HandleTable *table, uint32_t capacity, Handle__Site 
 static bool handle__map_reserve(HandleMap *map, uint32_t span, uint32_t count)
 {
     Handle__Block old = map->packed;
-    if (!handle__map_grow(map, span, count, handle__nowhere)) return false;
-    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere);
+    if (!handle__map_grow(map, span, count, handle__nowhere())) return false;
+    if (old.base != map->packed.base) handle__map_free(map, old, handle__nowhere());
     return true;
 }
 
@@ -4085,8 +4081,8 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     /* Do all that can fail first. */
     HandleTable *table = map->table;
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere};
-    if (!handle__map_may_change(map, "load", handle__nowhere) || !handle__check_header(&input))
+    Handle__Input input = {bytes, size, &handle__map_format, &map->owner, handle__nowhere()};
+    if (!handle__map_may_change(map, "load", handle__nowhere()) || !handle__check_header(&input))
         return false;
     uint32_t count = handle__word(bytes, HANDLE__AT_COUNT), span = 0;
     uint64_t stated = handle__map_save_size(count, handle__word(bytes, HANDLE__AT_ITEM_SIZE));
@@ -4104,7 +4100,7 @@ HANDLE_API bool handle_map_load(HandleMap *map, const void *in, size_t size)
     if (count) memcpy(map->items, bytes + handle__id_at(count) * 4, (size_t)count * map->item_size);
     map->count = count;
     if (count > map->peak) map->peak = count;
-    handle__drain(table, false, handle__nowhere);
+    handle__drain(table, false, handle__nowhere());
     return true;
 }
 
@@ -4298,7 +4294,7 @@ static void handle__debug_restore(HandleTable *table, const unsigned char *from,
             if (key == *handle__key(table, index)) continue;
             handle__record_death(table, handle_id(*handle__key(table, index)), false, unknown);
         }
-        handle__debug_add(table, handle_id(index), handle__nowhere);
+        handle__debug_add(table, handle_id(index), handle__nowhere());
     }
 }
 
@@ -4330,7 +4326,7 @@ HANDLE_API bool handle_table_restore(HandleTable *table, const void *in, size_t 
 {
     /* Do all that can fail first. */
     const unsigned char *bytes = (const unsigned char *)in;
-    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere};
+    Handle__Input input = {bytes, size, &handle__snapshot_format, &table->owner, handle__nowhere()};
     Handle__Counts counts;
     if (!handle__outside_callbacks(table, "restore", input.site) ||
         !handle__may_issue(table, "restore", input.site) ||

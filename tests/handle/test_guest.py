@@ -56,7 +56,7 @@ CROWD = r"""
 #include <stdlib.h>
 #include <sys/resource.h>
 
-/* Arguments: tables, ids in each, and a limit on addresses in MiB or 0. Prints the process's map. */
+/* Arguments: tables, ids in each, and a limit on addresses in MiB or 0. Prints the mappings. */
 int main(int argc, char **argv)
 {
     struct rlimit limit = {(rlim_t)atoi(argv[3]) << 20, (rlim_t)atoi(argv[3]) << 20};

@@ -249,6 +249,21 @@ TEST(a_bad_map_desc_is_refused_by_the_name_of_its_field)
     rig_close(&rig);
 }
 
+TEST(a_map_that_is_set_up_twice_keeps_its_items)
+{
+    Rig rig;
+    HandleMap map;
+    rig_prepare(&rig);
+    HandleId id = add_value(rig_open(&rig), 1);
+    rig_map(&rig, &map, sizeof(uint32_t));
+    put(&map, id, 7);
+    CHECK(!handle_map_init(&map, &(HandleMapDesc){.table = &rig.table}));
+    CHECK_LOGGED(&rig, "map \"parts\": cannot set up twice");
+    CHECK(*(uint32_t *)handle_map_get(&map, id) == 7 && handle_table_remove(&rig.table, id));
+    handle_map_destroy(&map);
+    rig_close(&rig);
+}
+
 typedef struct Crowd {
     Rig rig;
     HandleMap map, *maps[1];
@@ -318,6 +333,17 @@ TEST(an_inner_join_that_removes_its_current_id_disturbs_the_outer_one)
     end_join(&crowd);
 }
 
+TEST(a_join_ends_if_its_loop_destroys_the_world_and_sets_up_another)
+{
+    Crowd crowd;
+    HandleJoinIter it = start_join(&crowd, 1);
+    end_join(&crowd);
+    rig_open(&crowd.rig);
+    rig_map(&crowd.rig, &crowd.map, sizeof(uint32_t));
+    CHECK(!handle_join_next(&it));
+    end_join(&crowd);
+}
+
 TEST(removals_that_leave_the_rows_ahead_alone_are_silent_and_each_id_is_visited_once)
 {
     Crowd crowd;
@@ -348,8 +374,10 @@ int main(int argc, char **argv)
     RUN(a_join_survives_adding_removing_the_current_id_and_clearing);
     RUN(a_join_of_too_many_maps_or_of_two_tables_is_refused);
     RUN(a_bad_map_desc_is_refused_by_the_name_of_its_field);
+    RUN(a_map_that_is_set_up_twice_keeps_its_items);
     RUN(a_removal_ahead_of_a_join_is_named_once);
     RUN(an_inner_join_that_removes_its_current_id_disturbs_the_outer_one);
+    RUN(a_join_ends_if_its_loop_destroys_the_world_and_sets_up_another);
     RUN(removals_that_leave_the_rows_ahead_alone_are_silent_and_each_id_is_visited_once);
     return check_end();
 }

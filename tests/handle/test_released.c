@@ -215,6 +215,13 @@ TEST(each_public_struct_tells_its_size)
     CHECK(handle_sizeof(NULL) == 0 && handle_sizeof("") == 0 && handle_sizeof("Handle") == 0);
 }
 
+/* ---- Added in version 1.2 -------------------------------------------------------------------- */
+
+/* No call is new. HANDLE_MINIMAL is, and test_switches.py lists the calls that it leaves. */
+#if HANDLE_VERSION_MINOR < 2
+#error "this test is for version 1.2 or later"
+#endif
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);

@@ -161,7 +161,15 @@ TEST(a_stable_table_behaves_as_a_plain_one_at_every_size)
                 *(size_t *)places[at] = *(size_t *)handle_table_get(plain, ids[at]) = at;
             }
         }
-        CHECK(!handle_table_add(table, NULL).bits);
+        CHECK(!handle_table_add(table, NULL).bits && !handle_table_get(table, handle_id(0)));
+        for (int again = 0; again < 4; again++) { /* the last slot's number ends the free list */
+            HandleId *id = &ids[again % 2 ? SLOTS - 1 : 0], old = *id;
+            CHECK(handle_table_remove(plain, old) && handle_table_remove(table, old));
+            CHECK(!handle_table_get(table, old) && handle_table_check(table));
+            *id = handle_table_add(table, NULL);
+            CHECK(id->bits == handle_table_add(plain, NULL).bits);
+            CHECK(!handle_table_add(table, NULL).bits);
+        }
         HandleTableIter it = handle_table_iter(table);
         for (size_t i = 0; i < SLOTS; i++) CHECK(handle_table_next(&it) == places[i]);
 

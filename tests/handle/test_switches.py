@@ -1,5 +1,6 @@
 """What the switches put into an object file and leave out, and the stack that the calls need."""
 
+import os
 import re
 
 from check import CC, ROOT, main, run, test, tool
@@ -43,6 +44,7 @@ def a_minimal_build_has_the_tables_calls_and_no_layers(folder):
 
 @test
 def the_deepest_call_fits_in_8_kib_of_stack(folder):
+    os.environ["CCACHE_DISABLE"] = "1"  # it does not keep the call graph
     for level in "-O0", "-O2":
         implementation(folder, level, "-fcallgraph-info=su", compiler=tool("gcc"))
         graph = (folder / "handle.ci").read_text()
