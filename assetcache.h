@@ -9754,9 +9754,9 @@ static bool assetcache__bundle_has_folder(Asset__Source *source, const char *fol
 {
     Asset__Path path;
     uint32_t probe = 0;
-    if (!source->bundle->has_links) return assetcache__tree_folder(source, folder, &probe) != NULL;
-    return !assetcache__path_set(&path, folder, strlen(folder)) &&
-           !assetcache__follow_links(source, &path) &&
+    path.size = strlen(folder);
+    memcpy(path.text, folder, path.size + 1);
+    return !assetcache__follow_links(source, &path) &&
            assetcache__tree_folder(source, path.text, &probe);
 }
 

@@ -353,12 +353,13 @@ TEST(a_worker_has_a_mebibyte_of_stack_on_every_system)
 
 enum { MANY = 1000 };
 static AssetRef many[MANY];
+static int many_held;
 
-static void hold_many(void)
+static void hold_many(int count)
 {
-    fill(shelf.folder, "deep/er/%d", MANY);
+    fill(shelf.folder, "deep/er/%d", many_held = count);
     shelf_open(&shelf);
-    for (int i = 0; i < MANY; i++) {
+    for (int i = 0; i < count; i++) {
         char name[32];
         snprintf(name, sizeof name, "deep/er/%d", i);
         many[i] = shelf_hold(&shelf, name);
@@ -367,7 +368,7 @@ static void hold_many(void)
 
 static void release_many(void)
 {
-    for (int i = 0; i < MANY; i++) CHECK(assetcache_release(shelf.cache, many[i]));
+    for (int i = 0; i < many_held; i++) CHECK(assetcache_release(shelf.cache, many[i]));
     shelf_close(&shelf);
 }
 
@@ -375,7 +376,7 @@ TEST(a_new_folder_or_bundle_costs_what_it_holds_and_not_what_is_loaded)
 {
     const char *mod = test_folder();
     begin();
-    hold_many();
+    hold_many(MANY);
     test_write_text(mod, "Deep/Er/7", "folder");
     PACK(&shelf, "mod.zip", "deep/er/8", "bundle");
     for (int bundle = 0; bundle < 2; bundle++) {
@@ -415,7 +416,7 @@ TEST(the_system_tells_which_of_many_files_changed)
     shelf.desc.hot_reload = true;
     shelf.desc.clock = frozen_clock;
     os.coarse = os.old = true; /* or each would be read again, as too young to trust */
-    hold_many();
+    hold_many(MANY);
     AssetRef absent = shelf_hold(&shelf, "deep/new/file");
     for (int i = 0; i < 40; i++) assetcache_update(shelf.cache, 0.05);
     for (int i = 0; i < MANY; i += MANY / 4) {
@@ -439,7 +440,7 @@ TEST(watching_goes_on_through_renamed_folders_links_and_more_mounts_than_get_not
     begin();
     shelf.desc.hot_reload = true;
     os.coarse = os.old = true;
-    hold_many();
+    hold_many(MANY);
     for (size_t i = 0; i < COUNT_OF(mods); i++) {
         test_write_text(mods[i] = test_folder(), "mod/unused", "");
         CHECK(assetcache_mount(shelf.cache, mods[i]));
@@ -579,6 +580,8 @@ TEST(reading_a_byte_at_a_time_makes_few_calls_and_looks_none_up)
 /* ---- Notifications that cannot come ---------------------------------------------------------- */
 
 #if defined(__linux__) || defined(_WIN32)
+enum { WATCHED = 300 }; /* enough for notifications to be used; polling is slow under Wine */
+
 static void watch_many(unsigned file_system, const char *inner)
 {
     static char root[1024];
@@ -591,7 +594,7 @@ static void watch_many(unsigned file_system, const char *inner)
     shelf.desc.clock = frozen_clock;
     os.coarse = os.old = true;
     os.file_system = file_system;
-    hold_many();
+    hold_many(WATCHED);
     for (int i = 0; i < 40; i++) assetcache_update(shelf.cache, 0.05);
 }
 
@@ -600,7 +603,7 @@ static bool all_are_polled(void)
 {
     int before = os.calls[CALL_STAT];
     for (int i = 0; i < 20; i++) assetcache_update(shelf.cache, 0.05);
-    return os.calls[CALL_STAT] - before > 2 * MANY;
+    return os.calls[CALL_STAT] - before > 2 * WATCHED;
 }
 
 TEST(files_on_a_shared_folder_are_polled)
@@ -615,11 +618,11 @@ TEST(an_edit_in_a_folder_that_replaced_the_mounted_one_is_seen_as_soon_as_by_pol
     char parent[1024];
     watch_many(0, "/data");
     snprintf(parent, sizeof parent, "%.*s", (int)strlen(shelf.folder) - 5, shelf.folder);
-    fill(parent, "new/deep/er/%d", MANY);
+    fill(parent, "new/deep/er/%d", WATCHED);
     test_rename(parent, "data", "old");
     test_rename(parent, "new", "data");
     for (int i = 0; i < 100; i++) assetcache_update(shelf.cache, 0.05);
-    for (int i = 0; i < MANY; i += MANY / 4) {
+    for (int i = 0; i < WATCHED; i += WATCHED / 4) {
         char name[32];
         snprintf(name, sizeof name, "deep/er/%d", i);
         test_write_text(shelf.folder, name, "edited in some way");
@@ -645,8 +648,8 @@ TEST(a_child_of_fork_polls_and_leaves_the_parents_watches_alone)
         _exit(!polled);
     }
     CHECK(waitpid(child, &status, 0) == child && status == 0);
-    test_write_text(shelf.folder, "deep/er/500", "edited in some way");
-    CHECK(await_text(many[500].id, "edited in some way") < MANY / 2);
+    test_write_text(shelf.folder, "deep/er/200", "edited in some way");
+    CHECK(await_text(many[200].id, "edited in some way") < WATCHED);
     release_many();
 }
 
