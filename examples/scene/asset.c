@@ -109,7 +109,8 @@ void asset_release(AssetRef model)
 static void draw_bar(AssetProgress progress)
 {
     char bar[BAR_WIDTH + 1] = "";
-    for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < progress.fraction * BAR_WIDTH ? '#' : '.';
+    double filled = progress.fraction * (double)BAR_WIDTH;
+    for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < filled ? '#' : '.';
     printf("\rloading [%s] %zu of %zu", bar, progress.done, progress.total);
     fflush(stdout);
 }

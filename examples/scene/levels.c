@@ -1,6 +1,5 @@
 #include "levels.h"
 
-#include "formats/text.h"
 #include "heap.h"
 
 #include "arena.h"
@@ -39,15 +38,6 @@ static const Prop village[] = {
 /* What both levels have. */
 static const char crate_model[] = "models/crate.obj", turret_model[] = "models/turret.obj",
                   gun_model[] = "models/gun.obj", bullet_model[] = "models/bullet.obj";
-
-bool level_has_model(const char *path)
-{
-    for (const Prop *prop = desert; prop->model; prop++)
-        if (text_is(path, prop->model)) return true;
-    for (const Prop *prop = village; prop->model; prop++)
-        if (text_is(path, prop->model)) return true;
-    return text_is(path, turret_model) || text_is(path, gun_model) || text_is(path, bullet_model);
-}
 
 static NodeId place(NodeId parent, const char *model, Transform transform, bool *complete)
 {

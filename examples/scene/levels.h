@@ -19,7 +19,4 @@ bool level_arrange(Level *level);
 /* Forgets a level that was started and never arranged. */
 void level_drop_plan(void);
 
-/* Whether the desert or the village uses this file. */
-bool level_has_model(const char *path);
-
 #endif

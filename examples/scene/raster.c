@@ -102,7 +102,7 @@ void raster_triangle(Canvas *canvas, Triangle triangle, Brush brush)
     for (int i = 0; i < 3; i++) {
         s[i] = raster_project(canvas, triangle.corners[i].position);
         if (!(fabsf(s[i].x) < FARTHEST_PIXEL && fabsf(s[i].y) < FARTHEST_PIXEL)) return;
-        p[i] = (Point){(int64_t)(s[i].x * SUBPIXELS), (int64_t)(s[i].y * SUBPIXELS)};
+        p[i] = (Point){(int64_t)(s[i].x * (float)SUBPIXELS), (int64_t)(s[i].y * (float)SUBPIXELS)};
     }
     area = edge(p[0], p[1], p[2]);
     if (area == 0) return;

@@ -7,19 +7,25 @@ WEB_FLAGS ?= -O2
 WEB_STB = $(filter %/stb/stb_image.h,$(shell $(CC) -include stb/stb_image.h -M -x c /dev/null 2>/dev/null))
 WEB_SOURCES = $(wildcard web/*.c) $(filter-out %/png.c,$(ENGINE_SOURCES))
 WEB_INCLUDE = $(BUILD)/web-include
+WEB_SCRIPTS = $(filter-out %/start.js,$(wildcard web/site/*.js))
+WEB_ASSETS = $(sort $(patsubst scene/assets/%,%,$(wildcard scene/assets/*/*)))
 
 # Debian's emcc keeps its Node modules there, where a Node from elsewhere does not look.
 $(BUILD)/web/engine-core.js: export NODE_PATH ?= /usr/share/nodejs
-$(BUILD)/web/engine-core.js: $(WEB_SOURCES) $(ENGINE_HEADERS) web/page.h web/imports.js
+$(BUILD)/web/engine-core.js: $(WEB_SOURCES) $(ENGINE_HEADERS) web/page.h web/imports.js web/build.mk
 	@command -v emcc >/dev/null || { echo "the web page needs Emscripten's emcc"; exit 1; }
 	@mkdir -p $(@D) $(WEB_INCLUDE)/stb $(if $(WEB_STB),&& cp $(WEB_STB) $(WEB_INCLUDE)/stb)
 	@emcc -std=c99 $(WARNINGS) $(WEB_FLAGS) -I.. -DASSETCACHE_NO_OS -o $@ $(WEB_SOURCES) \
 	    $(if $(WEB_STB),-DHAVE_STB_IMAGE -isystem $(WEB_INCLUDE)) --js-library web/imports.js \
 	    --no-entry -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web -sFILESYSTEM=0 -sWASM_BIGINT \
-	    -sALLOW_MEMORY_GROWTH -sTOTAL_STACK=1MB -sEXPORTED_RUNTIME_METHODS=ccall,UTF8ToString
+	    -sALLOW_MEMORY_GROWTH -sTOTAL_STACK=1MB -sEXPORTED_RUNTIME_METHODS=ccall,UTF8ToString,HEAPU8
 
 $(BUILD)/web/done: $(BUILD)/web/engine-core.js $(wildcard web/site/* scene/assets/*/*)
-	@cp -R web/site/. scene/assets $(@D) && touch $@
+	@cp -R $(WEB_SCRIPTS) scene/assets $(@D)
+	@sed -e '/style.css: build.mk/r web/site/style.css' -e '/start.js: build.mk/r web/site/start.js' \
+	    web/site/index.html | sed -e 's|@SCRIPTS@|engine-core.js $(notdir $(WEB_SCRIPTS))|' \
+	    -e 's|@ASSETS@|$(WEB_ASSETS)|' >$(@D)/index.html
+	@touch $@
 
 .PHONY: web
 web: $(BUILD)/web/done

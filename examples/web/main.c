@@ -85,8 +85,7 @@ void web_retry(void)
 {
     AssetCacheIter assets = assetcache_iter(asset_cache());
     for (AssetId id; (id = assetcache_next(&assets)).bits;)
-        if (assetcache_state(asset_cache(), id) == ASSET_FAILED)
-            assetcache_reload(asset_cache(), id);
+        if (assetcache_error(asset_cache(), id)) assetcache_reload(asset_cache(), id);
 }
 
 /* ---- A frame --------------------------------------------------------------------------------- */
@@ -108,6 +107,7 @@ const Color *web_frame(float seconds, int width, int height)
 {
     AssetProgress progress = assetcache_progress(asset_cache());
     Camera camera = home;
+    bool same_size = width == picture_width && height == picture_height;
     if (!resize(width, height)) return NULL;
 
     page_progress(progress.done, progress.total, progress.fraction);
@@ -116,9 +116,9 @@ const Color *web_frame(float seconds, int width, int height)
         game_look(home);
         if (!game_arrange()) return NULL;
         camera = home = game_camera();
-        if (home_aspect == 0) { /* a gallery fills the picture, so make room for the buttons */
+        if (home_aspect == 0) { /* a gallery fills the picture, so leave a margin */
             home_aspect = render_aspect();
-            turned.reach *= 1.25F;
+            turned.reach *= 1.1F;
         }
     }
 
@@ -127,8 +127,9 @@ const Color *web_frame(float seconds, int width, int height)
     camera.reach *= turned.reach * fmaxf(1, home_aspect / render_aspect());
     game_look(camera);
     game_frame(seconds);
-    zips_update();
 
+    /* A ZIP that has just gone leaves placeholders, until the page has entered the level again. */
+    if (zips_update() && same_size) return pixels;
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++) pixels[y * width + x] = render_pixel(x, y);
     return pixels;

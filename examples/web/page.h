@@ -19,7 +19,7 @@ EMSCRIPTEN_KEEPALIVE bool web_enter(LevelName level);
 EMSCRIPTEN_KEEPALIVE void web_turn(float yaw, float pitch, float zoom);
 EMSCRIPTEN_KEEPALIVE void web_click(float x, float y);
 EMSCRIPTEN_KEEPALIVE void web_set_budget(size_t bytes);
-EMSCRIPTEN_KEEPALIVE void web_retry(void); /* every asset that failed */
+EMSCRIPTEN_KEEPALIVE void web_retry(void); /* every asset that has an error */
 
 /* Plays a frame, and returns its RGBA pixels. NULL if memory runs out. */
 EMSCRIPTEN_KEEPALIVE const Color *web_frame(float seconds, int width, int height);
@@ -28,28 +28,31 @@ EMSCRIPTEN_KEEPALIVE const Color *web_frame(float seconds, int width, int height
 EMSCRIPTEN_KEEPALIVE void web_deliver(uint64_t ticket, void *bytes, size_t size, const char *error);
 EMSCRIPTEN_KEEPALIVE void *web_buffer(size_t size);
 
-/* zips.c: both return NULL, or why they were refused, and end in a call of page_mounted. The bytes
-   come from web_buffer, and are freed once the ZIP is no longer used. */
-EMSCRIPTEN_KEEPALIVE const char *web_mount(const char *name, void *bytes, size_t size);
+/* zips.c: each returns NULL, or why it was refused. The bytes come from web_buffer, and are freed
+   once they are no longer used. web_list calls page_file for each file. The other two end in a call
+   of page_mounted. With `again`, the ZIP takes the place of the one that has its name. */
+EMSCRIPTEN_KEEPALIVE const char *web_list(const char *name, void *bytes, size_t size);
+EMSCRIPTEN_KEEPALIVE const char *web_mount(const char *name, const char *inner, const char *prefix,
+                                           bool again, void *bytes, size_t size);
 EMSCRIPTEN_KEEPALIVE const char *web_unmount(const char *name);
-void zips_update(void); /* once a frame, by main.c */
+bool zips_update(void); /* once a frame, by main.c; true if a change has just ended */
 
-/* inspect.c: calls page_asset for each asset, page_zip for each ZIP, page_block for each block of
-   the heap, and last page_totals. */
+/* inspect.c: calls page_asset for each asset, page_block for each block of the heap, and last
+   page_totals. */
 EMSCRIPTEN_KEEPALIVE void web_inspect(void);
 
 /* ---- What the C calls: see imports.js -------------------------------------------------------- */
 
-void page_log(const char *line);
+void page_log(const char *line); /* the cache's, for a programmer */
 void page_fetch(uint64_t ticket, const char *path);
 void page_cancel(uint64_t ticket);
 void page_progress(size_t done, size_t total, double fraction);
-void page_mounted(const char *error, size_t new_models);
+void page_file(const char *path);
+void page_mounted(const char *error);
 
 void page_asset(const char *path, const char *type, AssetState state, size_t cost, size_t refs,
                 bool needed, const char *error);
 void page_holder(const char *dependent); /* of the last asset */
-void page_zip(const char *name);
 void page_block(const void *address, size_t size, const char *label);
 void page_totals(size_t heap_used, size_t heap_capacity);
 

@@ -1,21 +1,43 @@
 // The list of assets, and the budget that decides which of them stay.
-import { byId, element, setText, sizeText } from "./dom.js";
+import { byId, element, setText, sizeText, someOf } from "./dom.js";
+import { plainCause } from "./messages.js";
 
 /** @typedef {import("./engine.js").Asset} Asset */
 
 const SMALLEST_SCALE = 65536; // bytes
 const LINGER_MS = 2500; // an unloaded asset's row stays this long, so that it is seen to go
 
-/** @param {Asset} asset */
-function statusOf(asset) {
-    return asset.state !== "ready" ? asset.state : asset.needed ? "held" : "cached";
+/** @type {Record<string, string>} */
+const STATUS_WORDS = {
+    held: "in use", cached: "cached", loading: "loading", failed: "failed",
+    cancelled: "cancelled", unloaded: "unloaded",
+};
+
+/**
+ * None for a load that was cancelled, or that failed for a level that was left: those have no data.
+ * @param {Asset} asset
+ */
+function statusOf({ state, needed }) {
+    if (state === "ready") return needed ? "held" : "cached";
+    return needed || state === "loading" ? state : null;
 }
 
-/** @param {Asset} asset */
-function holdersOf(asset) {
-    const names = asset.holders.map((path) => path.slice(path.lastIndexOf("/") + 1)).sort();
-    if (asset.refs) names.unshift(asset.refs > 1 ? `the level ×${asset.refs}` : "the level");
-    return `held by ${names.join(", ") || "nobody"}`;
+/** @type {(asset: Asset, inUse: Set<string>) => string} */
+function detailOf(asset, inUse) {
+    if (asset.state === "failed") return plainCause(asset.error, asset.path);
+    if (!asset.needed) return "this level does not need it";
+    const names = asset.holders.filter((path) => inUse.has(path))
+        .map((path) => path.slice(path.lastIndexOf("/") + 1)).sort();
+    if (asset.refs) names.unshift(asset.refs > 1 ? `the level, ${asset.refs} times` : "the level");
+    return `used by ${someOf(names)}`;
+}
+
+/** @type {(row: HTMLElement, status: string, cost: number, detail: string) => void} */
+function fillRow(row, status, cost, detail) {
+    row.className = status;
+    setText(row.children[0], STATUS_WORDS[status]);
+    setText(row.children[2], cost ? sizeText(cost) : "");
+    setText(row.children[3], detail);
 }
 
 /** @param {(bytes: number) => void} setBudget */
@@ -66,26 +88,26 @@ export function createAssetsPanel(setBudget) {
     }
 
     /** @type {(assets: Asset[], now: number) => void} */
-    return (assets, now) => {
+    return (all, now) => {
+        const assets = all.filter(statusOf);
+        const inUse = new Set(assets.filter(({ needed }) => needed).map(({ path }) => path));
         for (const asset of assets) {
             const row = rows.get(asset.path)?.row ?? addRow(asset.path);
-            const [status, , cost, holders] = row.children;
             rows.set(asset.path, { row, seen: now });
-            row.className = statusOf(asset);
-            setText(status, statusOf(asset));
-            setText(cost, asset.cost ? sizeText(asset.cost) : "");
-            setText(holders, asset.state === "failed" ? asset.error : holdersOf(asset));
+            fillRow(row, statusOf(asset) ?? "", asset.cost, detailOf(asset, inUse));
         }
         for (const [path, { row, seen }] of rows) {
             if (seen === now) continue;
-            row.className = "unloaded";
-            setText(row.children[0], "unloaded");
+            const hadData = ["held", "cached", "unloaded"].includes(row.className);
+            fillRow(row, hadData ? "unloaded" : "cancelled", 0, "it takes no memory");
             if (now - seen < LINGER_MS) continue;
             row.remove();
             rows.delete(path);
         }
         showBudget(assets);
-        setText(byId("asset-count", HTMLElement), `${assets.length} in the cache`);
-        byId("retry", HTMLElement).hidden = !assets.some(({ state }) => state === "failed");
+        const counts = Object.entries(STATUS_WORDS).map(([status, word]) =>
+            ({ word, count: assets.filter((asset) => statusOf(asset) === status).length }));
+        setText(byId("asset-count", HTMLElement),
+            counts.filter(({ count }) => count).map((it) => `${it.count} ${it.word}`).join(", "));
     };
 }

@@ -28,3 +28,11 @@ export function sizeText(bytes) {
     const [size, unit] = bytes < 2 ** 20 ? [bytes / 1024, "KiB"] : [bytes / 2 ** 20, "MiB"];
     return `${size.toFixed(size < 100 ? 1 : 0)} ${unit}`;
 }
+
+/** @type {(names: string[], joiner?: string, most?: number) => string} "a, b, c and 5 more" */
+export function someOf(names, joiner = "and", most = 3) {
+    const shown = names.length > most + 1
+        ? [...names.slice(0, most), `${names.length - most} more`] : [...names];
+    const last = shown.pop() ?? "";
+    return shown.length ? `${shown.join(", ")} ${joiner} ${last}` : last;
+}

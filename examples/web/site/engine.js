@@ -5,9 +5,8 @@ import createCore from "./engine-core.js";
  * @typedef {{path: string, type: string, state: string, cost: number, refs: number,
  *            needed: boolean, error: string, holders: string[]}} Asset
  * @typedef {{address: number, size: number, label: string}} Block
- * @typedef {{assets: Asset[], zips: string[], blocks: Block[], used: number,
- *            capacity: number}} Snapshot
- * @typedef {{log: (line: string) => void,
+ * @typedef {{assets: Asset[], blocks: Block[], used: number, capacity: number}} Snapshot
+ * @typedef {{warning: (line: string) => void,
  *            fetch: (ticket: bigint, path: string) => void, cancel: (ticket: bigint) => void,
  *            progress: (done: number, total: number, fraction: number) => void}} Hooks
  * @typedef {Awaited<ReturnType<typeof startEngine>>} Engine
@@ -16,34 +15,40 @@ import createCore from "./engine-core.js";
 export const LEVELS = { desert: 0, village: 1, gallery: 2 };
 const STATES = ["none", "loading", "ready", "failed", "cancelled"];
 
-/** @param {Hooks} hooks */
-export async function startEngine(hooks) {
+/**
+ * @param {Uint8Array} wasmBinary
+ * @param {Hooks} hooks
+ */
+export async function startEngine(wasmBinary, hooks) {
     /** @returns {Snapshot} */
-    const empty = () => ({ assets: [], zips: [], blocks: [], used: 0, capacity: 0 });
+    const empty = () => ({ assets: [], blocks: [], used: 0, capacity: 0 });
     let snapshot = empty();
-    /** @type {(error: string, newModels: number) => void} */
+    /** @type {string[]} */
+    let files = [];
+    let outOfMemory = false;
+    /** @type {(error: string) => void} */
     let onMounted = () => {};
     /** @type {(pointer: number) => string} */
     const text = (pointer) => core.UTF8ToString(pointer);
 
     /** @type {Record<string, (...values: any[]) => void>} */
     const page = {
-        log: (line) => hooks.log(text(line)),
+        log: (line) => console.info(text(line)),
         fetch: (ticket, path) => hooks.fetch(ticket, text(path)),
         cancel: hooks.cancel,
         progress: hooks.progress,
-        mounted: (error, newModels) => onMounted(text(error), newModels),
+        file: (path) => files.push(text(path)),
+        mounted: (error) => onMounted(text(error)),
         asset: (path, type, state, cost, refs, needed, error) => snapshot.assets.push({
             path: text(path), type: text(type), state: STATES[state], cost, refs,
             needed: Boolean(needed), error: text(error), holders: [],
         }),
         holder: (path) => snapshot.assets[snapshot.assets.length - 1].holders.push(text(path)),
-        zip: (name) => snapshot.zips.push(text(name)),
         block: (address, size, label) =>
             snapshot.blocks.push({ address, size, label: text(label) }),
         totals: (used, capacity) => Object.assign(snapshot, { used, capacity }),
     };
-    const core = await createCore({ page, print: () => {}, printErr: hooks.log });
+    const core = await createCore({ page, wasmBinary, print: () => {}, printErr: hooks.warning });
     if (!core._web_start()) throw new Error("the engine ran out of memory");
 
     /**
@@ -58,20 +63,22 @@ export async function startEngine(hooks) {
     }
 
     /**
-     * Resolves to how many new models a change of mounts brought. One may be under way at a time.
+     * Settles when a change of mounts has ended. One may be under way at a time.
      * @param {string} refusal
-     * @returns {Promise<number>}
+     * @returns {Promise<void>}
      */
     function changeEnds(refusal) {
         return new Promise((resolve, reject) => {
-            onMounted = (error, newModels) => error ? reject(new Error(error)) : resolve(newModels);
-            if (refusal) onMounted(refusal, 0);
+            onMounted = (error) => error ? reject(new Error(error)) : resolve();
+            if (refusal) onMounted(refusal);
         });
     }
 
     return {
         /** @type {(level: number) => void} */
-        enter: core._web_enter,
+        enter(level) {
+            outOfMemory ||= !core._web_enter(level); // which the next frame tells
+        },
         /** @type {(yaw: number, pitch: number, zoom: number) => void} */
         turn: core._web_turn,
         /** @type {(x: number, y: number) => void} */
@@ -84,7 +91,7 @@ export async function startEngine(hooks) {
         /** @type {(seconds: number, width: number, height: number) => ImageData} */
         frame(seconds, width, height) {
             const pixels = core._web_frame(seconds, width, height);
-            if (!pixels) throw new Error("the engine ran out of memory");
+            if (!pixels || outOfMemory) throw new Error("the engine ran out of memory");
             const bytes = new Uint8ClampedArray(core.HEAPU8.buffer, pixels, 4 * width * height);
             return new ImageData(bytes, width, height);
         },
@@ -97,14 +104,28 @@ export async function startEngine(hooks) {
                  bytes && !pointer ? "out of memory" : error]);
         },
 
-        /** @type {(name: string, bytes: Uint8Array) => Promise<number>} */
-        mount(name, bytes) {
+        /** @type {(name: string, bytes: Uint8Array) => {files: string[], error: string}} */
+        list(name, bytes) {
             const pointer = copyIn(bytes);
-            return changeEnds(!pointer ? "out of memory" : core.ccall("web_mount", "string",
-                ["string", "number", "number"], [name, pointer, bytes.length]));
+            files = [];
+            const error = !pointer ? "out of memory" : core.ccall("web_list", "string",
+                ["string", "number", "number"], [name, pointer, bytes.length]);
+            return { files, error };
         },
 
-        /** @type {(name: string) => Promise<number>} */
+        /**
+         * @param {{name: string, inner: string, prefix: string}} zip
+         * @param {Uint8Array} bytes
+         * @param {boolean} again
+         */
+        mount({ name, inner, prefix }, bytes, again) {
+            const pointer = copyIn(bytes);
+            return changeEnds(!pointer ? "out of memory" : core.ccall("web_mount", "string",
+                ["string", "string", "string", "boolean", "number", "number"],
+                [name, inner || null, prefix || null, again, pointer, bytes.length]));
+        },
+
+        /** @type {(name: string) => Promise<void>} */
         unmount: (name) => changeEnds(core.ccall("web_unmount", "string", ["string"], [name])),
 
         inspect() {

@@ -3,10 +3,12 @@ import { byId, element, setText, sizeText } from "./dom.js";
 
 /** @typedef {import("./engine.js").Block} Block */
 
-/** @type {Record<string, string>} */
-const COLOURS = {
-    models: "#5aa9ff", materials: "#c792ff", textures: "#ffb454", level: "#5fd39a",
-    frame: "#ff7a90", cache: "#8794ab", files: "#e8e36b", picture: "#46536b",
+/** @type {Record<string, [string, string]>} each label of the engine's, in words and in colour */
+const KINDS = {
+    models: ["models", "#5aa9ff"], materials: ["materials", "#c792ff"],
+    textures: ["textures", "#ffb454"], level: ["the level's objects", "#5fd39a"],
+    frame: ["the list of things to draw", "#ff7a90"], cache: ["the list of assets", "#8794ab"],
+    files: ["your ZIPs", "#e8e36b"], picture: ["the scene's pixels", "#46536b"],
 };
 const CELL = 9; // pixels
 const LONGEST_GAP = 3; // cells
@@ -34,8 +36,8 @@ function layOut(blocks, unit, longest) {
 export function createHeapPanel() {
     const canvas = byId("heap", HTMLCanvasElement);
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    const amounts = new Map(Object.entries(COLOURS).map(([label, colour]) => {
-        const item = element("li", "", `${label} `);
+    const amounts = new Map(Object.entries(KINDS).map(([label, [words, colour]]) => {
+        const item = element("li", "", `${words} `);
         item.style.setProperty("--swatch", colour);
         item.dataset.label = label;
         byId("heap-legend", HTMLElement).append(item);
@@ -48,7 +50,8 @@ export function createHeapPanel() {
     canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
         const block = cells[Math.floor(offsetY / CELL) * columns + Math.floor(offsetX / CELL)];
         canvas.title = block
-            ? `${block.label}: ${sizeText(block.size)} at 0x${block.address.toString(16)}` : "";
+            ? `${KINDS[block.label][0]}: ${sizeText(block.size)} at 0x${block.address.toString(16)}`
+            : "";
     });
 
     /** @param {import("./engine.js").Snapshot} snapshot */
@@ -65,7 +68,7 @@ export function createHeapPanel() {
         for (let i = 0; i < room; i++) {
             const block = cells[i];
             const joined = block && block === cells[i + 1] && (i + 1) % columns;
-            context.fillStyle = block ? COLOURS[block.label] : "#1a2130";
+            context.fillStyle = block ? KINDS[block.label][1] : "#1a2130";
             context.fillRect(i % columns * CELL, Math.floor(i / columns) * CELL,
                 joined ? CELL : CELL - 2, CELL - 2);
         }
@@ -75,7 +78,7 @@ export function createHeapPanel() {
             setText(amount, sizeText(own.reduce((sum, block) => sum + block.size, 0)));
         }
         setText(byId("heap-totals", HTMLElement),
-            `${blocks.length} blocks, ${sizeText(used)} of ${sizeText(capacity)}`);
+            `${sizeText(used)} taken of ${sizeText(capacity)}, in ${blocks.length} blocks`);
         setText(byId("heap-unit", HTMLElement), sizeText(unit));
     };
 }

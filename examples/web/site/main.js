@@ -1,47 +1,30 @@
-// Starts the engine, joins it to the page's parts, and runs the frames.
+// Starts the engine, joins it to the page's parts, and runs the frames. start.js calls this.
 import { createAssetsPanel } from "./assets-panel.js";
-import { byId, element, setText } from "./dom.js";
+import { byId } from "./dom.js";
 import { LEVELS, startEngine } from "./engine.js";
 import { createHeapPanel } from "./heap-panel.js";
+import { createMessages } from "./messages.js";
 import { createNetwork } from "./network.js";
 import { createStage } from "./stage.js";
 import { createZipsPanel } from "./zips-panel.js";
 
-const INSPECT_MS = 150, LOG_LINES = 100;
+const INSPECT_MS = 150;
 
-/** @param {string} line */
-function log(line) {
-    const lines = byId("log", HTMLElement);
-    lines.append(element("li", "", line));
-    if (lines.children.length > LOG_LINES) lines.children[0].remove();
-    lines.scrollTop = lines.scrollHeight;
-}
-
-/** @type {(text: string, bad: boolean) => void} */
-function notify(text, bad) {
-    const notice = byId("notice", HTMLElement);
-    notice.replaceChildren(element("p", bad ? "bad" : "good", text));
-    notice.onclick = () => notice.replaceChildren();
-}
-
-/** @type {(done: number, total: number, fraction: number) => void} */
-function progress(done, total, fraction) {
-    byId("loading", HTMLElement).hidden = done === total;
-    byId("progress", HTMLProgressElement).value = fraction;
-    setText(byId("progress-text", HTMLElement), `Loading ${done} of ${total}`);
-}
-
-/** @param {unknown} error */
-function stop(error) {
-    byId("loading", HTMLElement).hidden = true;
-    notify(`The scene cannot run: ${Object(error).message}`, true);
-}
-
-async function run() {
+/** @param {import("./start.js").Start} start */
+export async function run(start) {
     const slow = byId("slow", HTMLInputElement);
-    const network = createNetwork((...answer) => engine.deliver(...answer),
-        () => slow.checked ? 400 + 800 * Math.random() : 0);
-    const engine = await startEngine({ log, progress, ...network });
+    const tell = createMessages(start);
+    const network = createNetwork(start, {
+        deliver: (...answer) => engine.deliver(...answer),
+        cameBack: () => engine.retry(),
+        delayMs: () => slow.checked ? 400 + 800 * Math.random() : 0,
+    });
+    const engine = await startEngine(start.wasm, {
+        warning: tell.warning,
+        progress: (...progress) => tell.progress(...progress, network.slowPaths()),
+        fetch: network.fetch,
+        cancel: network.cancel,
+    });
 
     let level = "";
     /** @param {keyof typeof LEVELS} name */
@@ -53,29 +36,30 @@ async function run() {
     }
     for (const name of /** @type {(keyof typeof LEVELS)[]} */ (Object.keys(LEVELS)))
         byId(name, HTMLElement).addEventListener("click", () => enter(name));
-    byId("retry", HTMLElement).addEventListener("click", engine.retry);
+
+    /** @type {(any: boolean, added: boolean) => void} */
+    function modelsChanged(any, added) {
+        byId("gallery", HTMLButtonElement).disabled = !any;
+        if (added || level === "gallery") enter(any ? "gallery" : "village");
+    }
 
     const draw = createStage(engine);
     const showAssets = createAssetsPanel(engine.setBudget);
     const showHeap = createHeapPanel();
-    const showZips = createZipsPanel(engine, {
-        notify,
-        showGallery: () => enter("gallery"),
-        leaveGallery: () => level === "gallery" && enter("village"),
-    });
+    createZipsPanel(engine, { scene: start.assets, network, tell, modelsChanged });
+    for (const control of document.querySelectorAll("[inert]")) control.removeAttribute("inert");
 
     enter("village");
     for (let last = performance.now(), inspected = -Infinity; ;) {
         const now = await new Promise(requestAnimationFrame);
+        if (now - inspected >= INSPECT_MS) {
+            const snapshot = engine.inspect();
+            inspected = now;
+            tell.levelIs(snapshot.assets, network.failureOf);
+            showAssets(snapshot.assets, now);
+            showHeap(snapshot);
+        }
         draw(Math.min(Math.max(now - last, 0) / 1000, 0.1));
         last = now;
-        if (now - inspected < INSPECT_MS) continue;
-        inspected = now;
-        const snapshot = engine.inspect();
-        showAssets(snapshot.assets, now);
-        showHeap(snapshot);
-        showZips(snapshot.zips);
     }
 }
-
-run().catch(stop);

@@ -1,49 +1,91 @@
-// The page's half of the source that answers later: one HTTP request for each fetch.
+// The page's half of the source that answers later: one HTTP request for each fetch. A file that
+// fails is answered with its error at once, so that nothing waits for it, and is then tried again
+// until it comes.
 
-const TIMEOUT_MS = 30000;
+const SLOW_MS = 3000, AGAIN_MS = 500;
 
 /**
- * @param {(ticket: bigint, bytes: Uint8Array | null, error: string | null) => void} deliver
- * @param {() => number} delayMs an extra wait for each file, to make loading slow enough to watch
+ * @typedef {{path: string, cause: string, trying: boolean, back: Promise<void>}} Failure
+ *     `back` is the moment when the file can be fetched again.
+ * @typedef {ReturnType<typeof createNetwork>} Network
  */
-export function createNetwork(deliver, delayMs) {
-    /** @type {Map<bigint, AbortController>} */
-    const underWay = new Map();
 
-    /**
-     * Null if there is no such file.
-     * @param {string} path
-     * @param {AbortSignal} signal
-     */
-    async function download(path, signal) {
-        await new Promise((resolve) => setTimeout(resolve, delayMs()));
-        const url = `assets/${path.split("/").map(encodeURIComponent).join("/")}`;
-        const response = await fetch(url, { signal });
-        if (response.status === 404) return null;
-        if (!response.ok)
-            throw new Error(`the server answered with HTTP status ${response.status}`);
-        return new Uint8Array(await response.arrayBuffer());
+/**
+ * @param {import("./start.js").Start} start
+ * @param {{deliver: (ticket: bigint, bytes: Uint8Array | null, error: string | null) => void,
+ *          cameBack: () => void, delayMs: () => number}} hooks delayMs is an extra wait for each
+ *     file, to make loading slow enough to watch
+ */
+export function createNetwork(start, hooks) {
+    /** @type {Map<bigint, {path: string, control: AbortController, slow: boolean}>} */
+    const underWay = new Map();
+    /** @type {Map<string, Failure>} each file's last */
+    const failing = new Map();
+    /** @type {Map<string, Failure>} */
+    const recent = new Map();
+    /** @type {Set<string>} the errors that the engine was given: any other is the file's own */
+    const causes = new Set();
+
+    /** @type {(path: string) => string | undefined} as the site spells it, if it has that file */
+    const onSite = (path) => start.assets.find((own) => own.toLowerCase() === path.toLowerCase());
+
+    /** @type {(path: string, cause: string) => void} */
+    function keepTrying(path, cause) {
+        const old = failing.get(path);
+        /** @type {Failure} */
+        const failure = old?.trying ? old : {
+            path, cause, trying: true,
+            back: new Promise((resolve) => setTimeout(resolve, AGAIN_MS))
+                .then(() => start.untilItComes(`assets/${path}`, (next) => failure.cause = next))
+                .then(() => {
+                    failure.trying = false;
+                    hooks.cameBack();
+                }),
+        };
+        failing.set(path, failure);
+        recent.set(path, failure);
+        causes.add(cause);
     }
 
     return {
-        /** @type {(ticket: bigint, path: string) => Promise<void>} */
-        async fetch(ticket, path) {
-            const control = new AbortController();
-            const late = new Error(`no answer within ${TIMEOUT_MS / 1000} seconds`);
-            const timer = setTimeout(() => control.abort(late), TIMEOUT_MS);
-            underWay.set(ticket, control);
-            try {
-                deliver(ticket, await download(path, control.signal), null);
-            } catch (error) {
-                // The cache ignores an answer to a fetch that it has cancelled.
-                const broke = error instanceof TypeError;
-                deliver(ticket, null, broke ? "the connection failed" : Object(error).message);
+        /** @type {(ticket: bigint, wanted: string) => Promise<void>} */
+        async fetch(ticket, wanted) {
+            const path = onSite(wanted); // so no name from a visitor's ZIP leaves the browser
+            if (!path) return queueMicrotask(() => hooks.deliver(ticket, null, null));
+            const request = { path, control: new AbortController(), slow: false };
+            underWay.set(ticket, request);
+            setTimeout(() => { request.slow = true; }, SLOW_MS);
+            await new Promise((resolve) => setTimeout(resolve, hooks.delayMs()));
+            const answer = await start.download(`assets/${path}`, request.control)
+                .catch((error) => String(error.message));
+            if (!underWay.delete(ticket)) return; // it was cancelled
+            if (typeof answer === "string") {
+                keepTrying(path, answer);
+                hooks.deliver(ticket, null, answer);
+            } else {
+                hooks.deliver(ticket, answer, null);
             }
-            clearTimeout(timer);
-            underWay.delete(ticket);
         },
 
         /** @type {(ticket: bigint) => void} */
-        cancel: (ticket) => underWay.get(ticket)?.abort(),
+        cancel(ticket) {
+            underWay.get(ticket)?.control.abort();
+            underWay.delete(ticket);
+        },
+
+        /** @type {(asset: import("./engine.js").Asset) => Failure | undefined} */
+        failureOf({ path, error }) {
+            const isOurs = [...causes].some((cause) => error.includes(cause));
+            return isOurs ? failing.get(onSite(path) ?? "") : undefined;
+        },
+
+        /** The downloads that have failed since the last call. */
+        takeFailures() {
+            const failures = [...recent.values()];
+            recent.clear();
+            return failures;
+        },
+
+        slowPaths: () => [...underWay.values()].filter(({ slow }) => slow).map(({ path }) => path),
     };
 }

@@ -1,78 +1,121 @@
 // The visitor's own ZIPs: dropping or choosing one, and taking it away again.
-import { byId, element, sizeText } from "./dom.js";
+import { byId, element } from "./dom.js";
+import { among, flawOf, isModel, namesThatWork, planZip } from "./zip-plan.js";
+
+/** @typedef {import("./messages.js").Outcome} Outcome */
 
 const LARGEST_ZIP = 256 * 2 ** 20;
 
 /**
  * @param {import("./engine.js").Engine} engine
- * @param {{notify: (text: string, bad: boolean) => void,
- *          showGallery: () => void, leaveGallery: () => void}} page
+ * @param {{scene: string[], network: import("./network.js").Network,
+ *          tell: import("./messages.js").Messages,
+ *          modelsChanged: (any: boolean, added: boolean) => void}} page
  */
-export function createZipsPanel(engine, page) {
+export function createZipsPanel(engine, { scene, network, tell, modelsChanged }) {
     const chooser = byId("zip", HTMLInputElement);
-    /** @type {Map<string, number>} how many new models each mounted ZIP has */
-    const models = new Map();
+    /** @type {import("./zip-plan.js").Plan[]} those that are mounted, from the bottom up */
+    let zips = [];
     let changes = Promise.resolve(); // one after another
-    let shown = "";
+    /** @type {Map<string, object>} the visitor's last wish for each name */
+    const wishes = new Map();
 
-    /** @type {(name: string, change: () => Promise<string>) => void} */
-    function queue(name, change) {
-        changes = changes.then(change).then(
-            (outcome) => page.notify(`${name}: ${outcome}`, false),
-            (error) => page.notify(`${name} was refused: ${error.message}`, true));
+    /**
+     * Runs a change and tells how it ended. One that failed for the network runs again when that
+     * is back, unless the visitor has since asked for something else.
+     * @param {string} name
+     * @param {"add" | "remove"} action
+     * @param {() => Promise<Outcome>} change
+     */
+    function queue(name, action, change) {
+        const report = tell.zipBegun(name, action);
+        async function attempt() {
+            network.takeFailures();
+            report(await change().catch((error) => {
+                const failure = network.takeFailures()
+                    .find(({ path }) => error.message.toLowerCase().includes(path.toLowerCase()));
+                if (!failure) return { kind: "failed", cause: error.message };
+                failure.back.then(() => {
+                    if (wishes.get(name) === change) changes = changes.then(attempt);
+                });
+                return { kind: "waiting", failure };
+            }));
+        }
+        wishes.set(name, change);
+        changes = changes.then(attempt);
     }
 
-    /** @param {File} file */
+    /** @type {(name: string, plan?: import("./zip-plan.js").Plan) => void} none: it is gone */
+    function setZip(name, plan) {
+        const old = zips.find((zip) => zip.name === name);
+        zips = zips.filter((zip) => zip !== old).concat(plan ?? []);
+        byId("zips", HTMLElement).replaceChildren(...zips.map((zip) => rowOf(zip.name)));
+        if (old?.files.some(isModel) || plan?.files.some(isModel))
+            modelsChanged(zips.some((zip) => zip.models.length), Boolean(plan?.models.length));
+    }
+
+    /** @type {(file: File) => Promise<Outcome>} */
     async function add(file) {
-        if (file.size === 0) throw new Error("it is empty, or a folder: zip it first");
-        if (file.size > LARGEST_ZIP) throw new Error(`it is over ${sizeText(LARGEST_ZIP)}`);
-        const count = await engine.mount(file.name, new Uint8Array(await file.arrayBuffer()));
-        models.set(file.name, count);
-        if (count === 0) return "the scene now uses its files";
-        page.showGallery();
-        return `${count} ${count === 1 ? "model" : "models"} added`;
+        const { name, size } = file;
+        if (size > LARGEST_ZIP) return { kind: "too large", limit: LARGEST_ZIP };
+        const bytes = new Uint8Array(await file.arrayBuffer().catch(() => new ArrayBuffer(0)));
+        if (bytes.length === 0) return { kind: "empty" };
+        const { files, error } = engine.list(name, bytes);
+        const flaw = error && flawOf(bytes);
+        if (error) return flaw ? { kind: flaw } : { kind: "failed", cause: error };
+
+        const others = zips.filter((zip) => zip.name !== name), again = others.length < zips.length;
+        const missing = engine.inspect().assets.filter((asset) => asset.state === "failed")
+            .map((asset) => asset.path)
+            .concat(zips.find((zip) => zip.name === name)?.supplied ?? []);
+        const plan = planZip(name, files, { scene, missing, zips: others });
+        if (plan.files.length === 0) return { kind: "no files" };
+        if (plan.models.length + plan.replaced.length + plan.supplied.length === 0)
+            return { kind: "useless", files: plan.files, names: namesThatWork(plan.files, scene) };
+
+        await engine.mount(plan, bytes, again);
+        setZip(name, plan);
+        const inUse = among(engine.inspect().assets.filter((a) => a.needed).map((a) => a.path));
+        const seen = plan.replaced.some(({ path }) => inUse(path));
+        if (seen || plan.models.length)
+            byId("stage", HTMLElement).scrollIntoView({ block: "nearest" });
+        return { kind: "added", plan, again, seen };
+    }
+
+    /** @type {(name: string) => Promise<Outcome>} */
+    async function remove(name) {
+        if (zips.some((zip) => zip.name === name)) await engine.unmount(name); // not twice
+        setZip(name);
+        return { kind: "removed" };
     }
 
     /** @param {string} name */
-    async function remove(name) {
-        if (!models.has(name)) return "removed"; // by the first click of two
-        page.leaveGallery();
-        await engine.unmount(name);
-        models.delete(name);
-        return "removed";
+    function rowOf(name) {
+        const row = element("li", ""), button = element("button", "", "×");
+        button.setAttribute("aria-label", `Remove ${name}`);
+        button.addEventListener("click", () => {
+            tell.newAction();
+            queue(name, "remove", () => remove(name));
+        });
+        row.append(element("span", "", name), button);
+        return row;
     }
 
     /** @param {FileList | null | undefined} files */
     function addAll(files) {
-        for (const file of files ?? []) queue(file.name, () => add(file));
+        tell.newAction();
+        if (!files?.length) tell.noFile();
+        for (const file of files ?? []) queue(file.name, "add", () => add(file));
     }
 
     chooser.addEventListener("change", () => {
-        addAll(chooser.files);
+        if (chooser.files?.length) addAll(chooser.files);
         chooser.value = "";
     });
-    addEventListener("dragover", (event) => {
-        event.preventDefault();
-        document.body.classList.add("dragging");
-    });
+    addEventListener("dragover", () => document.body.classList.add("dragging"));
     addEventListener("dragleave", () => document.body.classList.remove("dragging"));
     addEventListener("drop", (event) => {
-        event.preventDefault();
         document.body.classList.remove("dragging");
-        addAll(event.dataTransfer?.files);
+        if (!byId("files", HTMLElement).inert) addAll(event.dataTransfer?.files);
     });
-
-    /** @param {string[]} zips */
-    return (zips) => {
-        byId("gallery", HTMLButtonElement).disabled = ![...models.values()].some(Boolean);
-        if (shown === zips.join("/")) return;
-        shown = zips.join("/");
-        byId("zips", HTMLElement).replaceChildren(...zips.map((name) => {
-            const item = element("li", "", name);
-            const button = item.appendChild(element("button", "", "×"));
-            button.setAttribute("aria-label", `Remove ${name}`);
-            button.addEventListener("click", () => queue(name, () => remove(name)));
-            return item;
-        }));
-    };
 }
