@@ -603,7 +603,7 @@ static bool all_are_polled(void)
 {
     int before = os.calls[CALL_STAT];
     for (int i = 0; i < 20; i++) assetcache_update(shelf.cache, 0.05);
-    return os.calls[CALL_STAT] - before > 2 * WATCHED;
+    return os.calls[CALL_STAT] - before > 6 * WATCHED; /* of ten times each, at most */
 }
 
 TEST(files_on_a_shared_folder_are_polled)
