@@ -156,7 +156,7 @@ class Chromium(Browser):
     def __init__(self) -> None:
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
                  "--no-proxy-server", "--disable-background-networking", "--disable-sync",
-                 "--disable-component-update",
+                 "--disable-component-update", "--disable-features=BackForwardCache",
                  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         options = {"binary": tool("chromium"), "args": flags}

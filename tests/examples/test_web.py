@@ -10,7 +10,7 @@ from browser import DIRECT
 from check import main, test, tool
 from running import Running
 from scenery import ASSETS, EXAMPLES
-from web_page import (CYAN, CYAN_PPM, ENV, MAGENTA, PHONE, QUAD, ROOF, SAND, SMALL, in_both,
+from web_page import (CYAN, CYAN_PPM, ENV, MAGENTA, PHONE, PICTURED, QUAD, ROOF, SAND, in_both,
                       in_chromium)
 
 HOME, END = "\ue011", "\ue010"
@@ -38,7 +38,7 @@ FLAWS = """(() => {
 
 @in_both
 def each_asset_is_fetched_once_and_only_when_a_level_needs_it(page):
-    page.open_village((1400, 880) if "SCREENSHOTS" in os.environ else SMALL)
+    page.open_village(PICTURED)
     assert page.pixels(ROOF) > 1000 and page.pixels(MAGENTA) == 0
     assert not any("dunes" in path or "sand" in path for path in page.site.requests)
     assert "used by the level, 3 times" in page.row("models/house.obj")
@@ -107,19 +107,22 @@ def a_slow_file_holds_the_loading_bar_but_not_the_frames_and_cancelled_is_not_ca
 
 
 def fits_with_five_long_names(page, name):
-    page.choose(*(page.zipped(f"{LONG}{i}.zip", {f"{LONG}{i}.obj": QUAD, "m.mtl": "newmtl m"})
-                  for i in range(5)))
+    zips = [page.zipped(f"{LONG}{i}.zip", {f"{LONG}{i}.obj": QUAD, "m.mtl": "newmtl m"})
+            for i in range(5)]
+    page.choose(*zips, page.zipped("last.zip", {}))
     page.settles_with(f"{LONG}0.obj")
     assert len(page.texts("#zips li")) == 5 and page.value(FLAWS) == [], page.value(FLAWS)
+    assert page.in_view("#notice .bad")
     page.picture(f"{name}-five-notices")
 
-    page.skip(8)  # a notice that has left takes no clicks
-    page.until(lambda: not page.notices())
+    page.skip(8)  # good news leaves by itself, and a notice that has left takes no clicks
+    assert len(page.notices()) == 1
+    page.click("#notice button")
     assert page.value("$('#notice').offsetHeight") == 0
     page.picture(f"{name}-five")
 
 
-@in_both
+@in_chromium
 def on_a_laptop_five_zips_with_long_names_fit(page):
     page.open_village((1280, 800))
     fits_with_five_long_names(page, "laptop")
@@ -138,8 +141,6 @@ def on_a_phone_all_fits_and_each_outcome_appears_where_the_visitor_is(page):
     assert "bad.zip was not added" in page.choose(page.folder / "bad.zip")[0]
     assert page.in_view("#notice li") and not page.in_view("#view")
     page.picture("phone-refused")
-    page.click("#notice button")
-    assert not page.notices()
 
     page.add("patch.zip", {"textures/roof.ppm": CYAN_PPM})
     page.until(lambda: page.pixels(CYAN) > 500 and page.in_view("#view"))

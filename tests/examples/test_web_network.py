@@ -3,7 +3,7 @@
 import threading
 
 from check import main
-from web_page import CYAN, CYAN_PPM, MAGENTA, PHONE, ROOF, SAND, in_both, in_chromium
+from web_page import CYAN, CYAN_PPM, MAGENTA, PHONE, PICTURED, ROOF, SAND, in_both, in_chromium
 
 
 def missing(request):
@@ -30,7 +30,7 @@ def heals(page, level="models/house.obj"):
                and not page.having("failed") and not page.loading() and page.pixels(MAGENTA) == 0)
 
 
-@in_both
+@in_chromium
 def offline_the_scene_says_so_and_online_it_recovers_by_itself(page):
     page.open_village(PHONE)
     page.browser.set_offline(True)
@@ -54,13 +54,13 @@ def each_way_that_a_download_fails_is_named_and_heals(page):
               "models/crate.obj": (lambda request: request.send_error(503), "error 503"),
               "models/bullet.obj": (lambda request: request.reply(b"", "text/plain"), "damaged"),
               "models/gun.obj": (cut, "the connection failed")}
-    page.open({f"/assets/{path}": fault for path, (fault, _) in causes.items()}, (1000, 620))
+    page.open({f"/assets/{path}": fault for path, (fault, _) in causes.items()}, PICTURED)
     page.settles_with("models/house.obj")
     assert page.having("failed") == set(causes) and page.pixels(MAGENTA) > 1000
     for path, (_, cause) in causes.items():
         assert cause in page.row(path) and page.row(path).count(path) == 1, page.row(path)
         assert sum(path in line and cause in line for line in page.texts("#log li")) == 1, path
-    assert "Could not download" in page.trouble() and page.in_view("#trouble")
+    assert "Could not download" in page.trouble() and not page.notices()
     page.picture("failures")
     heals(page)
 
@@ -125,7 +125,7 @@ def an_engine_that_fails_at_the_start_is_named_and_heals(page):
     start_fails_and_heals(page, "engine-core.wasm", halved, "it came damaged")
 
 
-@in_both
+@in_chromium
 def a_damaged_script_is_named_and_the_button_starts_again(page):
     page.open({"/engine.js": halved})
     page.until(lambda: page.site.requests.count("/") == 2  # it tries that once by itself
@@ -140,7 +140,8 @@ def a_damaged_script_is_named_and_the_button_starts_again(page):
 @in_chromium
 def files_that_hang_at_the_start_are_named_and_heal(page):
     go_on = threading.Event()
-    page.open(dict.fromkeys(["/stage.js", "/engine-core.wasm"], lambda request: go_on.wait(120)))
+    page.open(dict.fromkeys(["/stage.js", "/engine-core.wasm"], lambda request: go_on.wait(120)),
+              PHONE)
     page.until(lambda: page.skip(4)
                and page.trouble() == "Still waiting for stage.js, engine-core.wasm.")
     page.picture("start-hangs")

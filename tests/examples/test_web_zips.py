@@ -2,7 +2,7 @@
 
 from check import main
 from scenery import make_png
-from web_page import CYAN, CYAN_PPM, MAGENTA, QUAD, ROOF, in_chromium
+from web_page import CYAN, CYAN_PPM, MAGENTA, PICTURED, QUAD, ROOF, in_chromium
 
 YELLOW = "r > 120 && g > 120 && b < 20"
 PATCH = {"textures/roof.ppm": CYAN_PPM}
@@ -63,7 +63,7 @@ def of_files_dropped_at_once_each_outcome_is_shown_and_logged(page):
              "damaged.zip": (whole[:50] + b"\xff\xff" + whole[52:], "textures/roof.ppm: "),
              "half.zip": (zipped({**PATCH, "models/tree.obj": "f 1 2 3\n"}),
                           "models/tree.obj: line 1")}
-    page.open_village((1000, 700))
+    page.open_village(PICTURED)
     said = page.drop({name: data for name, (data, _) in files.items()})
     assert said == page.texts("#log .bad") and len(said) == len(files), said
     for line, (name, (_, cause)) in zip(said, files.items()):

@@ -22,6 +22,7 @@ ROOF, SAND = "r > 2 * g && r > 2 * b && r > 120", "r > 170 && g > 140 && r > b +
 CYAN_PPM = "P3 1 1 255 0 255 255"
 QUAD = "mtllib m.mtl\nusemtl m\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4\n"
 SMALL, PHONE = (400, 220), (320, 568)  # the engine draws in software, so few pixels are quick
+PICTURED = (1400, 880) if "SCREENSHOTS" in os.environ else SMALL
 Faults = Mapping[str, Callable[[Request], object]]
 
 
@@ -32,7 +33,7 @@ def built(name: str, *options: str, **env: str) -> Path:
 
 
 @functools.cache
-def started(name: str) -> tuple[Browser, Path]:
+def started(name: str) -> tuple[Browser, StaticSite]:
     browser: Browser
     if name == "chromium":
         tool("emcc")
@@ -42,19 +43,18 @@ def started(name: str) -> tuple[Browser, Path]:
         # With its assertions, which also spare it from first compiling a C library.
         site = built("build/newer", "WEB_FLAGS=-O1 -sASSERTIONS", PATH=f"{NEWER}:{ENV['PATH']}")
         browser = Firefox(str(NEWER / "geckodriver"))
-    return browser, site
+    return browser, StaticSite(site)
 
 
 class Page:
     def __init__(self, browser: str, folder: Path) -> None:
         self.name, self.folder = browser, folder
-        self.browser, self.files = started(browser)
+        self.browser, self.site = started(browser)
         self.until, self.click = self.browser.until, self.browser.click
         self.text, self.value = self.browser.text, self.browser.value
 
     def open(self, faults: Optional[Faults] = None, size: tuple[int, int] = SMALL) -> None:
-        self.site = StaticSite(self.files)
-        self.site.faults.update(faults or {})
+        self.site.faults, self.site.requests = dict(faults or {}), []
         self.browser.open(self.site.url, *size)
 
     def open_village(self, size: tuple[int, int] = SMALL) -> None:
@@ -162,7 +162,7 @@ def register(function: Callable[[Page], None], browser: str) -> None:
             function(page)
             assert page.value("window.errors") == [], page.value("window.errors")
         finally:
-            page.browser.call("/url", url="about:blank")  # or it would go on drawing
+            page.browser.call("/url", url=page.site.url + "frame")  # or it would go on drawing
 
     visit.__name__ = f"{function.__name__}_in_{browser}"
     test(visit)

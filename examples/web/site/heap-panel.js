@@ -7,7 +7,7 @@ import { byId, element, setText, sizeText } from "./dom.js";
 const KINDS = {
     models: ["models", "#5aa9ff"], materials: ["materials", "#c792ff"],
     textures: ["textures", "#ffb454"], level: ["the level's objects", "#5fd39a"],
-    frame: ["the list of things to draw", "#ff7a90"], cache: ["the list of assets", "#8794ab"],
+    frame: ["the list of things to draw", "#ff7a90"], cache: ["keeping track of assets", "#8794ab"],
     files: ["your ZIPs", "#e8e36b"], picture: ["the scene's pixels", "#46536b"],
 };
 const CELL = 9; // pixels

@@ -87,14 +87,14 @@ export function createMessages({ showTrouble, tryNow }) {
         const cause = failures[0]?.cause;
         const same = failures.filter((other) => other.cause === cause).map(({ path }) => path);
         const rest = failures.length - same.length;
-        const more = rest ? ` ${counted(rest, "other file")} failed too: see the log.` : "";
+        const more = rest ? ` The log names ${counted(rest, "other file")} too.` : "";
         showTrouble(cause ? `Could not download ${someOf(same, "and", 2)}: ${cause}.${more
         } Pink stands in for what is missing, and the page keeps trying.` : "", tryNow);
     }
 
     /** @param {string[]} causes */
     function showBroken(causes) {
-        const more = causes.length > 1 ? ` ${causes.length - 1} more failed: see the log.` : "";
+        const more = causes.length > 1 ? ` The log names ${causes.length - 1} more.` : "";
         const text = causes.length ? `Pink stands in for ${causes[0]}.${more}` : "";
         if (!text) brokenNotice.hide();
         else if (text !== brokenShown) brokenNotice.show("warning", text);

@@ -102,7 +102,7 @@ let impatient = false, started = false;
 function showLacking() {
     if (started) return;
     const [failed, ...others] = [...lacking].filter(([, cause]) => cause);
-    const more = others.length ? ` ${others.length} more did not come either.` : "";
+    const more = others.length ? ` It lacks ${others.length} more too.` : "";
     if (failed) showTrouble(`The scene cannot start without ${failed[0]}: ${failed[1]}.${more}`);
     else if (impatient && lacking.size)
         showTrouble(`Still waiting for ${[...lacking.keys()].join(", ")}.`);
