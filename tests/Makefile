@@ -28,7 +28,7 @@ PROGRAMS = $(FULL) $(MINIMAL)
 # A sanitizer does not reach the browser, or what these scripts build for themselves. And the thread
 # sanitizer has nothing to see in examples that start no thread.
 UNREACHED = examples/test_web% portability/% pool/%
-THREADLESS = $(patsubst %,examples/test_%.py,bugs config_sheet crash_dump entities leak_hunt \
+THREADLESS = $(patsubst %,examples/test_%.py,bugs config_sheet crash_dump entities files leak_hunt \
     lua_bridge rollback save_scene sqlite_heap update_client update_faults update_manifest)
 LEFT_OUT = $(if $(SANITIZE),$(UNREACHED)) $(if $(filter thread,$(SANITIZE)),$(THREADLESS))
 SCRIPTS ?= $(filter-out $(LEFT_OUT),$(call find,py))

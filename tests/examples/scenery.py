@@ -54,6 +54,12 @@ def make_png(picture: Picture) -> bytes:
             + chunk(b"IEND", b""))
 
 
+def make_wav(samples: bytes) -> bytes:
+    """Of 16-bit stereo at 44,100 Hz."""
+    return struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", 36 + len(samples), b"WAVEfmt ", 16, 1, 2, 44100,
+                       4 * 44100, 4, 16, b"data", len(samples)) + samples
+
+
 def read_png(png: bytes) -> Picture:
     """Reads what the scene writes, and checks every checksum."""
     at, packed = 8, b""
