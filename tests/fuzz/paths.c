@@ -1,7 +1,10 @@
 /* Any text as a path. It must name a normal path that names itself, in either case and with either
    separator, or else a FAILED asset; and no source may ever be asked for a path that leaves it. */
-#define ASSETCACHE_IMPLEMENTATION
 #include "assetcache.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 

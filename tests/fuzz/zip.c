@@ -1,7 +1,6 @@
 /* The input is mounted from memory as a ZIP file, and each file that it lists is loaded whole, in
    part and as an open file. No listed name may leave the mount, a part must match the whole, and a
    failure must have a cause. */
-#define ASSETCACHE_IMPLEMENTATION
 #include "assetcache.h"
 
 #include <stdio.h>

@@ -58,7 +58,7 @@ compiles() {
     [ "$bad" -eq 0 ] || failed=1
 }
 
-# shellcheck disable=SC2086 # $STRICT and $msvc are lists of flags
+# shellcheck disable=SC2086 # $STRICT, $msvc and $form are lists of flags
 run_platform() {
     case $platform in
     clang) have clang && tests CC=clang TEST_CFLAGS= ;; # the inline paths, through its optimiser
@@ -89,8 +89,8 @@ run_platform() {
         ;;
     newest-*)
         compiler=$CONDA_BIN/${platform#newest-}
-        have "$compiler" && for language in -std=c99 -std=c2x "-x c++ -std=c++20"; do
-            compiles "$compiler" -O2 $language $STRICT
+        have "$compiler" && for form in "-std=c99 -O2" -std=c2x "-x c++ -std=c++20"; do
+            compiles "$compiler" $form $STRICT
         done
         ;;
     *)

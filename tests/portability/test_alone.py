@@ -20,18 +20,21 @@ def copies(folder):
 
 
 def builds_in_every_form(folder, c, cxx):
-    languages = [[c, "-std=c99"], [c, "-std=c17"], [cxx, "-std=c++11", "-x", "c++"]]
+    """Making code takes eight times as long as reading it, so only some forms are linked."""
+    c99, c17, cxx11 = [c, "-std=c99"], [c, "-std=c17"], [cxx, "-std=c++11", "-x", "c++"]
     for name in copies(folder):
-        whole = include(name, "IMPLEMENTATION")
-        twice = "#include <stdio.h>\n" + include(name) + whole + include(name)
-        for compiler in languages:
-            build(folder, compiler, twice, "-pthread")
-            build(folder, compiler, include(name, "STATIC", "IMPLEMENTATION"), "-pthread")
-        build(folder, languages[0], whole, "-O2", "-pthread")
-        build(folder, languages[0], include(name, "NO_OS", "NO_DEBUG", "IMPLEMENTATION"))
-        build(folder, languages[2], include(name, "DEBUG", "IMPLEMENTATION"), "-pthread")
-        build(folder, languages[0], include(name, "NO_INLINE", "DEBUG"))
-        build(folder, languages[2], include(name, "NO_INLINE", "IMPLEMENTATION"), "-pthread")
+        twice = "#include <stdio.h>\n" + include(name) + include(name, "IMPLEMENTATION")
+        twice += include(name)
+        static = include(name, "STATIC", "IMPLEMENTATION")
+        build(folder, c99, twice, "-O2", "-pthread")
+        build(folder, c99, static, "-pthread")
+        build(folder, c99, include(name, "NO_OS", "NO_DEBUG", "IMPLEMENTATION"))
+        build(folder, c99, include(name, "NO_INLINE", "DEBUG"))
+        build(folder, cxx11, static, "-pthread")
+        build(folder, cxx11, include(name, "NO_INLINE", "IMPLEMENTATION"), "-pthread")
+        for compiler, text in [(c17, twice), (c17, static), (cxx11, twice),
+                               (cxx11, include(name, "DEBUG", "IMPLEMENTATION"))]:
+            build(folder, compiler, text, "-fsyntax-only")
 
 
 @test

@@ -80,6 +80,7 @@ def they_build_before_and_after_windows_h(folder):
     for compiler in windows_compilers():
         builds_beside(folder, compiler, "#include <windows.h>\n")
         builds_beside(folder, compiler, "#define UNICODE\n#include <winsock2.h>\n")
+    builds_beside(folder, windows_compilers()[0], "#define NO_STRICT\n#include <windows.h>\n")
 
 
 @test

@@ -56,7 +56,7 @@ def example(name: str, *make_options: str) -> Path:
     build = os.environ.get("EXAMPLES_BUILD", "build")
     clean = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     if cache := os.environ.get("SANITIZED_CACHE"):
-        flags = "-Og -DASSETCACHE__IMPLEMENTED"
+        flags = "-Og -g1 -DASSETCACHE__IMPLEMENTED"
         clean.update(CFLAGS=flags, CXXFLAGS=flags, LDFLAGS=shlex.quote(cache))
     made = run("make", "-s", "-C", ROOT / "examples", f"BUILD={build}", f"CC={CC}",
                f"SANITIZE={os.environ.get('EXAMPLES_FLAGS', '')}", *make_options,
