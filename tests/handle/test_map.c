@@ -257,7 +257,9 @@ TEST(a_map_that_is_set_up_twice_keeps_its_items)
     HandleId id = add_value(rig_open(&rig), 1);
     rig_map(&rig, &map, sizeof(uint32_t));
     put(&map, id, 7);
-    CHECK(!handle_map_init(&map, &(HandleMapDesc){.table = &rig.table}));
+    HandleMapDesc desc = {0};
+    desc.table = &rig.table;
+    CHECK(!handle_map_init(&map, &desc));
     CHECK_LOGGED(&rig, "map \"parts\": cannot set up twice");
     CHECK(*(uint32_t *)handle_map_get(&map, id) == 7 && handle_table_remove(&rig.table, id));
     handle_map_destroy(&map);
