@@ -626,7 +626,7 @@ HANDLE_API void handle_table_clear_at(HandleTable *table, const char *file, int 
 #define HANDLE_ID_TYPE(Id, Bits) \
     typedef Bits Id##__Bits;     \
     typedef struct Id {          \
-        Bits bits;               \
+        Id##__Bits bits;         \
     } Id
 typedef uint64_t HandleId__Bits;
 
