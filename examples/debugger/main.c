@@ -48,7 +48,7 @@ int main(void)
     static Game game;
     static char pixels[64];
     HandleTableDesc enemies = {.name = "enemies", .item_size = sizeof(Enemy), .debug = true};
-    PoolDesc bullets = {.name = "bullets", .item_size = sizeof(Bullet), .capacity = 64};
+    PoolDesc bullets = {.name = "bullets", .item_size = sizeof(Bullet), .max_capacity = 64};
     if (!arena_init(&game.frame, &(ArenaDesc){.name = "frame"}) ||
         !pool_init(&game.bullets, &bullets) || !handle_table_init(&game.enemies, &enemies))
         return 1;
