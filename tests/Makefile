@@ -109,9 +109,10 @@ coverage:
 
 DIST = lifetimes-$(shell sed -n '1s/^[^ ]* arena\.h \([0-9.]*\).*/\1/p' ../arena.h)
 dist:
-	@rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)/examples
+	@rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)
 	@cp $(ALL:%=../%.h) ../README.md ../examples/cmake/LICENSE $(BUILD)/$(DIST)
-	@cp -R ../examples/cmake $(BUILD)/$(DIST)/examples
+	@tar -C .. -cf $(BUILD)/$(DIST).tar --exclude=build --exclude=scene.png examples
+	@tar -C $(BUILD)/$(DIST) -xf $(BUILD)/$(DIST).tar && rm $(BUILD)/$(DIST).tar
 	@tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 	@echo "wrote $(BUILD)/$(DIST).tar.gz"
 

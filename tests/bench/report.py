@@ -11,9 +11,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
-LEFT, WIDTH, ROW = 300, 900, 17  # pixels
+LEFT, WIDTH, ROW = 560, 1000, 17  # pixels
 LEAST, MOST = 0.25, 64.0         # the ratios at the ends of the chart
-COLORS = {"met": "#2b7a5b", "tie": "#8a8f98", "missed": "#c8552b"}
+FASTER, LEVEL, SLOWER = "#2b7a5b", "#8a8f98", "#c8552b"
 
 
 class Race(NamedTuple):
@@ -21,15 +21,10 @@ class Race(NamedTuple):
     name: str
     nanoseconds: float
     ratio: float  # its time over ours
-    low: float
-    high: float
-    target: float
-    verdict: str
 
 
 def parse_race(row: list[str]) -> Race:
-    nanoseconds, ratio, low, high, target = map(float, row[3:8])
-    return Race(row[0], row[1], nanoseconds, ratio, low, high, target, row[8].lower())
+    return Race(row[0], row[1], float(row[3]), float(row[4]))
 
 
 def digits(value: float) -> str:
@@ -48,13 +43,14 @@ def is_ours(race: Race) -> bool:
     return re.match(r"(arena|pool|handle|assetcache)\.h", race.name) is not None
 
 
-def cell(races: Iterable[Race]) -> str:
-    def one(race: Race) -> str:
-        verdict = race.verdict.replace("missed", "**missed**")
-        target = f" (target {round(race.target, 2):,g}: {verdict})" if race.target else ""
-        return f"{race.name} {digits(race.ratio)}{target}"
+def peers(races: Iterable[Race]) -> list[Race]:
+    """The fastest first."""
+    return sorted((race for race in races if not is_limit(race) and not is_ours(race)),
+                  key=lambda race: race.ratio)
 
-    return "<br>".join(map(one, races))
+
+def cell(races: Iterable[Race]) -> str:
+    return "<br>".join(f"{race.name} {digits(race.ratio)}" for race in races)
 
 
 def table(races: list[Race], figures: list[list[str]]) -> str:
@@ -62,7 +58,7 @@ def table(races: list[Race], figures: list[list[str]]) -> str:
              "| --- | ---: | --- | --- | --- |"]
     for ours, *rest in by_work(races):
         rest.sort(key=lambda race: race.ratio)
-        best = [race for race in rest if not is_limit(race) and not is_ours(race)][:1]
+        best = peers(rest)[:1]
         limits = [race for race in rest if is_limit(race)]
         others = [race for race in rest if race not in best + limits]
         lines.append(f"| {ours.work} | {digits(ours.nanoseconds)} | {cell(best)} | {cell(limits)} "
@@ -83,27 +79,25 @@ def label(x: float, y: float, text: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(text)}</text>'
 
 
-def bar(peer: Race, y: int) -> list[str]:
+def bar(work: str, peer: Race, y: int) -> list[str]:
     start, end = sorted([across(1), across(peer.ratio)])
-    return [label(24, y, peer.name),
+    color = FASTER if peer.ratio > 1.1 else SLOWER if peer.ratio < 0.9 else LEVEL
+    return [label(8, y, work), label(LEFT - 8, y, peer.name, 'text-anchor="end" fill="#555"'),
             f'<rect x="{start:.0f}" y="{y - 10}" width="{max(end - start, 1):.0f}" height="11" '
-            f'fill="{COLORS[peer.verdict]}"/>',
-            f'<path d="M{across(peer.target):.0f} {y - 12}v15" stroke="black" stroke-width="2"/>',
+            f'fill="{color}"/>',
             label(WIDTH - 8, y, digits(peer.ratio) + "x", 'text-anchor="end"')]
 
 
 def chart(races: list[Race]) -> str:
-    """One bar for each peer that has a target."""
+    """One bar for each work that has a peer: that of the fastest."""
     shapes: list[str] = []
     y = 56
-    for group in by_work([race for race in races if race.target]):
-        y += ROW + 5
-        shapes.append(label(8, y, group[0].work, 'font-weight="bold"'))
-        for peer in group:
+    for ours, *rest in by_work(races):
+        for peer in peers(rest)[:1]:
             y += ROW
-            shapes += bar(peer, y)
-    grid = [label(8, 20, "Each peer's time over ours. Right of 1x, we are faster. "
-                         "The black mark is the target; grey ties, orange misses.")]
+            shapes += bar(ours.work, peer, y)
+    grid = [label(8, 20, "The fastest peer's time over ours. Right of 1x, we are faster. "
+                         "Grey is within a tenth.")]
     for ratio in (LEAST * 2 ** step for step in range(9)):
         grid.append(f'<path d="M{across(ratio):.0f} 54V{y + 6}" stroke="#e4e4e4"/>')
         grid.append(label(across(ratio), 48, f"{ratio:g}x", 'text-anchor="middle"'))

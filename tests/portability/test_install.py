@@ -51,10 +51,16 @@ target_link_libraries(game PRIVATE engine::engine)
 """
 
 
+def plays(game, folder):
+    (folder / "orc.txt").write_text("Charge!")
+    assert run(game, cwd=folder).stdout.splitlines() == [
+        "orc 1: Charge!", "The orc's id is stale, not dangling."]
+
+
 def builds_and_runs(folder, *flags):
     (folder / "game.c").write_text(PROGRAM)
     run(CC, "game.c", *flags, "-o", "game", cwd=folder)
-    assert "stale" in run(folder / "game", cwd=folder).stdout
+    plays(folder / "game", folder)
 
 
 def cmake_builds_and_runs(folder, recipe, *options):
@@ -64,7 +70,7 @@ def cmake_builds_and_runs(folder, recipe, *options):
     (game / "CMakeLists.txt").write_text(recipe)
     run(tool("cmake"), "-S", game, "-B", game / "build", *THREADS_APART, *options)
     assert "-pthread" in run("cmake", "--build", game / "build", "--verbose").stdout
-    assert "stale" in run(game / "build" / "game", cwd=game).stdout
+    plays(game / "build" / "game", game)
     return game / "build"
 
 
@@ -89,7 +95,8 @@ def unpacked(folder):
 
 def git_url(folder):
     origin = folder / "origin"
-    shutil.copytree(ROOT / "examples" / "cmake", origin / "examples" / "cmake")
+    shutil.copytree(ROOT / "examples", origin / "examples",
+                    ignore=shutil.ignore_patterns("build", "scene.png"))
     for header in ROOT.glob("*.h"):
         shutil.copy(header, origin)
     git = [tool("git"), "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -138,6 +145,15 @@ def the_tarball_unpacks_into_one_folder_that_is_enough(folder):
     assert f"{source.name}.tar.gz" in README
     assert (source / "LICENSE").read_text().startswith("MIT No Attribution")
     builds_and_runs(folder, f"-I{source}", "-pthread")
+
+
+@test
+def the_tarball_and_a_clone_each_draw_the_scene(folder):
+    for _, source in each_source(folder):
+        done = run("make", "-s", "-C", source / "examples", "run", "STB=no", "CFLAGS=-O0",
+                   env={"PATH": os.environ["PATH"]})
+        assert done.stdout.endswith("nothing leaked\n"), done.stdout
+        assert (source / "examples" / "scene.png").read_bytes().startswith(b"\x89PNG")
 
 
 @test
