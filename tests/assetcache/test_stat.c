@@ -1,4 +1,4 @@
-/* The plain calls of a file system: what is at a path, and what is in one folder. */
+/* The plain calls of a file system: what is at a path, what is in one folder, and small reads. */
 #include "fake_system.h"
 
 #include <time.h>
@@ -303,6 +303,62 @@ TEST(any_allocation_or_system_call_may_fail_and_gives_no_wrong_answer)
     }
 }
 
+/* Reads from offset 44 in pieces of 7 bytes, and tries again after the one fault. Gives how many
+   tries failed, or -1 if the CRC was wrong. */
+static int read_in_pieces(const unsigned char *bytes, size_t size)
+{
+    AssetFile *file = assetcache_open(shelf.cache, "song");
+    int failures = assetfile_error(file) != NULL;
+    if (failures) assetfile_close(file), file = assetcache_open(shelf.cache, "song");
+    for (size_t at = 44, got; at < size && failures >= 0; at += got) {
+        unsigned char piece[7];
+        got = assetfile_read(file, at, piece, sizeof piece);
+        CHECK(memcmp(piece, bytes + at, got) == 0 && (got == 0) == (assetfile_error(file) != NULL));
+        if (got == 0 && strstr(assetfile_error(file), "wrong CRC")) failures = -1;
+        else if (got == 0) CHECK(++failures == 1);
+    }
+    assetfile_close(file);
+    return failures;
+}
+
+TEST(a_buffered_read_that_fails_gives_no_wrong_byte_and_can_be_tried_again)
+{
+    enum { SIZE = 70000, FORMS = 5 }; /* a folder; then stored and deflated, sound and damaged */
+    static const Call calls[] = {CALL_OPEN, CALL_READ, CALL_STAT};
+    unsigned char *bytes = repetitive_bytes(SIZE);
+    for (int form = 0; form < FORMS; form++) {
+        int seen = 0;
+        begin(false);
+        if (form == 0) {
+            test_write(shelf.folder, "song", bytes, SIZE);
+            CHECK(assetcache_mount(shelf.cache, shelf.folder));
+        } else {
+            Zip zip = zip_begin();
+            ZipItem item = zip_item("song", bytes, SIZE, form % 2 ? ZIP_STORED : ZIP_RAW_BLOCKS);
+            item.crc += form > 2;
+            zip_add(&zip, item);
+            CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
+        }
+        for (int fault = 0; fault < 4; fault++) {
+            for (int nth = 1, hit = 1; hit; nth++) {
+                Call call = calls[fault % 3];
+                assetcache_purge(shelf.cache);
+                if (fault == 3) shelf.alloc.fail_at = shelf.alloc.calls + (size_t)nth;
+                else os.fail_at[call] = os.calls[call] + nth;
+                int failures = read_in_pieces(bytes, SIZE);
+                hit = fault == 3 ? shelf.alloc.calls >= shelf.alloc.fail_at
+                                 : os.calls[call] >= os.fail_at[call];
+                CHECK(form > 2 ? failures == -1 : failures >= 0 && failures <= hit);
+                seen += failures;
+                shelf.alloc.fail_at = 0, os.fail_at[call] = 0;
+            }
+        }
+        CHECK(form > 2 || seen >= 4);
+        shelf_close(&shelf);
+    }
+    free(bytes);
+}
+
 #ifndef _WIN32
 TEST(a_folder_that_cannot_be_read_gives_its_cause_and_is_still_in_its_parent)
 {
@@ -374,6 +430,7 @@ int main(int argc, char **argv)
     RUN(both_calls_see_a_folder_as_it_is_now_even_if_its_times_never_move);
     RUN(one_level_reads_one_folder_and_a_stat_of_a_known_file_makes_one_call);
     RUN(any_allocation_or_system_call_may_fail_and_gives_no_wrong_answer);
+    RUN(a_buffered_read_that_fails_gives_no_wrong_byte_and_can_be_tried_again);
 #ifndef _WIN32
     RUN(a_folder_that_cannot_be_read_gives_its_cause_and_is_still_in_its_parent);
     RUN(a_link_on_disk_is_listed_as_what_it_leads_to);
