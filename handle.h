@@ -967,8 +967,10 @@ typedef struct Handle__Files {
     above it wait there for reuse. */
 struct HandleTable {
     char *items;        /* slot 0's item; each next one is a stride further on */
-    uint32_t direct;    /* the used slots there; never slot index_mask, which ends the free list */
     uint32_t scattered; /* 0, but a stable table keeps the slots below this elsewhere */
+    /* The short cuts take the slots below `quick`. That is `used`, but leaves out slot index_mask,
+       whose number also ends the free list. `direct` is the same, or 0 if items is NULL. */
+    uint32_t quick, direct;
     uint32_t index_mask, used, item_size;
     uint32_t stride;     /* from one slot to the next */
     uint32_t tight_size; /* item_size, if no padding comes before an item; else 0 */
@@ -1126,16 +1128,16 @@ static inline uint32_t handle__top_bit(uint32_t bits)
 #define HANDLE__IS_SCATTERED(table, index) HANDLE__UNLIKELY((index) < (table)->scattered)
 #endif
 
-static inline char *handle__scattered_item(const HandleTable *table, uint32_t index)
+/* offset is index * stride, which some callers can work out faster. */
+static inline char *handle__item_at(const HandleTable *table, uint32_t index, size_t offset)
 {
-    uintptr_t base = table->stable.item_bases[handle__top_bit(index)];
-    return (char *)(base + (size_t)index * table->stride);
+    if (!HANDLE__IS_SCATTERED(table, index)) return table->items + offset;
+    return (char *)(table->stable.item_bases[handle__top_bit(index)] + offset);
 }
 
 static inline char *handle__item(const HandleTable *table, uint32_t index)
 {
-    if (HANDLE__IS_SCATTERED(table, index)) return handle__scattered_item(table, index);
-    return table->items + (size_t)index * table->stride;
+    return handle__item_at(table, index, (size_t)index * table->stride);
 }
 
 static inline uint64_t *handle__key_of(char *item)
@@ -1236,7 +1238,7 @@ HANDLE__INLINE void *handle_table_next(HandleTableIter *iter)
     while (HANDLE__LIKELY(iter->next < table->used)) {
         uint32_t index = iter->next++;
         char *item = HANDLE__LIKELY(index >= scattered) ? items + index * stride
-                                                        : handle__scattered_item(table, index);
+                                                        : handle__item(table, index);
         HANDLE__ASSUME(item != NULL);
         iter->id.bits = *handle__key_of(item);
         if (((uint32_t)iter->id.bits & mask) == index) return item;
@@ -1276,8 +1278,8 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
 HANDLE_API bool handle__remove(HandleTable *table, HandleId id, const char *file, int line);
 HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *action, size_t size,
                                     size_t align, size_t item_size);
-HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
-                                         size_t id_size);
+HANDLE_API HandleId handle__check_and_add(HandleTable *table, const void *item, size_t size,
+                                          size_t align, size_t id_size, const char *file, int line);
 
 HANDLE__INLINE void *handle_table_get(const HandleTable *table, HandleId id)
 {
@@ -1312,41 +1314,43 @@ static inline void *handle__copy(void *to, const void *item, size_t size, size_t
     return to;
 }
 
-/* For known, see handle__copy. */
-HANDLE__HOT static inline HandleId handle__add_inline(HandleTable *table, const void *item,
-                                                      size_t known, const char *file, int line)
+/* False if the add needs more than this. For known, see handle__copy. */
+HANDLE__HOT static inline bool handle__quick_add(HandleTable *table, const void *item, size_t known,
+                                                 HandleId *id)
 {
-    if (!HANDLE__SHORT_CUTS) return handle__add(table, item, known, file, line);
     /* In a run of adds, the processor must load each link before it can find the next slot. A
        stride that is known at compile time shortens that chain. */
     size_t index = table->next_free;
     bool tight = known && HANDLE__LIKELY(known == table->tight_size);
-    bool scattered = HANDLE__IS_SCATTERED(table, index);
-    if (HANDLE__LIKELY((scattered ? index != table->index_mask : index < table->direct) &&
-                       (tight || !known || known == table->item_size))) {
-        char *place = scattered ? handle__scattered_item(table, (uint32_t)index)
-                      : tight   ? table->items + index * (8 + (known + 7) / 8 * 8)
-                                : table->items + index * table->stride;
-        uint64_t dead = *handle__key_of(place), mask = table->index_mask;
-        if (HANDLE__LIKELY(dead < table->add_below)) {
-            table->next_free = (uint32_t)(dead & mask);
-            table->count++;
-            uint64_t bits = (dead | mask) + 1 + index; /* the carry steps the generation */
-            *handle__key_of(place) = bits;
-            handle__copy(place, item, table->item_size, known);
-            return handle_id(bits);
-        }
-    }
-    char copy[HANDLE__SMALL]; /* so that the caller's variable can stay in registers */
-    return handle__add(table, known ? handle__copy(copy, item, known, known) : item, known, file,
-                       line);
+    bool sized = tight || !known || known == table->item_size;
+    if (!HANDLE__SHORT_CUTS || HANDLE__UNLIKELY(index >= table->quick || !sized)) return false;
+    size_t offset = tight ? index * (8 + (known + 7) / 8 * 8) : index * table->stride;
+    char *place = handle__item_at(table, (uint32_t)index, offset);
+    uint64_t dead = *handle__key_of(place), mask = table->index_mask;
+    if (HANDLE__UNLIKELY(dead >= table->add_below)) return false;
+
+    table->next_free = (uint32_t)(dead & mask);
+    table->count++;
+    id->bits = (dead | mask) + 1 + index; /* the carry steps the generation */
+    *handle__key_of(place) = id->bits;
+    handle__copy(place, item, table->item_size, known);
+    return true;
+}
+
+/* What a call out of line gets is a copy, so that the caller's variable can stay in registers. */
+static inline const void *handle__spill(char *copy, const void *item, size_t known)
+{
+    return known && HANDLE__SHORT_CUTS ? handle__copy(copy, item, known, known) : item;
 }
 
 HANDLE__HOT HANDLE__INLINE HandleId handle_table_add_at(HandleTable *table, const void *item,
                                                         const char *file, int line)
 {
-    return handle__add_inline(table, item, item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0, file,
-                              line);
+    HandleId id;
+    size_t known = item ? handle__if_small(HANDLE__SIZE_AT(item)) : 0;
+    if (handle__quick_add(table, item, known, &id)) return id;
+    char copy[HANDLE__SMALL];
+    return handle__add(table, handle__spill(copy, item, known), known, file, line);
 }
 
 HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t size,
@@ -1354,16 +1358,17 @@ HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t
 {
     if (!HANDLE__SHORT_CUTS) return handle__remove(table, id, file, line);
     uint32_t index = handle__index(table, id.bits);
-    char *item = (char *)handle_table_get(table, id);
-    /* If slot index_mask ended the free list here, its key would hold its own index. */
-    if (HANDLE__LIKELY(item && id.bits < table->remove_below && index != table->index_mask)) {
-        /* The next add will write as far as the item's end, which may be in another line. */
-        HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
-        uint64_t dead = id.bits - index + table->next_free;
-        table->next_free = index;
-        table->count--;
-        *handle__key_of(item) = dead;
-        return true;
+    if (HANDLE__LIKELY(index < table->quick && id.bits < table->remove_below)) {
+        char *item = handle__item(table, index);
+        if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
+            /* The next add will write as far as the item's end, which may be in another line. */
+            HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
+            uint64_t dead = id.bits - index + table->next_free;
+            table->next_free = index;
+            table->count--;
+            *handle__key_of(item) = dead;
+            return true;
+        }
     }
     return handle__remove(table, id, file, line);
 }
@@ -1379,13 +1384,17 @@ HANDLE__HOT HANDLE__INLINE HandleId handle__add_typed(HandleTable *table, const 
                                                       size_t size, size_t align, size_t id_size,
                                                       const char *file, int line)
 {
-    bool sized = HANDLE__LIKELY(size == table->tight_size) || size == table->item_size;
+    HandleId id;
+    size_t known = handle__if_small(size);
+    bool sized = known || size == table->item_size; /* the quick add compares a known size */
     bool aligned = align <= 8 || align <= table->item_align;
     bool fits =
         id_size >= 8 || table->index_bits + table->generation_bits + table->tag_bits <= id_size * 8;
-    if (HANDLE__UNLIKELY(!sized || !aligned || !fits))
-        return handle__refuse_types(table, size, align, id_size);
-    return handle__add_inline(table, item, handle__if_small(size), file, line);
+    if (HANDLE__LIKELY(sized && aligned && fits) && handle__quick_add(table, item, known, &id))
+        return id;
+    char copy[HANDLE__SMALL];
+    return handle__check_and_add(table, handle__spill(copy, item, known), size, align, id_size,
+                                 file, line);
 }
 
 /* Any call in a loop of lookups slows it, even one that is never made. So this checks only types
@@ -1832,7 +1841,8 @@ static bool handle__plain_grow(HandleTable *table, uint32_t capacity)
 static void handle__set_used(HandleTable *table, uint32_t used)
 {
     table->used = used;
-    table->direct = table->items ? handle__at_most(used, table->index_mask) : 0;
+    table->quick = handle__at_most(used, table->index_mask);
+    table->direct = table->items ? table->quick : 0;
 }
 
 /* The highest generation that a slot has issued, which the next one must follow. */
@@ -1893,6 +1903,22 @@ HANDLE_API HandleId handle__add(HandleTable *table, const void *item, size_t kno
     HandleId id = handle__layered_add(table, item, site);
     if (old.base != table->block.base) handle__free(&table->owner, &old);
     return id;
+}
+
+/* For a typed call, with the size and alignment of its item's type, and the size of its id's. */
+HANDLE_API HandleId handle__check_and_add(HandleTable *table, const void *item, size_t size,
+                                          size_t align, size_t id_size, const char *file, int line)
+{
+    uint32_t bits = table->index_bits + table->generation_bits + table->tag_bits;
+    if (size != table->item_size || (align > 8 && align > table->item_align))
+        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
+    else if (bits > id_size * 8)
+        handle__log(&table->owner, handle__nowhere(),
+                    "cannot add: the id's type has %llu bits, but ids need %llu: "
+                    "set desc.index_bits and generation_bits",
+                    HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
+    else return handle__add(table, item, size, file, line);
+    return handle_id(0);
 }
 
 /* ---- The core: removing ---------------------------------------------------------------------- */
@@ -2001,20 +2027,6 @@ HANDLE_API void handle__refuse_item(const Handle__Owner *owner, const char *acti
         handle__log(owner, handle__nowhere(),
                     "cannot %s: the item's type is aligned to %llu bytes: set desc.item_align",
                     action, HANDLE__NUMBER(align));
-}
-
-HANDLE_API HandleId handle__refuse_types(const HandleTable *table, size_t size, size_t align,
-                                         size_t id_size)
-{
-    uint32_t bits = table->index_bits + table->generation_bits + table->tag_bits;
-    if (size != table->item_size || bits <= id_size * 8)
-        handle__refuse_item(&table->owner, "add", size, align, table->item_size);
-    else
-        handle__log(&table->owner, handle__nowhere(),
-                    "cannot add: the id's type has %llu bits, but ids need %llu: "
-                    "set desc.index_bits and generation_bits",
-                    HANDLE__NUMBER(id_size) * 8, HANDLE__NUMBER(bits));
-    return handle_id(0);
 }
 
 /* ---- The core: memory ------------------------------------------------------------------------ */
