@@ -10,13 +10,19 @@ WEB_INCLUDE = $(BUILD)/web-include
 WEB_SCRIPTS = $(filter-out %/start.js,$(wildcard web/site/*.js))
 WEB_ASSETS = $(sort $(patsubst scene/assets/%,%,$(wildcard scene/assets/*/*)))
 
-# Debian's emcc keeps its Node modules there, where a Node from elsewhere does not look.
-$(BUILD)/web/engine-core.js: export NODE_PATH ?= /usr/share/nodejs
-$(BUILD)/web/engine-core.js: $(WEB_SOURCES) $(ENGINE_HEADERS) web/page.h web/imports.js web/build.mk
+$(BUILD)/web-engine.o: $(WEB_SOURCES) $(ENGINE_HEADERS) web/page.h web/build.mk
 	@command -v emcc >/dev/null || { echo "the web page needs Emscripten's emcc"; exit 1; }
-	@mkdir -p $(@D) $(WEB_INCLUDE)/stb $(if $(WEB_STB),&& cp $(WEB_STB) $(WEB_INCLUDE)/stb)
-	@emcc -std=c99 $(WARNINGS) $(WEB_FLAGS) -I.. -DASSETCACHE_NO_OS -o $@ $(WEB_SOURCES) \
-	    $(if $(WEB_STB),-DHAVE_STB_IMAGE -isystem $(WEB_INCLUDE)) --js-library web/imports.js \
+	@mkdir -p $(WEB_INCLUDE)/stb $(if $(WEB_STB),&& cp $(WEB_STB) $(WEB_INCLUDE)/stb)
+	@emcc -std=c99 $(WARNINGS) $(WEB_FLAGS) -I.. -DASSETCACHE_NO_OS -r -o $@ $(WEB_SOURCES) \
+	    $(if $(WEB_STB),-DHAVE_STB_IMAGE -isystem $(WEB_INCLUDE))
+
+# A link at -O2 would run wasm-opt, and conda-forge's is too old for its own Emscripten 4.0.9. With
+# another Emscripten, WEB_LINK_FLAGS=-O2 makes the files smaller.
+# Debian's emcc keeps its Node modules in NODE_PATH, where a Node from elsewhere does not look.
+$(BUILD)/web/engine-core.js: export NODE_PATH ?= /usr/share/nodejs
+$(BUILD)/web/engine-core.js: $(BUILD)/web-engine.o web/imports.js
+	@mkdir -p $(@D)
+	@emcc -O1 $(WEB_LINK_FLAGS) -o $@ $< --js-library web/imports.js \
 	    --no-entry -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web -sFILESYSTEM=0 -sWASM_BIGINT \
 	    -sALLOW_MEMORY_GROWTH -sTOTAL_STACK=1MB -sEXPORTED_RUNTIME_METHODS=ccall,UTF8ToString,HEAPU8
 

@@ -41,7 +41,8 @@ def started(name: str) -> tuple[Browser, StaticSite]:
     else:
         tool(str(NEWER / "emcc"))
         # With its assertions, which also spare it from first compiling a C library.
-        site = built("build/newer", "WEB_FLAGS=-O1 -sASSERTIONS", PATH=f"{NEWER}:{ENV['PATH']}")
+        site = built("build/newer", "WEB_FLAGS=-O1", "WEB_LINK_FLAGS=-sASSERTIONS",
+                     PATH=f"{NEWER}:{ENV['PATH']}")
         browser = Firefox(str(NEWER / "geckodriver"))
     return browser, StaticSite(site)
 
