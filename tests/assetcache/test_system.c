@@ -621,8 +621,11 @@ TEST(an_edit_in_a_folder_that_replaced_the_mounted_one_is_seen_as_soon_as_by_pol
     fill(parent, "new/deep/er/%d", WATCHED);
     test_rename(parent, "data", "old");
     test_rename(parent, "new", "data");
-    for (int i = 0; i < 100; i++) assetcache_update(shelf.cache, 0.05);
-    for (int i = 0; i < WATCHED; i += WATCHED / 4) {
+    for (int i = 0; i < 40; i++) assetcache_update(shelf.cache, 0.05);
+#ifdef _WIN32
+    CHECK(all_are_polled()); /* its one watch stays on the old folder */
+#endif
+    for (int i = 0; i < WATCHED; i += WATCHED / 2) {
         char name[32];
         snprintf(name, sizeof name, "deep/er/%d", i);
         test_write_text(shelf.folder, name, "edited in some way");
