@@ -1053,23 +1053,14 @@ typedef struct Pool__Cache {
     bool seated;                        /* a thread has it */
 } Pool__Cache;
 
-/* A thread's entry in a shared heap's table of caches. */
-typedef struct Pool__Seat {
-    uintptr_t thread; /* as pool__thread gives it; 0: nobody's */
-    Pool__Cache *cache;
-} Pool__Seat;
-
 /* What only a heap with thread caches uses. All but `unseated` is read far more than written. */
 typedef struct Pool__Threads {
-    size_t inline_size; /* these two are as in PoolHeap */
-    Pool__Window window;
     ptrdiff_t id_offset; /* of a thread's id from its thread pointer; 0 if that is unknown */
     size_t map_version;  /* odd while the map changes */
-    Pool__Seat seats[POOL__SEATS];
-    Pool__Cache *caches[POOL__SEATS];
-    Pool__Cell
-        *outgrown[32]; /* the map's old tables, by their shift: a thread may be reading one */
-    size_t unseated;   /* calls by threads that found no seat */
+    uintptr_t sitters[POOL__SEATS]; /* who has each seat, as pool__thread gives it; 0: nobody */
+    Pool__Cache *seats[POOL__SEATS], *caches[POOL__SEATS]; /* by seat, and by number */
+    Pool__Cell *outgrown[32]; /* the map's old tables, by shift: a thread may be reading one */
+    size_t unseated;          /* calls by threads that found no seat */
 } Pool__Threads;
 
 typedef struct Pool__Lock {
@@ -1102,7 +1093,7 @@ typedef struct Pool__Origins {
 
 struct PoolHeap {
     /* What the short cuts read. */
-    size_t inline_size; /* the most that the inline alloc takes from `cache`; 0: nothing */
+    size_t inline_size; /* the most that the inline alloc serves; 0: it must stand aside */
     Pool__Window window;
     Pool__Mode mode;
     Pool__Map map; /* of the areas; in a passthrough heap, of the blocks */
@@ -1183,10 +1174,12 @@ struct PoolRanges {
 #if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #define POOL__BUILTINS
 #define POOL__RARELY(x) __builtin_expect(!!(x), 0)
+#define POOL__ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
 #define POOL__LOWEST_BIT(bits) ((unsigned)__builtin_ctzll(bits))
 #define POOL__HIGHEST_BIT(bits) (63 ^ (unsigned)__builtin_clzll(bits))
 #else
 #define POOL__RARELY(x) (x)
+#define POOL__ASSUME(x) ((void)0)
 #define POOL__LOWEST_BIT(bits) pool__count_bits(~(bits) & ((bits)-1))
 #define POOL__HIGHEST_BIT(bits) pool__highest_bit(bits)
 #endif
@@ -1386,80 +1379,77 @@ static inline uintptr_t pool__quick_thread(ptrdiff_t id_offset)
 /* The calling thread's cache, if it sits in the first seat that it would try; or else NULL. */
 static inline Pool__Cache *pool__home_cache(const Pool__Threads *threads)
 {
-    uintptr_t thread = pool__quick_thread(threads->id_offset);
-    const Pool__Seat *seat = &threads->seats[thread % 128];
-    return __atomic_load_n(&seat->thread, __ATOMIC_ACQUIRE) == thread ? seat->cache : NULL;
+    uintptr_t thread = pool__quick_thread(threads->id_offset), seat = thread % 128;
+    if (POOL__RARELY(__atomic_load_n(&threads->sitters[seat], __ATOMIC_ACQUIRE) != thread))
+        return NULL;
+    POOL__ASSUME(threads->seats[seat]);
+    return threads->seats[seat];
 }
 #endif
 
-/* The two inline paths that follow, over again for a thread's own cache, which others may watch. */
-static inline void *pool__alloc_seated(PoolHeap *heap, size_t size, size_t align, const char *file,
-                                       int line)
-{
-#ifdef POOL__QUICK_THREADS
-    Pool__Cache *cache;
-    if (size - 1 < heap->threads.inline_size && pool__plain(align) &&
-        !POOL__RARELY(!(cache = pool__home_cache(&heap->threads)))) {
-        size_t size_class = pool__class(size);
-        Pool__Stack *stack = &cache->stacks[size_class];
-        Pool__Entry *top = stack->top;
-        if (!POOL__RARELY(top == stack->bottom)) {
-            Pool__Entry entry = top[-1];
-            __atomic_store_n(&stack->top, top - 1, __ATOMIC_RELEASE);
-            __atomic_store_n(entry.mark, (uint8_t)size_class, __ATOMIC_RELAXED);
-            return entry.block;
-        }
-    }
+/* The two paths of each of these make it longer than compilers inline unasked. */
+#if defined(POOL__QUICK_THREADS) && !defined(POOL__OUT_OF_LINE) && !defined(__OPTIMIZE_SIZE__)
+#define POOL__FORCED __attribute__((always_inline))
+#else
+#define POOL__FORCED
 #endif
-    return pool__heap_alloc(heap, size, align, file, line);
-}
-
-static inline bool pool__free_seated(PoolHeap *heap, void *ptr, const char *file, int line)
-{
-#ifdef POOL__QUICK_THREADS
-    const Pool__Window *window = &heap->threads.window;
-    size_t count = __atomic_load_n(&window->count, __ATOMIC_ACQUIRE);
-    size_t index = count ? pool__rotate((uintptr_t)ptr - window->start, 4) : 0;
-    Pool__Cache *cache;
-    if (index < count && !POOL__RARELY(!(cache = pool__home_cache(&heap->threads)))) {
-        uint8_t *mark = window->marks + index;
-        Pool__Stack *stack = &cache->stacks[__atomic_load_n(mark, __ATOMIC_RELAXED)];
-        Pool__Entry *top = stack->top;
-        if (!POOL__RARELY(top == stack->limit)) {
-            top->block = (char *)ptr;
-            top->mark = mark;
-            __atomic_store_n(mark, (uint8_t)POOL__CACHED, __ATOMIC_RELAXED);
-            __atomic_store_n(&stack->top, top + 1, __ATOMIC_RELEASE);
-            return true;
-        }
-    }
-#endif
-    return pool__heap_free(heap, ptr, file, line);
-}
 
 /* Pops a block and marks it live. Neither this nor a free touches the block itself, so neither
-   waits for its cache line. */
-POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
-                                      int line)
+   waits for its cache line. A thread's own cache takes the same steps as the heap's, but others
+   may be watching it. */
+POOL__FORCED POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
+                                                   const char *file, int line)
 {
-    if (size - 1 >= heap->inline_size || !pool__plain(align))
-        return pool__alloc_seated(heap, size, align, file, line);
+    if (POOL__RARELY(size - 1 >= heap->inline_size || !pool__plain(align)))
+        return pool__heap_alloc(heap, size, align, file, line);
     size_t size_class = pool__class(size);
+#ifdef POOL__QUICK_THREADS
+    if (heap->threads.id_offset) {
+        Pool__Cache *cache = pool__home_cache(&heap->threads);
+        Pool__Stack *own = cache ? &cache->stacks[size_class] : NULL;
+        if (POOL__RARELY(!own || own->top == own->bottom))
+            return pool__heap_alloc(heap, size, align, file, line);
+        Pool__Entry popped = own->top[-1];
+        __atomic_store_n(&own->top, own->top - 1, __ATOMIC_RELEASE);
+        __atomic_store_n(popped.mark, (uint8_t)size_class, __ATOMIC_RELAXED);
+        POOL__ASSUME(popped.block);
+        return popped.block;
+    }
+#endif
     Pool__Stack *stack = &heap->cache.stacks[size_class];
     if (POOL__RARELY(stack->top == stack->bottom))
         return pool__heap_alloc(heap, size, align, file, line);
     Pool__Entry entry = *--stack->top;
     pool__use_headroom(heap, stack->size);
     *entry.mark = (uint8_t)size_class;
+    POOL__ASSUME(entry.block);
     return entry.block;
 }
 
 /* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. A block
    outside the window takes the same steps out of line. */
-POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line)
+POOL__FORCED POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file,
+                                                 int line)
 {
+#ifdef POOL__QUICK_THREADS
+    if (heap->threads.id_offset) {
+        size_t count = __atomic_load_n(&heap->region.marks, __ATOMIC_ACQUIRE);
+        uintptr_t start = __atomic_load_n(&heap->region.start, __ATOMIC_RELAXED);
+        size_t at = pool__rotate((uintptr_t)ptr - start, 4);
+        Pool__Cache *cache = pool__home_cache(&heap->threads);
+        if (POOL__RARELY(at >= count || !cache)) return pool__heap_free(heap, ptr, file, line);
+        Pool__Entry pushed = {(char *)ptr, (uint8_t *)(start + POOL__REGION + at)};
+        Pool__Stack *own = &cache->stacks[__atomic_load_n(pushed.mark, __ATOMIC_RELAXED)];
+        Pool__Entry *top = own->top;
+        if (POOL__RARELY(top == own->limit)) return pool__heap_free(heap, ptr, file, line);
+        *top = pushed;
+        __atomic_store_n(pushed.mark, (uint8_t)POOL__CACHED, __ATOMIC_RELAXED);
+        __atomic_store_n(&own->top, top + 1, __ATOMIC_RELEASE);
+        return true;
+    }
+#endif
     size_t index = pool__rotate((uintptr_t)ptr - heap->window.start, 4);
-    if (index >= heap->window.count) return pool__free_seated(heap, ptr, file, line);
+    if (POOL__RARELY(index >= heap->window.count)) return pool__heap_free(heap, ptr, file, line);
     uint8_t *mark = heap->window.marks + index;
     Pool__Stack *stack = &heap->cache.stacks[*mark];
     if (POOL__RARELY(stack->top == stack->limit)) return pool__heap_free(heap, ptr, file, line);
@@ -1471,12 +1461,12 @@ POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file,
     return true;
 }
 
-POOL__INLINE void *(pool_heap_alloc)(PoolHeap *heap, size_t size, size_t align)
+POOL__FORCED POOL__INLINE void *(pool_heap_alloc)(PoolHeap *heap, size_t size, size_t align)
 {
     return pool_heap_alloc_at(heap, size, align, NULL, 0);
 }
 
-POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
+POOL__FORCED POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
 {
     return pool_heap_free_at(heap, ptr, NULL, 0);
 }
@@ -3626,6 +3616,12 @@ static bool pool__has_caches(const PoolHeap *heap)
     return heap->mode == POOL__ONE_CACHE || heap->mode == POOL__THREAD_CACHES;
 }
 
+/* Whether the heap's own cache may be used with no lock, and with no poison to lay. */
+static bool pool__is_private(const PoolHeap *heap)
+{
+    return heap->inline_size && heap->mode == POOL__ONE_CACHE;
+}
+
 /* Threads' caches count from 1, and 0 is the heap's own. NULL for a number that is not in use. */
 static Pool__Cache *pool__cache_at(const PoolHeap *heap, size_t number)
 {
@@ -3947,18 +3943,17 @@ static bool pool__reserve_region(PoolHeap *heap)
     return heap->region.start != 0;
 }
 
-/* Points the inline free at the region. Until there is one, this area will do, if it has the marks
-   of small blocks and is the first to. Threads read a window with no lock, so theirs only grows. */
+/* Points the inline free of a heap with one cache at the region. Until there is one, this area will
+   do, if it has the marks of small blocks and is the first to. */
 static void pool__set_window(PoolHeap *heap, const Pool__Area *area)
 {
-    Pool__Window *window = heap->inline_size ? &heap->window : &heap->threads.window;
-    if (heap->region.marks && (heap->inline_size || heap->threads.inline_size)) {
-        if (window->start != heap->region.start) {
-            window->start = heap->region.start;
-            window->marks = (uint8_t *)(window->start + POOL__REGION);
-        }
-        pool__store(&window->count, heap->region.marks);
-    } else if (heap->inline_size && !window->count && area && area->zone == POOL__SMALL) {
+    Pool__Window *window = &heap->window;
+    if (!pool__is_private(heap)) return;
+    if (heap->region.marks) {
+        window->start = heap->region.start;
+        window->count = heap->region.marks;
+        window->marks = (uint8_t *)(window->start + POOL__REGION);
+    } else if (!window->count && area && area->zone == POOL__SMALL) {
         window->start = (uintptr_t)area->span.start;
         window->count = (size_t)area->marks * 16;
         window->marks = pool__area_mark(area, area->span.start);
@@ -4014,7 +4009,7 @@ static void pool__release_region(PoolHeap *heap)
     POOL__UNPOISON((void *)heap->region.start, heap->region.marks * POOL__ALIGN);
     pool__pages(POOL__UNRESERVE, (void *)heap->region.start, POOL__RESERVED);
     heap->region.start = heap->region.marks = 0;
-    if (heap->inline_size) heap->window.count = 0;
+    heap->window.count = 0;
 }
 
 /* ---- The heap: areas ------------------------------------------------------------------------- */
@@ -4653,45 +4648,44 @@ static void pool__gather(PoolHeap *heap, Pool__Cache *cache)
 
 enum { POOL__SEAT_TRIES = 8 }; /* a thread sits in one of this many seats, or in none */
 
-/* The seat, among those open to `thread`, that `sitter` has; or NULL. */
-static inline Pool__Seat *pool__find_seat(PoolHeap *heap, uintptr_t thread, uintptr_t sitter)
+/* The seat, among those open to `thread`, that `sitter` has; or else POOL__SEATS. */
+static inline size_t pool__find_seat(const PoolHeap *heap, uintptr_t thread, uintptr_t sitter)
 {
-    Pool__Seat *seat = &heap->threads.seats[thread % 128];
-    for (int tries = 0; POOL__RARELY(pool__load(&seat->thread) != sitter); seat++)
-        if (++tries == POOL__SEAT_TRIES) return NULL;
+    size_t seat = thread % 128;
+    while (POOL__RARELY(pool__load(&heap->threads.sitters[seat]) != sitter))
+        if (++seat == thread % 128 + POOL__SEAT_TRIES) return POOL__SEATS;
     return seat;
 }
 
 /* The calling thread's cache, or NULL if it has no seat. This needs no lock. */
-static inline Pool__Cache *pool__own_cache(PoolHeap *heap)
+static inline Pool__Cache *pool__own_cache(const PoolHeap *heap)
 {
     uintptr_t thread = pool__thread(heap->threads.id_offset);
-    const Pool__Seat *seat = pool__find_seat(heap, thread, thread);
-    return seat ? seat->cache : NULL;
+    size_t seat = pool__find_seat(heap, thread, thread);
+    return seat < POOL__SEATS ? heap->threads.seats[seat] : NULL;
 }
 
 /* A thread's last step on each stack released its top. Loading them all puts whatever the thread
    did before whatever is now done with its cache, in a way that ThreadSanitizer can see. */
-static void pool__vacate_seat(Pool__Seat *seat)
+static void pool__vacate_seat(Pool__Threads *threads, size_t seat)
 {
     size_t count = 0;
-    pool__cached_bytes(seat->cache, &count);
-    pool__store(&seat->thread, 0);
-    seat->cache->seated = false;
+    pool__cached_bytes(threads->seats[seat], &count);
+    pool__store(&threads->sitters[seat], 0);
+    threads->seats[seat]->seated = false;
 }
 
 /* Vacates the seats of threads that have ended. A new thread may be given an old one's identity at
    any moment, and would then use its cache with no lock. So the seat is shut, and the system is
    asked again. */
-static void pool__vacate_ended(PoolHeap *heap)
+static void pool__vacate_ended(Pool__Threads *threads)
 {
-    Pool__Threads *threads = &heap->threads;
-    for (Pool__Seat *seat = threads->seats; seat < threads->seats + POOL__SEATS; seat++) {
-        uintptr_t thread = seat->thread;
+    for (size_t seat = 0; seat < POOL__SEATS; seat++) {
+        uintptr_t thread = threads->sitters[seat];
         if (!thread || !pool__has_ended(thread, threads->id_offset)) continue;
-        pool__store(&seat->thread, 0);
-        if (pool__has_ended(thread, threads->id_offset)) pool__vacate_seat(seat);
-        else pool__store(&seat->thread, thread);
+        pool__store(&threads->sitters[seat], 0);
+        if (pool__has_ended(thread, threads->id_offset)) pool__vacate_seat(threads, seat);
+        else pool__store(&threads->sitters[seat], thread);
     }
 }
 
@@ -4719,13 +4713,13 @@ static Pool__Cache *pool__sit_down(PoolHeap *heap)
     Pool__Cache *cache = heap->mode == POOL__THREAD_CACHES ? pool__own_cache(heap) : &heap->cache;
     if (cache) return cache;
     uintptr_t thread = pool__thread(heap->threads.id_offset);
-    if (pool__find_seat(heap, thread, 0) || heap->threads.unseated++ % 1024 == 0)
-        pool__vacate_ended(heap);
-    Pool__Seat *seat = pool__find_seat(heap, thread, 0);
-    if (!seat || !(cache = pool__idle_cache(heap))) return &heap->cache;
+    if (pool__find_seat(heap, thread, 0) < POOL__SEATS || heap->threads.unseated++ % 1024 == 0)
+        pool__vacate_ended(&heap->threads);
+    size_t seat = pool__find_seat(heap, thread, 0);
+    if (seat == POOL__SEATS || !(cache = pool__idle_cache(heap))) return &heap->cache;
     cache->seated = true;
-    seat->cache = cache;
-    pool__store(&seat->thread, thread);
+    heap->threads.seats[seat] = cache;
+    pool__store(&heap->threads.sitters[seat], thread);
     return cache;
 }
 
@@ -4734,7 +4728,7 @@ static Pool__Cache *pool__sit_down(PoolHeap *heap)
 static void pool__take_back_caches(PoolHeap *heap, bool release)
 {
     if (heap->mode != POOL__THREAD_CACHES) return;
-    pool__vacate_ended(heap);
+    pool__vacate_ended(&heap->threads);
     for (size_t number = 1; number <= POOL__SEATS; number++) {
         Pool__Cache *cache = pool__cache_at(heap, number);
         if (!cache || cache->seated) continue;
@@ -5420,11 +5414,11 @@ static void pool__choose_mode(PoolHeap *heap, bool passthrough)
         heap->mappings.least = POOL__LEAST_MAPPING;
 
     /* Under AddressSanitizer each call has poison to lay or lift, so none is inline. */
-    size_t most = POOL__ASAN ? 0 : (size_t)POOL__MAX_CACHED;
-    heap->inline_size = heap->mode == POOL__ONE_CACHE && !locked ? most : 0;
-    if (heap->mode == POOL__THREAD_CACHES) heap->threads.id_offset = pool__find_id_offset();
-    heap->threads.inline_size = heap->threads.id_offset ? most : 0;
-    if (!heap->inline_size) heap->window.count = 0;
+    if (heap->mode == POOL__THREAD_CACHES && !POOL__ASAN)
+        heap->threads.id_offset = pool__find_id_offset();
+    bool alone = heap->mode == POOL__ONE_CACHE && !locked && !POOL__ASAN;
+    heap->inline_size = alone || heap->threads.id_offset ? (size_t)POOL__MAX_CACHED : 0;
+    if (!alone) heap->window.count = 0;
     pool__set_window(heap, NULL);
 }
 
@@ -5499,11 +5493,11 @@ POOL__NEVER_INLINE POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, 
 {
     size_t index = (size - 1) / POOL__ALIGN;
     Pool__Site site = pool__site(file, line);
-    if (POOL__RARELY(size - 1 >= POOL__MAX_CACHED || (align && !pool__plain(align))))
+    if (POOL__RARELY(size > POOL__MAX_CACHED || (align && !pool__plain(align))))
         return pool__alloc_any(heap, size, align, false, site);
     if (heap->mode == POOL__THREAD_CACHES) {
         Pool__Cache *cache = pool__own_cache(heap);
-        size_t size_class = pool__class(size);
+        size_t size_class = pool__class(pool__max(size, 1));
         if (POOL__RARELY(!cache || pool__empty(&cache->stacks[size_class])))
             return pool__alloc_any(heap, size, 0, false, site);
         char *block = pool__pop(&cache->stacks[size_class], size_class);
@@ -5549,45 +5543,33 @@ static inline Pool__Stack *pool__push_marked(Pool__Cache *cache, void *ptr, uint
     return stack;
 }
 
-/* The mark of a pointer in an area that has its own, if that is found without probing; or NULL. */
-static inline uint8_t *pool__likely_mark(const PoolHeap *heap, const void *ptr)
+/* The mark of any pointer in a heap with caches, or NULL. This needs no lock. */
+POOL__FORCED static inline uint8_t *pool__quick_mark(const PoolHeap *heap, const void *ptr)
 {
-    const Pool__Area *area = (const Pool__Area *)pool__likely_span(&heap->map, (uintptr_t)ptr);
+    uint8_t *mark = pool__region_mark(heap, ptr);
+    if (mark) return mark;
+    if (heap->mode == POOL__THREAD_CACHES) return pool__mapped_mark(heap, ptr);
+    const Pool__Area *area = (const Pool__Area *)pool__map_find(&heap->map, ptr);
     return POOL__RARELY(!area) ? NULL : pool__area_mark(area, ptr);
-}
-
-/* For when the first look, which does not probe the map, has failed. */
-POOL__NEVER_INLINE static bool pool__free_mapped(PoolHeap *heap, void *ptr, const char *file,
-                                                 int line)
-{
-    Pool__Cache *cache = heap->mode == POOL__THREAD_CACHES ? pool__own_cache(heap) : &heap->cache;
-    const Pool__Stack *stack = pool__push_marked(cache, ptr, pool__mapped_mark(heap, ptr));
-    if (!stack) return pool__free_any(heap, ptr, file, line);
-    if (heap->mode != POOL__THREAD_CACHES) heap->headroom += stack->size;
-    return true;
 }
 
 POOL__NEVER_INLINE POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file,
                                                  int line)
 {
     if (!ptr) return true;
-    if (heap->mode == POOL__THREAD_CACHES) {
-        uint8_t *mark = pool__region_mark(heap, ptr);
-        if (POOL__RARELY(!pool__push_marked(pool__own_cache(heap), ptr, mark)))
-            return pool__free_mapped(heap, ptr, file, line);
-        return true;
-    }
     if (heap->mode == POOL__PLAIN_BUFFER) return pool__free_in_buffer(heap, ptr, file, line);
-    if (!heap->inline_size) return pool__free_any(heap, ptr, file, line);
-
-    const Pool__Stack *stack = pool__push_marked(&heap->cache, ptr, pool__likely_mark(heap, ptr));
-    if (POOL__RARELY(!stack)) return pool__free_mapped(heap, ptr, file, line);
-    heap->headroom += stack->size;
-    return true;
+    if (heap->mode == POOL__THREAD_CACHES) {
+        if (pool__push_marked(pool__own_cache(heap), ptr, pool__quick_mark(heap, ptr))) return true;
+    } else if (heap->inline_size) {
+        const Pool__Stack *stack =
+            pool__push_marked(&heap->cache, ptr, pool__quick_mark(heap, ptr));
+        if (stack) return heap->headroom += stack->size, true;
+    }
+    return pool__free_any(heap, ptr, file, line);
 }
 
 /* The size of a live slot or block from a cache, if that can be told at a glance; or else 0. */
-static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
+POOL__FORCED static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
 {
     if (heap->mode == POOL__PLAIN_BUFFER) {
         size_t slot;
@@ -5595,9 +5577,7 @@ static inline size_t pool__quick_size(const PoolHeap *heap, const void *ptr)
         return slab ? slab->size : 0u;
     }
     if (POOL__ASAN || !(heap->inline_size || heap->mode == POOL__THREAD_CACHES)) return 0;
-    const uint8_t *mark = pool__region_mark(heap, ptr);
-    if (!mark && heap->mode != POOL__THREAD_CACHES) mark = pool__likely_mark(heap, ptr);
-    else if (!mark) mark = pool__mapped_mark(heap, ptr);
+    const uint8_t *mark = pool__quick_mark(heap, ptr);
     size_t size_class = mark ? pool__get_mark(mark) : 0;
     return size_class >= POOL__FIRST_CLASS ? pool__class_size(size_class) : 0;
 }
@@ -5757,25 +5737,11 @@ static void *pool__resize_mapping(PoolHeap *heap, Pool__Block old, size_t size, 
     return block.item;
 }
 
-POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size_t align,
-                                    const char *file, int line)
+POOL__NEVER_INLINE static void *pool__resize_any(PoolHeap *heap, void *ptr, size_t size,
+                                                 size_t align, Pool__Site site)
 {
-    Pool__Site site = pool__site(file, line);
     Pool__Place place;
     void *result = NULL;
-    if (!ptr) return pool_heap_alloc_at(heap, size, align, file, line);
-
-    /* The common case, a small block, is made from the quick paths. */
-    size_t room = pool__plain(align) ? pool__quick_size(heap, ptr) : 0;
-    if (room) {
-        if (pool__suits(room, size)) return ptr;
-        result = pool_heap_alloc_at(heap, size, 0, file, line);
-        if (!result) return size < room ? ptr : NULL;
-        memcpy(result, ptr, pool__min(size, room));
-        pool_heap_free_at(heap, ptr, file, line);
-        return result;
-    }
-
     int error = errno;
     pool__enter(heap);
     if (pool__accept(heap, "realloc", ptr, &place, site) &&
@@ -5785,6 +5751,21 @@ POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size
     pool__leave(heap);
     errno = error;
     return result;
+}
+
+/* The common case, a small block, is made from the quick paths. */
+POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size_t align,
+                                    const char *file, int line)
+{
+    if (!ptr) return pool_heap_alloc_at(heap, size, align, file, line);
+    size_t room = pool__plain(align) ? pool__quick_size(heap, ptr) : 0;
+    if (!room) return pool__resize_any(heap, ptr, size, align, pool__site(file, line));
+    if (pool__suits(room, size)) return ptr;
+    void *moved = pool_heap_alloc_at(heap, size, 0, file, line);
+    if (!moved) return size < room ? ptr : NULL;
+    memcpy(moved, ptr, pool__min(size, room));
+    pool_heap_free_at(heap, ptr, file, line);
+    return moved;
 }
 
 POOL_API void *(pool_heap_realloc)(PoolHeap *heap, void *ptr, size_t size, size_t align)
@@ -6451,8 +6432,8 @@ POOL_API void pool_heap_trim(PoolHeap *heap, size_t keep)
     /* This thread gives up its seat. The caches of other running threads are out of reach. */
     pool__enter(heap);
     uintptr_t thread = pool__thread(heap->threads.id_offset);
-    Pool__Seat *seat = pool__find_seat(heap, thread, thread);
-    if (seat) pool__vacate_seat(seat);
+    size_t seat = pool__find_seat(heap, thread, thread);
+    if (seat < POOL__SEATS) pool__vacate_seat(&heap->threads, seat);
     pool__take_back_caches(heap, keep == 0);
     pool__gather(heap, &heap->cache);
     if (!heap->buffer) pool__trim_areas(heap, keep);

@@ -60,12 +60,15 @@ static void check_nothing_remains(void)
 
 void finish_pool(Pool *pool)
 {
+#ifndef POOL_MINIMAL
     CHECK(pool_check(pool));
+#endif
     pool_reset(pool);
     pool_destroy(pool);
     check_nothing_remains();
 }
 
+#ifndef POOL_MINIMAL
 void finish_heap(PoolHeap *heap)
 {
     CHECK(pool_heap_check(heap));
@@ -74,6 +77,7 @@ void finish_heap(PoolHeap *heap)
     pool_heap_destroy(heap);
     check_nothing_remains();
 }
+#endif
 
 void check_log(const char *file, int line, const char *format, ...)
 {

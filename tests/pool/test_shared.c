@@ -258,6 +258,70 @@ TEST(a_thread_that_trims_before_it_ends_leaves_nothing_behind)
     finish_heap(&heap);
 }
 
+static int visited;
+
+static void visit_every_size(void *user)
+{
+    void *held[300];
+    (void)user;
+    for (size_t i = 0; i < COUNT_OF(held); i++) held[i] = pool_heap_alloc(&heap, 1 + i * i / 8, 0);
+    for (size_t i = 0; i < COUNT_OF(held); i++) CHECK(held[i] && pool_heap_free(&heap, held[i]));
+    test_counter_add(&visited, 1);
+    while (test_counter_add(&visited, 0) % 16) test_pause();
+}
+
+TEST(threads_that_end_with_no_call_of_their_own_leave_nothing_behind)
+{
+    for (int hooked = 0; hooked < 2; hooked++) {
+        start(hooked ? CACHED : UNHOOKED);
+        run_threads(16, visit_every_size);
+
+        /* Some systems know a thread for a moment after its join. */
+        for (int tries = 0; tries < 5000 && pool_heap_stats(&heap).capacity; tries++)
+            pool_heap_trim(&heap, 0), test_pause();
+        CHECK(pool_heap_stats(&heap).capacity == 0 && backing.bytes < 100000);
+        finish_heap(&heap);
+    }
+}
+
+static int inside, started;
+
+/* Keeps the first thread in the heap until the second has had time to run into it. */
+static size_t linger(void *user, void **addresses, size_t max)
+{
+    (void)user, (void)addresses, (void)max;
+    if (test_counter_add(&inside, 1) % 2 == 0) return 0;
+    while (test_counter_add(&started, 0) * 2 < test_counter_add(&inside, 0)) test_pause();
+    for (int i = 0; i < 5; i++) test_pause();
+    return 0;
+}
+
+static void barge_in(void *user)
+{
+    bool second = (uintptr_t)user == 2;
+    while (second && test_counter_add(&inside, 0) % 2 == 0) test_pause();
+    if (second) test_counter_add(&started, 1);
+    CHECK(pool_heap_alloc(&heap, 8, 0));
+}
+
+TEST(a_debug_heap_that_is_not_shared_names_two_threads_at_once_and_stays_whole)
+{
+    PoolHeapDesc desc = heap_desc(true);
+    CHECK(pool_heap_init(&heap, &desc));
+    run_threads(1, visit);
+    visit(NULL);
+    CHECK_EQ(logged.lines, 0); /* one after the other is fine */
+
+    desc.stack = linger;
+    CHECK(pool_heap_configure(&heap, &desc));
+    for (int tries = 0; tries < 200 && !logged.lines; tries++) run_threads(2, barge_in);
+    run_threads(2, barge_in);
+    CHECK_LOG("heap \"app\": used by two threads at once; it needs desc.shared or desc.lock");
+    CHECK(pool_heap_check(&heap));
+    pool_heap_reset(&heap);
+    finish_heap(&heap);
+}
+
 static void *spread[60000];
 
 static void leave_every_other(void *user)
@@ -326,6 +390,8 @@ int main(int argc, char **argv)
     RUN(a_block_that_another_thread_freed_cannot_be_freed_again);
     RUN(with_debug_only_one_of_several_frees_at_once_passes);
     RUN(a_thread_that_trims_before_it_ends_leaves_nothing_behind);
+    RUN(threads_that_end_with_no_call_of_their_own_leave_nothing_behind);
+    RUN(a_debug_heap_that_is_not_shared_names_two_threads_at_once_and_stays_whole);
     RUN(the_half_empty_slabs_of_a_thread_that_ended_serve_another);
     RUN(a_thread_works_with_no_memory_for_its_cache);
 #if UINTPTR_MAX > UINT32_MAX /* so many stacks do not fit 32 bits */
