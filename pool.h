@@ -7,7 +7,8 @@ USE
     define POOL_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`, and then
     set its fields.
 
-EXAMPLE
+    It has three sister files, and needs none of them: arena.h (memory that is freed all at once),
+    handle.h (tables of ids) and assetcache.h (an asset cache).
 
     ```c
     #define POOL_IMPLEMENTATION
@@ -32,8 +33,9 @@ EXAMPLE
 
 HOW IT WORKS
 
-    A pool is an array of slots, a bit for each slot that says whether it is vacant, and a stack of
-    the vacant ones. Allocating pops a slot and clears its bit. Freeing sets the bit and pushes.
+    An object pool is an array of slots, a bit for each slot that says whether it is vacant, and a
+    stack of the vacant ones. Allocating pops a slot and clears its bit. Freeing sets the bit and
+    pushes the slot. This program is the whole idea:
 
     ```c
     #include <stdbool.h>
@@ -47,6 +49,7 @@ HOW IT WORKS
 
     static Bullet *allocate(void)
     {
+        if (top == 0) return 0;
         int slot = ready[--top];
         vacant[slot] = false;
         return &items[slot];
@@ -86,19 +89,18 @@ HOW IT WORKS
     a map of addresses          It finds a pointer's chunk, or refuses it.   pool__map_find
     a test of the bit           A second free is refused, and named.         pool__find_item
     groups of 64 bits           A walk skips 64 vacant slots in one step.    pool__advance
-    a short stack, refilled     A slot costs half a byte, and not an int.    pool__refill_ready
+    a short stack, refilled     It need not have an entry for every slot.    pool__refill_ready
     inline pops and pushes      Most calls are a few instructions.           pool_alloc_at
+
+    That is the core, which opens the implementation, and is all that POOL_MINIMAL compiles. Before
+    it come the declarations, the data structures and the inline paths, each with the pool first. To
+    learn the pool, skip what is headed "heap" or "ranges", and stop at "The end of the core".
 
 CONTENTS
 
-    Which one to use       Heaps and threads        Reloaded libraries
-    The pool               Giving memory back       Switches
-    The heap               Ranges                   The four headers
-    How the heap works     Debugging                Limits, and messages
-
-    After the manual come the declarations, the data structures, the inline paths, and the
-    implementation. In each, the pool comes first. To learn the pool, skip what is headed "heap" or
-    "ranges", and stop at "The end of the core".
+    Which one to use       Heaps and threads        Debugging               Switches
+    The pool               Giving memory back       Reloaded libraries      Limits
+    The heap               Ranges                                           Messages
 
 WHICH ONE TO USE
 
@@ -117,11 +119,11 @@ WHICH ONE TO USE
     - A dead, interior or foreign pointer is refused in every build, and is never read through. But
       once its memory has been handed out again, a second free looks like a first. Where references
       can outlive their object, use the ids of handle.h.
-    - Memory is kept for reuse until you trim, so a steady state never calls desc.alloc.
-    - Allocating and freeing are O(1), except for growth. That asks for up to a sixteenth of what is
-      held already, but at least 64 KiB, or for one large block. Now and then it also rebuilds a
-      table with an entry for each 64 KiB held. To rule out such a pause, give a buffer, or set a
-      pool's capacity and max_capacity to the same number.
+    - Memory is kept for reuse until you trim, so a steady state never calls desc.alloc. Growth asks
+      for up to a sixteenth of what is held already, but at least 64 KiB, or for one large block.
+    - Allocating and freeing are O(1), except for growth, which now and then rebuilds a table with
+      an entry for each 64 KiB held. To rule out such a pause, give a buffer, or set a pool's
+      capacity and max_capacity to the same number.
     - A hook must not call the object that called it. Only item_init, which prepares each new item
       of a pool, may.
     - You may copy the struct to a new address, if you never use the old one again. Do not do that
@@ -135,9 +137,9 @@ THE POOL
     The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
     choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that.
 
-    A pool in a buffer never allocates, and holds as many items as fit. To hold fewer, set
-    max_capacity. If that is 0, capacity is the limit. This one also starts each item as a copy of
-    a template:
+    A pool in a buffer never allocates, and holds as many items as fit beside its bookkeeping. To
+    hold fewer, set max_capacity. If that is 0, capacity is the limit. This one also starts each
+    item as a copy of a template:
 
         Enemy fresh = {.health = 100};
         PoolDesc desc = {.item_size = sizeof fresh, .item_template = &fresh, .capacity = 200};
@@ -183,48 +185,18 @@ THE HEAP
     heap takes all its memory from the system, and never calls malloc. So it can be malloc:
     examples/malloc puts a whole program on one heap.
 
-    With desc.passthrough, each block is one call to desc.alloc or malloc, of its exact size, so
-    that Valgrind and heap profilers see it. The heap keeps a table of those blocks, so its calls
-    still work. Such tools count a block as reachable for as long as that table lasts.
-
-HOW THE HEAP WORKS
-
-    A heap's memory is a set of areas, each divided into pages of 256 bytes. A run is some pages in
-    a row. A large block is a run of its own, which joins its free neighbours when it is freed.
-    Small blocks, of up to about 1 KiB, share a slab: a run that is cut into slots of one size. No
-    block has a header. Instead a tag for each page says what the page is part of.
-
-        area   [ head | tags ][ slab: | | | | ][ block    ][ free run ][ block ] ...
-
-    A growing heap adds caches. Each size of 32 KiB or less belongs to a size class, which has a
-    stack of up to 64 free blocks. Allocating pops a block, and freeing pushes it. A separate byte,
-    the block's mark, says whether it is live and gives its class. So the free that finds the
-    right stack has also checked the pointer. Only when a stack is empty or full do blocks move to
-    or from the slabs and runs. Each stack takes up to 1 KiB when its class is first used.
+    No block has a header. A size is rounded up to a multiple of 16, or above 1 KiB to one of 256. A
+    growing heap keeps a cache of free blocks for each size class up to 32 KiB, and those classes
+    add up to an eighth. A heap with a buffer, desc.debug or desc.trace has no caches, so it is
+    slower. "The heap" in the implementation says how it all works.
 
     A heap is fastest with no alloc hook, on a 64-bit system. It then reserves 272 MiB of addresses
-    for its small blocks, so that a subtraction leads from a pointer to its mark. Only what it uses
-    of those takes memory. A small heap does without them if the process has few to spare. For any
-    other block, a free looks the area up in a hash table.
+    for small blocks, if the process has plenty, and only what it uses of those takes memory. And a
+    very large block is then a mapping of its own: calloc leaves its pages untouched, realloc moves
+    them without a copy where the system can, and free gives them back at once.
 
-    With no alloc hook, a block of about a MiB or more is a mapping of its own. calloc leaves its
-    pages untouched, realloc moves them without a copy where the system can, and free gives them
-    back at once. If a program frees such blocks, later ones of that size, up to 32 MiB, come from
-    areas, and so are kept for reuse.
-
-    A heap with a buffer, desc.debug or desc.trace has neither caches nor such mappings, and is
-    slower. Without desc.debug it also packs tighter:
-
-                               with caches                    without
-    a size of up to 256 bytes  becomes a multiple of 16       becomes a multiple of 16
-    up to 1 KiB                grows by up to an eighth       becomes a multiple of 16
-    up to 32 KiB               that, and a multiple of 256    becomes a multiple of 256
-    any larger                 becomes a multiple of 256      becomes a multiple of 256
-    bookkeeping                8% of small blocks, else 2%    1.6%, and 64 bytes for each slab
-    can grow in place          a block above 32 KiB           a block that is a run
-
-    Without caches, a heap of under 1 MiB may round any size above 512 to a multiple of 256. With
-    desc.trace, a block takes a word more, so that its free can repeat the size asked for.
+    With desc.passthrough, each block is one call to desc.alloc or malloc, of its exact size, so
+    that Valgrind and heap profilers see it. They count it as reachable until the heap is destroyed.
 
 HEAPS AND THREADS
 
@@ -237,24 +209,20 @@ HEAPS AND THREADS
     - Stats, trim, valid, usable_size and report_growth may be called at any time. The figures may
       lag, and the peak includes cached blocks. For a walk, check, leak report or reset, as for
       init, configure and destroy, no other thread may be in a call on the heap.
-    - A thread need do nothing before it ends. The heap asks the system which threads have ended,
-      and takes their caches back, when a new thread comes, when it is about to grow, and in a
-      trim. Linux, Windows and Apple's systems can be asked. Elsewhere, the caches wait for the
-      next thread that is given the same identity.
-    - About a hundred threads at once get caches. Any more are slower, as they take the lock for
-      each call. So does every thread if the heap has no caches, as in a buffer.
-    - A check that takes no lock cannot see what another thread is doing at that very moment. So a
-      bad free can go unrefused if it overlaps another free of that block, or the coming or going
-      of the area that it points into. desc.debug and desc.lock refuse those too.
+    - A thread need do nothing before it ends. On Linux, Windows and Apple's systems, the heap finds
+      out, and takes its caches back. Elsewhere they wait for a later thread with its identity.
+    - About a hundred threads at once get caches. Any more take the lock for each call.
+    - A bad free can go unrefused if at that very moment another thread frees the same block, or
+      gives back the area that it points into. desc.debug and desc.lock refuse those too.
     - In a program that forks while other threads run, put pool_heap_lock in pthread_atfork.
 
     With desc.lock, the heap takes your lock for each call instead. Then any thread may make any
-    call but init, configure and destroy, and the figures are exact, but for a mapping that another
-    thread is resizing just then.
+    call but init, configure and destroy, and the figures are exact, but for a very large block
+    that is being resized just then.
 
     In both kinds of heap, hooks run on the calling thread, with the lock held. A large block is
-    mapped, copied, zeroed and unmapped without the lock. Only with desc.debug, desc.trace or
-    desc.passthrough does a resize hold it throughout.
+    mapped, copied, zeroed and unmapped without the lock, except that with desc.debug, desc.trace or
+    desc.passthrough a resize is one step.
 
 GIVING MEMORY BACK
 
@@ -262,10 +230,6 @@ GIVING MEMORY BACK
     that is empty goes back to where it came from. With no alloc hook, a heap or a large pool also
     gives the system the free pages between the blocks that remain. The second argument is how much
     room to keep: 0 gives back all that it can, and SIZE_MAX only empties a heap's caches.
-
-    A growing heap keeps small blocks, medium ones (up to 32 KiB) and large ones in separate areas,
-    so that a small block which lasts does not pin a large one's memory. When much of the heap is
-    free, it fills the holes between old blocks with blocks of any size before it grows.
 
 RANGES
 
@@ -278,30 +242,18 @@ RANGES
     with it. Then free it after a fence, which is any number that rises, such as the frame's. Retire
     each fence once the GPU has passed it.
 
-    ```c
-    #define POOL_IMPLEMENTATION
-    #include "pool.h"
-
-    int main(void)
-    {
         PoolRanges vertices;
-        if (!pool_ranges_init(&vertices, &(PoolRangesDesc){.size = 1 << 20})) return 1;
+        pool_ranges_init(&vertices, &(PoolRangesDesc){.size = 1 << 20});
         PoolRange mesh = pool_ranges_alloc(&vertices, 500 * 36, 36); // 500 vertices of 36 bytes
-        if (!mesh.ticket) return 1; // or enlarge your buffer, and call pool_ranges_grow
+        if (!mesh.ticket) return; // or enlarge your buffer, and call pool_ranges_grow
 
-        pool_ranges_free_after(&vertices, mesh, 7);      // frame 7 still draws it
-        size_t early = pool_ranges_retire(&vertices, 6); // 0
-        size_t freed = pool_ranges_retire(&vertices, 7); // 1
-        pool_ranges_destroy(&vertices);
-        return early == 0 && freed == 1 ? 0 : 1;
-    }
-    ```
+        pool_ranges_free_after(&vertices, mesh, 7); // frame 7 still draws it
+        pool_ranges_retire(&vertices, 6);           // frees nothing
+        pool_ranges_retire(&vertices, 7);           // frees the mesh
 
     A ticket of another PoolRanges, or from before a destroy and a new init, is refused too, by 32
-    random bits that it carries.
-
-    The bookkeeping takes 48 bytes for each range, free or taken. When it is full it doubles, which
-    copies it; desc.capacity avoids that pause.
+    random bits that it carries. The bookkeeping takes 48 bytes for each range, free or taken. When
+    it is full it doubles, which copies it; desc.capacity avoids that pause.
 
 DEBUGGING
 
@@ -320,23 +272,11 @@ DEBUGGING
     To find leaks, take a checkpoint, and later ask what has been allocated or resized since and is
     still live. (Without desc.debug, a report says that it needs it, and counts all that is live.)
 
-    ```c
-    #define POOL_DEBUG
-    #define POOL_IMPLEMENTATION
-    #include "pool.h"
-
-    int main(void)
-    {
-        PoolHeap heap;
-        pool_heap_init(&heap, &(PoolHeapDesc){.name = "app", .debug = true});
         PoolCheckpoint stage = pool_heap_checkpoint(&heap, "stage 2");
-        void *forgotten = pool_heap_alloc(&heap, 24, 0);
-        size_t leaks = pool_heap_report_leaks(&heap, stage); // logs the line above, as leak #1
-        pool_heap_free(&heap, forgotten);
-        pool_heap_destroy(&heap);
-        return leaks == 1 ? 0 : 1;
-    }
-    ```
+        play_level();
+        size_t leaks = pool_heap_report_leaks(&heap, stage); // logs each, with its file and line
+
+    Destroying a debug pool or heap reports all that is still live in the same way.
 
     If the implementation is built with AddressSanitizer, all that is not allocated is poisoned,
     with or without desc.debug, and items are aligned to at least 8. Destroy an object before its
@@ -387,18 +327,6 @@ SWITCHES
     None changes a struct's layout, so files built with different switches can share an object. But
     an object that has pages from the system needs an implementation that knows of them, which is
     one with neither POOL_MINIMAL nor POOL_NO_OS.
-
-THE FOUR HEADERS
-
-    arena.h, pool.h, handle.h and assetcache.h follow the same rules, but for these:
-
-    - Here an alignment of 0 is 16, as in an arena, whatever the size of the item.
-    - A pool or heap keeps its bookkeeping inside its buffer, where an arena uses all of one for
-      data. Ask pool_buffer_size how much a pool needs.
-    - Without desc.debug, a leak report here returns the count of all that is live. An arena's
-      returns 1 or 0.
-    - With desc.debug, destroying a pool or heap reports what is live as leaked. Destroying an arena
-      does not, since that is how its memory is meant to go.
 
 LIMITS
 
@@ -460,6 +388,15 @@ MESSAGES
 #define POOL__INLINE POOL_API
 #else
 #define POOL__INLINE static inline
+#endif
+
+/* A layer's call. A minimal build declares it, but does not define it. */
+#ifdef POOL_MINIMAL
+#define POOL__LAYER extern
+#define POOL__LAYER_INLINE extern
+#else
+#define POOL__LAYER POOL_API
+#define POOL__LAYER_INLINE POOL__INLINE
 #endif
 
 #ifdef __cplusplus
@@ -556,28 +493,35 @@ POOL__INLINE void *pool_next(PoolIter *iter);
 /* Whether this is the address of a live item. Any pointer may be asked about. O(1). */
 POOL_API bool pool_valid(const Pool *pool, const void *item);
 
+/* The calls above, told where they were made; POOL_DEBUG turns each foo into its foo_at. `file` may
+   be NULL, and need only last for the call. */
+POOL__INLINE void *pool_alloc_at(Pool *pool, const char *file, int line);
+POOL_API void *pool_calloc_at(Pool *pool, const char *file, int line);
+POOL__INLINE bool pool_free_at(Pool *pool, void *item, const char *file, int line);
+POOL_API void pool_reset_at(Pool *pool, const char *file, int line);
+
 /* ---- The pool: beyond the core --------------------------------------------------------------- */
 
 /* The buffer_size that holds exactly desc->capacity items at any address, given the rest of desc
    (debug and item_template take room). 0 if the size overflows or desc describes no items. */
-POOL_API size_t pool_buffer_size(const PoolDesc *desc);
+POOL__LAYER size_t pool_buffer_size(const PoolDesc *desc);
 
 #define POOL_NO_INDEX SIZE_MAX
 
 /* A live item's index, or else POOL_NO_INDEX. An item keeps its index for life. Indices count from
    0, and stay below the largest capacity that the pool has had. O(1). */
-POOL_API size_t pool_index(const Pool *pool, const void *item);
+POOL__LAYER size_t pool_index(const Pool *pool, const void *item);
 
 /* The live item with this index, or else NULL. O(1). */
-POOL_API void *pool_item(const Pool *pool, size_t index);
+POOL__LAYER void *pool_item(const Pool *pool, size_t index);
 
 /* Gives back chunks that hold no item, as long as room for `keep` items remains. With no alloc
    hook, the system also gets the idle pages of large chunks that stay. A pool in a buffer stays as
    it is. O(capacity / 64). */
-POOL_API void pool_trim(Pool *pool, size_t keep);
+POOL__LAYER void pool_trim(Pool *pool, size_t keep);
 
 /* O(1). */
-POOL_API PoolStats pool_stats(const Pool *pool);
+POOL__LAYER PoolStats pool_stats(const Pool *pool);
 
 /* A moment in the life of one pool or heap. It is a plain value, so checkpoints nest freely. */
 typedef struct PoolCheckpoint {
@@ -588,27 +532,20 @@ typedef struct PoolCheckpoint {
 
 /* Checks the bookkeeping and, with desc.debug, every guard and all freed memory. Logs each fault,
    and is true if there is none. O(capacity). */
-POOL_API bool pool_check(Pool *pool);
+POOL__LAYER bool pool_check(Pool *pool);
 
 /* The present moment, under a name that reports will show. O(1). */
-POOL_API PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name);
+POOL__LAYER PoolCheckpoint pool_checkpoint(const Pool *pool, const char *name);
 
 /* Logs what was allocated or resized since a checkpoint and is still live, and returns how many
    there are. A zeroed checkpoint is the start. Without desc.debug, or with another object's
    checkpoint, it logs that, and counts all that is live. It takes one pass over the live ones for
    every 64 different call sites. */
-POOL_API size_t pool_report_leaks(Pool *pool, PoolCheckpoint since);
+POOL__LAYER size_t pool_report_leaks(Pool *pool, PoolCheckpoint since);
 
 /* Runs POOL_BREAK() inside the allocation with this serial number, the #80 of a report; 0 cancels.
    Without desc.debug it logs that it cannot. */
-POOL_API void pool_break_on(Pool *pool, uint64_t serial);
-
-/* The calls above, told where they were made; POOL_DEBUG turns each foo into its foo_at. `file` may
-   be NULL, and need only last for the call. */
-POOL__INLINE void *pool_alloc_at(Pool *pool, const char *file, int line);
-POOL_API void *pool_calloc_at(Pool *pool, const char *file, int line);
-POOL__INLINE bool pool_free_at(Pool *pool, void *item, const char *file, int line);
-POOL_API void pool_reset_at(Pool *pool, const char *file, int line);
+POOL__LAYER void pool_break_on(Pool *pool, uint64_t serial);
 
 /* ---- The heap -------------------------------------------------------------------------------- */
 
@@ -652,60 +589,62 @@ typedef struct PoolHeapStats {
 
 /* Sets up a heap; a zeroed PoolHeap is a growing one already. Allocates nothing. False if desc
    contradicts itself, which is logged; the heap is then zeroed. O(buffer_size / 256). */
-POOL_API bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc);
+POOL__LAYER bool pool_heap_init(PoolHeap *heap, const PoolHeapDesc *desc);
 
 /* Gives back all memory, live blocks too, and zeroes the heap, which makes it an empty growing one.
    With desc.debug, what is still live is reported as leaked. O(areas). */
-POOL_API void pool_heap_destroy(PoolHeap *heap);
+POOL__LAYER void pool_heap_destroy(PoolHeap *heap);
 
 /* A new, uninitialised block; a size of 0 gives one too. align is a power of two, or 0 for 16. NULL
-   if memory runs out, or for any other align, which is logged. O(1). */
-POOL__INLINE void *pool_heap_alloc(PoolHeap *heap, size_t size, size_t align);
+   if memory runs out, or for any other align, which is logged. O(1), but before it fails it looks
+   at every free run that might serve. */
+POOL__LAYER_INLINE void *pool_heap_alloc(PoolHeap *heap, size_t size, size_t align);
 
 /* Like pool_heap_alloc, for count times size bytes that are all zeroes. NULL if that overflows. */
-POOL_API void *pool_heap_calloc(PoolHeap *heap, size_t count, size_t size, size_t align);
+POOL__LAYER void *pool_heap_calloc(PoolHeap *heap, size_t count, size_t size, size_t align);
 
-/* Resizes a block, in place where it can; ptr NULL allocates. A size of 0 does not free, and align
-   must be given again. NULL, with the block as it was, if memory runs out, align is bad, or a free
-   would refuse ptr. A shrink never runs out of memory. O(1), plus the copy if the block moves. */
-POOL_API void *pool_heap_realloc(PoolHeap *heap, void *ptr, size_t size, size_t align);
+/* Resizes a block; ptr NULL allocates. It grows in place where it can, and may move as it shrinks.
+   A size of 0 does not free, and align must be given again. NULL, with the block as it was, if
+   memory runs out, align is bad, or a free would refuse ptr. A shrink never runs out of memory.
+   O(1), plus the copy if the block moves. */
+POOL__LAYER void *pool_heap_realloc(PoolHeap *heap, void *ptr, size_t size, size_t align);
 
 /* Frees a block; NULL does nothing, and is true. A dead, interior or foreign pointer, or a block
    whose guard is damaged, is logged and refused with false. O(1). */
-POOL__INLINE bool pool_heap_free(PoolHeap *heap, void *ptr);
+POOL__LAYER_INLINE bool pool_heap_free(PoolHeap *heap, void *ptr);
 
 /* Frees every block, and keeps the memory, but for blocks that are mappings. O(capacity / 16). */
-POOL_API void pool_heap_reset(PoolHeap *heap);
+POOL__LAYER void pool_heap_reset(PoolHeap *heap);
 
 /* The heap as the alloc hook of any of these headers, or of another library; user is the PoolHeap.
    It ignores old_size, and has no call site to report. An asset cache calls it from its workers,
    so give that a heap of its own, or a shared one. */
-POOL_API PoolAllocFn pool_heap_allocator;
+POOL__LAYER PoolAllocFn pool_heap_allocator;
 
 /* Whether this is the address of a live block. Any pointer may be asked about. O(1). */
-POOL_API bool pool_heap_valid(const PoolHeap *heap, const void *ptr);
+POOL__LAYER bool pool_heap_valid(const PoolHeap *heap, const void *ptr);
 
 /* How many bytes of a live block may be used: at least what was asked for. Otherwise 0. O(1). */
-POOL_API size_t pool_heap_usable_size(const PoolHeap *heap, const void *ptr);
+POOL__LAYER size_t pool_heap_usable_size(const PoolHeap *heap, const void *ptr);
 
 /* Gives a zeroed or working heap a new desc, and keeps its blocks. The desc replaces the whole of
    the old one, so to rename a heap, keep its desc and change that field. While any block is live,
    only name, log, lock and stack can change. With none live it is a destroy and an init. It never
    unsets buffer, alloc, lock or shared: to drop one, destroy and init. A desc that breaks these
    rules is refused with false, and the log names the field. */
-POOL_API bool pool_heap_configure(PoolHeap *heap, const PoolHeapDesc *desc);
+POOL__LAYER bool pool_heap_configure(PoolHeap *heap, const PoolHeapDesc *desc);
 
 /* Gives back areas that hold no block, as long as a capacity of `keep` bytes remains. With no alloc
    hook, the system also gets the idle pages of the other areas. A heap in a buffer gives nothing
    back. O(capacity / 256). */
-POOL_API void pool_heap_trim(PoolHeap *heap, size_t keep);
+POOL__LAYER void pool_heap_trim(PoolHeap *heap, size_t keep);
 
 /* O(1). */
-POOL_API PoolHeapStats pool_heap_stats(const PoolHeap *heap);
+POOL__LAYER PoolHeapStats pool_heap_stats(const PoolHeap *heap);
 
 /* Takes a heap's lock, or releases it; meanwhile the caller may still use the heap. It is for fork:
    take it before, and release it after, in the parent and in the child. It does not nest. */
-POOL_API void pool_heap_lock(PoolHeap *heap, bool take);
+POOL__LAYER void pool_heap_lock(PoolHeap *heap, bool take);
 
 typedef struct PoolBlock {
     void *ptr;
@@ -721,27 +660,27 @@ typedef void PoolWalkFn(void *user, const PoolBlock *block);
 
 /* Calls fn once for each live block, in no set order. fn must not use the heap, or keep block or
    block->file. O(live + capacity / 256). */
-POOL_API void pool_heap_walk(PoolHeap *heap, PoolWalkFn *fn, void *user);
+POOL__LAYER void pool_heap_walk(PoolHeap *heap, PoolWalkFn *fn, void *user);
 
 /* With debug. Logs each call site, or with desc.stack each stack, whose live bytes have grown since
    the last such call, the largest first, and returns the sum of that growth, in bytes as asked for.
    The first call only remembers, and gives 0. Unlike a leak report, it does not count a block that
    has taken another's place. Other threads may be using the heap meanwhile. O(live + sites). */
-POOL_API size_t pool_heap_report_growth(PoolHeap *heap);
+POOL__LAYER size_t pool_heap_report_growth(PoolHeap *heap);
 
 /* As for a pool. */
-POOL_API bool pool_heap_check(PoolHeap *heap);
-POOL_API PoolCheckpoint pool_heap_checkpoint(PoolHeap *heap, const char *name);
-POOL_API size_t pool_heap_report_leaks(PoolHeap *heap, PoolCheckpoint since);
-POOL_API void pool_heap_break_on(PoolHeap *heap, uint64_t serial);
-POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align, const char *file,
-                                      int line);
-POOL_API void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size_t align,
-                                    const char *file, int line);
-POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line);
-POOL_API void *pool_heap_calloc_at(PoolHeap *heap, size_t count, size_t size, size_t align,
-                                   const char *file, int line);
-POOL_API void pool_heap_reset_at(PoolHeap *heap, const char *file, int line);
+POOL__LAYER bool pool_heap_check(PoolHeap *heap);
+POOL__LAYER PoolCheckpoint pool_heap_checkpoint(PoolHeap *heap, const char *name);
+POOL__LAYER size_t pool_heap_report_leaks(PoolHeap *heap, PoolCheckpoint since);
+POOL__LAYER void pool_heap_break_on(PoolHeap *heap, uint64_t serial);
+POOL__LAYER_INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
+                                            const char *file, int line);
+POOL__LAYER void *pool_heap_realloc_at(PoolHeap *heap, void *ptr, size_t size, size_t align,
+                                       const char *file, int line);
+POOL__LAYER_INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file, int line);
+POOL__LAYER void *pool_heap_calloc_at(PoolHeap *heap, size_t count, size_t size, size_t align,
+                                      const char *file, int line);
+POOL__LAYER void pool_heap_reset_at(PoolHeap *heap, const char *file, int line);
 
 #endif /* POOL_NO_HEAP */
 
@@ -777,35 +716,35 @@ typedef struct PoolRangesStats {
 
 /* Sets up desc.size units, all free. False if memory runs out, or if desc.capacity is too large,
    which is logged; the object is then zeroed, which makes it an empty one of size 0. O(1). */
-POOL_API bool pool_ranges_init(PoolRanges *ranges, const PoolRangesDesc *desc);
+POOL__LAYER bool pool_ranges_init(PoolRanges *ranges, const PoolRangesDesc *desc);
 
 /* Gives back the bookkeeping, and zeroes the object. Ranges still taken are dropped in silence. */
-POOL_API void pool_ranges_destroy(PoolRanges *ranges);
+POOL__LAYER void pool_ranges_destroy(PoolRanges *ranges);
 
 /* Takes exactly `size` units, at an offset that is a multiple of `multiple`. That may be any
    number, such as a stride of 36; 0 is 1. The ticket is 0 if no free range can hold the request, if
    memory runs out, or for a size of 0, which is logged. O(1), but when no range is plainly long
    enough it looks once at each free range of about that size. */
-POOL_API PoolRange pool_ranges_alloc(PoolRanges *ranges, uint64_t size, uint64_t multiple);
+POOL__LAYER PoolRange pool_ranges_alloc(PoolRanges *ranges, uint64_t size, uint64_t multiple);
 
 /* Frees a range; a ticket of 0 does nothing, and is true. A stale or foreign ticket, or a changed
    offset or size, is logged and refused with false. Needs no memory. O(1). */
-POOL_API bool pool_ranges_free(PoolRanges *ranges, PoolRange range);
+POOL__LAYER bool pool_ranges_free(PoolRanges *ranges, PoolRange range);
 
 /* Like pool_ranges_free, but the range stays taken until a retire with this fence or a later one.
    Its ticket is stale at once. */
-POOL_API bool pool_ranges_free_after(PoolRanges *ranges, PoolRange range, uint64_t fence);
+POOL__LAYER bool pool_ranges_free_after(PoolRanges *ranges, PoolRange range, uint64_t fence);
 
 /* Frees the ranges that wait for this fence or an earlier one, and returns how many. O(those), or
    O(all that wait) if their fences were not given in order. */
-POOL_API size_t pool_ranges_retire(PoolRanges *ranges, uint64_t fence);
+POOL__LAYER size_t pool_ranges_retire(PoolRanges *ranges, uint64_t fence);
 
 /* Raises the total to `size`; no range moves. False if memory runs out, or for a size below the
    present one, which is logged. O(1). */
-POOL_API bool pool_ranges_grow(PoolRanges *ranges, uint64_t size);
+POOL__LAYER bool pool_ranges_grow(PoolRanges *ranges, uint64_t size);
 
 /* O(free ranges of about the largest size). */
-POOL_API PoolRangesStats pool_ranges_stats(const PoolRanges *ranges);
+POOL__LAYER PoolRangesStats pool_ranges_stats(const PoolRanges *ranges);
 
 #endif /* POOL_NO_RANGES */
 
@@ -813,7 +752,7 @@ POOL_API PoolRangesStats pool_ranges_stats(const PoolRanges *ranges);
 
 /* The size of a public struct, by its name, such as "PoolHeap"; 0 for any other name, or NULL.
    malloc's alignment is enough for each. */
-POOL_API size_t pool_sizeof(const char *type);
+POOL__LAYER size_t pool_sizeof(const char *type);
 
 /* ---- Private: what pools, heaps and ranges share --------------------------------------------- */
 
@@ -957,7 +896,7 @@ struct Pool {
     Pool__Extras extras;
 };
 
-/* The plain paths. Each inline path handles the common, correct call, and leaves all else to one. */
+/* The plain paths. An inline path handles the common, correct call, and leaves the rest here. */
 POOL_API void *pool__alloc(Pool *pool, const char *file, int line);
 POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line);
 POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint64_t *pending);
@@ -1122,9 +1061,9 @@ struct PoolHeap {
     Pool__Env env;
 };
 
-POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
-                                int line);
-POOL_API bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line);
+POOL__LAYER void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align, const char *file,
+                                   int line);
+POOL__LAYER bool pool__heap_free(PoolHeap *heap, void *ptr, const char *file, int line);
 
 #endif /* POOL_NO_HEAP */
 
@@ -1175,11 +1114,13 @@ struct PoolRanges {
 #define POOL__BUILTINS
 #define POOL__RARELY(x) __builtin_expect(!!(x), 0)
 #define POOL__ASSUME(x) ((x) ? (void)0 : __builtin_unreachable())
+#define POOL__PREFETCH(address) __builtin_prefetch(address)
 #define POOL__LOWEST_BIT(bits) ((unsigned)__builtin_ctzll(bits))
 #define POOL__HIGHEST_BIT(bits) (63 ^ (unsigned)__builtin_clzll(bits))
 #else
 #define POOL__RARELY(x) (x)
 #define POOL__ASSUME(x) ((void)0)
+#define POOL__PREFETCH(address) ((void)0)
 #define POOL__LOWEST_BIT(bits) pool__count_bits(~(bits) & ((bits)-1))
 #define POOL__HIGHEST_BIT(bits) pool__highest_bit(bits)
 #endif
@@ -1237,7 +1178,7 @@ static inline const Pool__Span *pool__likely_span(const Pool__Map *map, uintptr_
 
 /* ---- The inline paths: the pool -------------------------------------------------------------- */
 
-/* These are short cuts for pool__alloc, pool__free and pool__advance, which say the same plainly. */
+/* Short cuts for pool__alloc, pool__free and pool__advance, which say the same plainly. */
 
 static inline Pool__Group *pool__groups(const Pool__Span *chunk)
 {
@@ -1329,7 +1270,7 @@ POOL__INLINE size_t pool_count(const Pool *pool)
 
 /* ---- The inline paths: the heap -------------------------------------------------------------- */
 
-#ifndef POOL_NO_HEAP
+#if !defined(POOL_NO_HEAP) && !defined(POOL_MINIMAL)
 
 /* For a size from 1 to POOL__MAX_CACHED. Classes step by 16 bytes up to 256, and then there are
    eight to each doubling. */
@@ -1510,22 +1451,14 @@ POOL__FORCED POOL__INLINE bool(pool_heap_free)(PoolHeap *heap, void *ptr)
 #define POOL__FORMAT(at, first)
 #endif
 
-#ifdef POOL__BUILTINS
-#define POOL__PREFETCH(address) __builtin_prefetch(address)
-#else
-#define POOL__PREFETCH(address) ((void)0)
-#endif
-
 /* Under AddressSanitizer, all that is not allocated is poisoned. */
-#if defined(__SANITIZE_ADDRESS__)
-#define POOL__ASAN 1
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define POOL__ASAN 1
+#ifdef __has_feature
+#define POOL__HAS_FEATURE(name) __has_feature(name)
+#else
+#define POOL__HAS_FEATURE(name) 0
 #endif
-#endif
-
-#ifdef POOL__ASAN
+#if defined(__SANITIZE_ADDRESS__) || POOL__HAS_FEATURE(address_sanitizer)
+#define POOL__ASAN 1
 #include <sanitizer/asan_interface.h>
 #define POOL__POISON(start, bytes) __asan_poison_memory_region(start, bytes)
 #define POOL__UNPOISON(start, bytes) __asan_unpoison_memory_region(start, bytes)
@@ -1549,8 +1482,13 @@ typedef struct Pool__Site {
 
 static const Pool__Site pool__nowhere = {NULL, 0};
 
-/* For %llu and %llx, which every C library prints alike. */
-#define POOL__NUMBER(value) ((unsigned long long)(value))
+static Pool__Site pool__site(const char *file, int line)
+{
+    Pool__Site site = {file, line};
+    return site;
+}
+
+/* For %llx, which every C library prints alike. */
 #define POOL__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr))
 
 /* What a pointer turned out to be. */
@@ -1558,8 +1496,8 @@ typedef enum Pool__Verdict {
     POOL__LIVE,
     POOL__DEAD,
     POOL__INTERIOR,
-    POOL__DEAD_OR_INTERIOR, /* only a heap can be unsure */
-    POOL__FOREIGN
+    POOL__FOREIGN,
+    POOL__DEAD_OR_INTERIOR /* only a heap can be unsure */
 } Pool__Verdict;
 
 /* The core's eight calls to layers. Until you read those, think of the first two as malloc and
@@ -1581,7 +1519,6 @@ static void pool__set_reporter(Pool__Reporter *reporter, const char *kind, const
                                PoolLogFn *log, void *log_user);
 POOL__FORMAT(3, 4)
 static bool pool__log(const Pool__Reporter *reporter, Pool__Site site, const char *format, ...);
-static Pool__Site pool__site(const char *file, int line);
 static size_t pool__min(size_t a, size_t b);
 static size_t pool__max(size_t a, size_t b);
 static size_t pool__round_up(size_t size, size_t align);
@@ -1849,15 +1786,6 @@ POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line)
 
 /* ---- The core: walking, resetting and destroying --------------------------------------------- */
 
-/* The group after the one with this slot, if there is one close by. */
-static const Pool__Group *pool__next_group(const Pool *pool, size_t number, size_t slot)
-{
-    const Pool__Chunk *chunk = pool__chunk(pool, number);
-    if (slot + 64 < chunk->span.count) return pool__groups(&chunk->span) + slot / 64 + 1;
-    chunk = pool__chunk(pool, number + 1);
-    return chunk ? pool__groups(&chunk->span) : NULL;
-}
-
 /* Moves a walk to the first group, from *index on, that has live items still to visit. *pending
    says which slots of the group at *index are still to visit, and then which of the one found. */
 POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint64_t *pending)
@@ -1872,7 +1800,9 @@ POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint6
             *pending &= group->all & ~group->vacant;
             if (!*pending) continue;
             /* While this group is walked, the next one's items are on their way into the cache. */
-            const Pool__Group *next = pool__next_group(pool, number, slot);
+            const Pool__Chunk *after = pool__chunk(pool, number + 1);
+            const Pool__Group *next = after ? pool__groups(&after->span) : NULL;
+            if (slot + 64 < chunk->span.count) next = group + 1;
             for (uint64_t live = next ? next->all & ~next->vacant : 0; live; live &= live - 1)
                 POOL__PREFETCH(next->items + POOL__LOWEST_BIT(live) * pool->stride);
             *index = (size_t)chunk->base + slot;
@@ -2085,12 +2015,6 @@ static Pool__Divisor pool__divisor(size_t size)
 
 enum { POOL__SITE_SIZE = 288 };
 
-static Pool__Site pool__site(const char *file, int line)
-{
-    Pool__Site site = {file, line};
-    return site;
-}
-
 /* Copies as many whole UTF-8 characters as fit, with control characters replaced. */
 static void pool__copy_text(char *to, size_t size, const char *text)
 {
@@ -2130,17 +2054,6 @@ static const char *pool__site_text(char *to, const char *lead, Pool__Site site)
     return to;
 }
 
-/* line needs room for one more byte. fputs is used since fprintf can take 10 KiB of stack. */
-static void pool__print(PoolLogFn *log, void *user, char *line)
-{
-    if (log) {
-        log(user, line);
-        return;
-    }
-    memcpy(line + strlen(line), "\n", 2);
-    fputs(line, stderr);
-}
-
 /* Logs one line, and returns false for the caller to pass on. A zeroed reporter works too. */
 static bool pool__log(const Pool__Reporter *reporter, Pool__Site site, const char *format, ...)
 {
@@ -2154,7 +2067,12 @@ static bool pool__log(const Pool__Reporter *reporter, Pool__Site site, const cha
     vsnprintf(line + length, sizeof line - (size_t)length, format, args);
     va_end(args);
     pool__copy_text(line, sizeof line - 1, line);
-    pool__print(reporter->log, reporter->log_user, line);
+    if (reporter->log) {
+        reporter->log(reporter->log_user, line);
+    } else {
+        memcpy(line + strlen(line), "\n", 2);
+        fputs(line, stderr); /* fprintf can take 10 KiB of stack */
+    }
     return false;
 }
 
@@ -2219,6 +2137,8 @@ static void pool__on_destroy(Pool *pool, bool started)
 
 #include <errno.h>
 #include <time.h>
+
+#define POOL__NUMBER(value) ((unsigned long long)(value)) /* for %llu */
 
 #ifdef POOL_NO_DEBUG
 #define POOL__DEBUGGING(flag) ((void)(flag), false)
@@ -3127,9 +3047,12 @@ static void pool__on_destroy(Pool *pool, bool started)
     if (started) pool__trace(env, 'r', NULL, 0, 0, pool__nowhere);
     for (size_t number = 0; number <= pool->later_size; number++)
         if (pool__chunk(pool, number)) pool__inspect_chunk(pool, &pool__chunk(pool, number)->span);
-    if (pool->extras.buffer) POOL__UNPOISON(pool->first, pool->first->span.bytes);
-    if (pool->extras.buffer) pool->first = NULL; /* so that the core does not release it */
-    else pool__release(env, pool->extras.item_template, pool->item_size, POOL__WORD);
+    if (!pool->extras.buffer) {
+        pool__release(env, pool->extras.item_template, pool->item_size, POOL__WORD);
+    } else if (pool->first) {
+        POOL__UNPOISON(pool->first, pool->first->span.bytes);
+        pool->first = NULL; /* so that the core does not release it */
+    }
     pool__release(env, env->watch.files.grown, env->watch.files.grown_size, POOL__WORD);
 }
 
@@ -3240,13 +3163,32 @@ POOL_API bool pool_check(Pool *pool)
 
 #ifndef POOL_NO_HEAP
 
-/* The heap has three tiers, each of which draws on the next:
+/* ---- The heap -------------------------------------------------------------------------------- */
+
+/* A heap's memory is a set of areas, each divided into pages of 256 bytes. A run is some pages in a
+   row. A large block is a run of its own. Small blocks share a slab, which is a run too. No block
+   has a header. Instead a tag for each page says what the page is part of.
+
+       area   [ head | tags ][ slab: | | | | ][ block    ][ free run ][ block ] ...
+
+   There are three tiers, each of which draws on the next:
 
        caches    a stack of free blocks for each size class, which the inline paths push and pop
        slabs     runs that are cut into slots of one size, for blocks of up to 1024 bytes
        runs      whole pages of an area, kept in bins by length and joined when freed, as in TLSF
 
    The caches are only a short cut: a block can always come from a slab or run, and go back to it.
+   Blocks move to or from them only when a stack is empty or full. A heap without them packs
+   tighter, unless it has desc.debug:
+
+                                  with caches                    without
+       a size of up to 256 bytes  becomes a multiple of 16       becomes a multiple of 16
+       up to 1 KiB                grows by up to an eighth       becomes a multiple of 16
+       up to 32 KiB               that, and a multiple of 256    becomes a multiple of 256
+       any larger                 becomes a multiple of 256      becomes a multiple of 256
+       bookkeeping                8% of small blocks, else 2%    1.6%, and 64 bytes for each slab
+       can grow in place          a block above 32 KiB           a block that is a run
+
    The sections go from the bottom up. For the story of one block, start at "allocating and
    freeing".
 
@@ -3286,7 +3228,7 @@ static inline void pool__set_mark(uint8_t *mark, size_t value)
 }
 
 /* Each kind of system gives a mutex, and an identity for the calling thread. That is never 0, no
-   other running thread has it, and its low bits vary. pool__has_ended is false if it cannot tell. */
+   other running thread has it, and its low bits vary. pool__has_ended is false if in doubt. */
 #if !defined(POOL_NO_OS) && defined(_WIN32)
 #define POOL__MUTEX
 #ifndef _WINDOWS_
@@ -4185,7 +4127,7 @@ static void pool__leave(PoolHeap *heap)
     pool__release_areas(heap, dropped);
 }
 
-/* Lets other threads in, between two steps of some long work. One that sleeps takes time to wake. */
+/* Lets other threads in, between two steps of some long work. A sleeper takes time to wake. */
 static void pool__pause(PoolHeap *heap)
 {
     pool__leave(heap);
@@ -4641,7 +4583,7 @@ static void pool__gather(PoolHeap *heap, Pool__Cache *cache)
 
 /* Each thread of a shared heap takes a seat, which has a cache that no other thread changes. A pop
    or push needs no lock, and nor does the way from a pointer to its mark. All else takes the heap's
-   one lock. tests/pool/shared.pml is a model of this.
+   one lock. shared.pml and seats.pml, in tests/pool, are models of this.
 
    No code of ours runs when a thread ends: it would be in a library that may have been unloaded,
    and would point at a heap that may have moved. The heap asks the system instead. */
@@ -5150,7 +5092,7 @@ typedef struct Pool__Place {
     bool mapping;
 } Pool__Place;
 
-/* The bytes after a block's item: a guard, or else the size asked for, which a trace must repeat. */
+/* The bytes after a block's item: a guard, or the size asked for, which a trace must repeat. */
 static size_t pool__rear(const PoolHeap *heap)
 {
     if (POOL__DEBUGGING(heap->env.watch.debug)) return POOL__GUARD;
@@ -5432,7 +5374,7 @@ static void pool__enter(PoolHeap *heap)
     pool__lock(heap, true);
 }
 
-/* A new block that has been handed out, or NULL. A mapping comes first, for a size that gets one. */
+/* A new block that has been handed out, or NULL. For a very large one, a mapping comes first. */
 static void *pool__take_block(PoolHeap *heap, size_t size, Pool__Request *request, Pool__Site site)
 {
     if (heap->mappings.least && size >= heap->mappings.least) {

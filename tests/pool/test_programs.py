@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from check import CC, ROOT, Skip, main, run, test
+from check import CC, ROOT, Skip, main, run, test, tool
 
 HEADERS = ROOT / "tests" / os.environ.get("HEADERS", "..")
 IMPLEMENTATION = '#define POOL_IMPLEMENTATION\n#include "pool.h"\n'
@@ -31,7 +31,7 @@ def resident(folder):
     if not hasattr(ctypes.CDLL(None), "malloc_trim"):
         raise Skip("needs glibc")
     source = ROOT / "tests/pool/programs/resident.c"
-    program = build(folder, "resident", source.read_text(), "-O1")
+    program = build(folder, "resident", source.read_text(), "-O1", "-D_GNU_SOURCE", "-pthread")
     return lambda *arguments: int(run(program, *arguments).stdout)
 
 
@@ -48,6 +48,93 @@ def a_trim_gives_the_system_what_lies_below_a_lasting_malloc_or_between_survivor
     mebibytes = resident(folder)
     for work in "fill heap", "fill pool", "fill heap, keep a few", "fill pool, keep a few":
         assert mebibytes(work, "heap") < 20, work
+
+
+@test
+def threads_that_come_and_go_take_little_more_than_on_glibc_and_calloc_takes_nothing(folder):
+    mebibytes = resident(folder)
+    ours, theirs = mebibytes("threads", "heap"), mebibytes("threads", "malloc")
+    assert 20 < ours <= 1.3 * theirs, (ours, theirs)
+    assert mebibytes("calloc", "heap") < 8
+
+
+@test
+def many_small_heaps_and_pools_use_up_neither_addresses_nor_mappings(folder):
+    program = build(folder, "main", IMPLEMENTATION + """
+int main(void) {
+    for (int i = 0; i < 3000; i++) {
+        PoolHeap *heap = malloc(sizeof *heap);
+        Pool *pool = malloc(sizeof *pool);
+        if (!pool_heap_init(heap, &(PoolHeapDesc){.shared = i % 2})) return 1;
+        if (!pool_init(pool, &(PoolDesc){.item_size = 8}) || !pool_alloc(pool)) return 1;
+        for (int n = 0; n < 100; n++) if (!pool_heap_alloc(heap, 900, 0)) return 1;
+    }
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int unit; (unit = getc(maps)) != EOF;) putchar(unit);
+}""", "-O1", "-pthread")
+    maps = re.findall(r"^(\w+)-(\w+)", run(program).stdout, re.M)
+    gibibytes = sum(int(end, 16) - int(start, 16) for start, end in maps) >> 30
+    assert len(maps) < 1000 and gibibytes < 40, (len(maps), gibibytes)
+
+
+@test
+def taking_the_larger_holes_of_one_bin_is_linear_even_if_smaller_ones_keep_coming(folder):
+    (folder / "steps.c").write_text("long steps; void __sanitizer_cov_trace_pc(void) { steps++; }")
+    run(tool("gcc"), "-c", "steps.c", cwd=folder)
+    (folder / "main.c").write_text("#define POOL_NO_HEAP\n" + IMPLEMENTATION + """
+extern long steps;
+static PoolRange holes[3][4000];
+int main(int argc, char **argv) {
+    PoolRanges ranges;
+    int count = atoi(argv[1]);
+    pool_ranges_init(&ranges, &(PoolRangesDesc){.size = (1057 + 1025 + 1025) * count});
+    for (int i = 0; i < 3 * count; i++) {
+        holes[i / count][i % count] = pool_ranges_alloc(&ranges, i < count ? 1056 : 1024, 0);
+        pool_ranges_alloc(&ranges, 1, 0);
+    }
+    for (int i = 0; i < 2 * count; i++) pool_ranges_free(&ranges, holes[i / count][i % count]);
+    steps = 0;
+    for (int i = 0; i < count; i++) {
+        if (!pool_ranges_alloc(&ranges, 1056, 0).ticket) return 1;
+        if (argc > 2) pool_ranges_free(&ranges, holes[2][i]);
+    }
+    printf("%ld", steps);
+}""")
+    run(tool("gcc"), f"-I{HEADERS}", "-fsanitize-coverage=trace-pc", "main.c", "steps.o",
+        cwd=folder)
+    for more in [], ["with frees"]:
+        small, large = (int(run(folder / "a.out", count, *more).stdout) for count in (400, 4000))
+        assert 400 < small and large < 12 * small, (small, large)
+
+
+@test
+def under_emscripten_a_worker_gets_the_lock_while_the_main_thread_is_busy(folder):
+    (folder / "main.c").write_text(IMPLEMENTATION + """
+#include <emscripten.h>
+#include <pthread.h>
+static PoolHeap heap;
+static _Atomic int holding, done;
+static void spin(double milliseconds) {
+    for (double end = emscripten_get_now() + milliseconds; emscripten_get_now() < end && done < 2;)
+        continue;
+}
+static void dawdle(void *user, const char *line) { holding = 1, spin(300); }
+static void *work(void *first) {
+    if (first) pool_heap_free(&heap, &heap);
+    while (!holding) continue;
+    done += pool_heap_alloc(&heap, 8, 0) != NULL;
+    return NULL;
+}
+int main(void) {
+    pthread_t threads[2];
+    pool_heap_init(&heap, &(PoolHeapDesc){.shared = true, .log = dawdle});
+    for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, work, i ? NULL : &heap);
+    spin(20000);
+    return done != 2;
+}""")
+    run(tool("emcc"), f"-I{HEADERS}", "-pthread", "-sPTHREAD_POOL_SIZE=2", "-sEXIT_RUNTIME",
+        "main.c", cwd=folder)
+    run(tool("node"), "--no-experimental-fetch", "a.out.js", cwd=folder)
 
 
 @test
