@@ -27,9 +27,9 @@ MINIMAL = $(patsubst %.c,$(BUILD)/minimal/%$(EXE),$(CORE_TESTS))
 PROGRAMS = $(FULL) $(MINIMAL)
 # A sanitizer does not reach the browser, or what these scripts build for themselves. And the thread
 # sanitizer has nothing to see in examples that start no thread.
-UNREACHED = examples/test_web% examples/test_debugger.py portability/% pool/%
-THREADLESS = $(patsubst %,examples/test_%.py,bugs config_sheet crash_dump entities files leak_hunt \
-    lua_bridge rollback save_scene sqlite_heap update_client update_faults update_manifest)
+UNREACHED = examples/test_web% examples/test_malloc.py examples/test_debugger.py portability/% pool/%
+THREADLESS = $(patsubst %,examples/test_%.py,bugs config_sheet crash_dump entities files fireworks \
+    leak_hunt lua_bridge rollback save_scene sqlite_heap update_client update_faults update_manifest)
 LEFT_OUT = $(if $(SANITIZE),$(UNREACHED)) $(if $(filter thread,$(SANITIZE)),$(THREADLESS))
 SCRIPTS ?= $(filter-out $(LEFT_OUT),$(call find,py))
 SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))

@@ -4,8 +4,11 @@
        build/leak_hunt [IMAGE] > leaks.folded
 
    stb_image allocates from a PoolHeap, so every block has the same file and line. The stacks tell
-   them apart. Standard output gets the leaks as folded stacks, which speedscope and flamegraph.pl
-   open, and standard error the heap's own report. The status is 0 once the leaks are written. */
+   them apart. The same level is played twice. A leak report would name the second pass's sky, which
+   has only replaced the first one's, so this asks what has grown instead.
+
+   Standard output gets the growth as folded stacks, which speedscope and flamegraph.pl open, and
+   standard error the heap's own report. The status is 0 once those are written. */
 #define _GNU_SOURCE /* for dladdr */
 #define POOL_IMPLEMENTATION
 #include "pool.h"
@@ -13,6 +16,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static PoolHeap heap;
@@ -52,8 +56,16 @@ void read_hit_mask(void)
     decode(1); /* the small one */
 }
 
+void change_sky(void)
+{
+    static unsigned char *sky; /* kept, but no leak */
+    stbi_image_free(sky);
+    sky = decode(4);
+}
+
 void play_level(void)
 {
+    change_sky();
     read_hit_mask();
     for (int enemy = 0; enemy < 5; enemy++) upload_texture(), make_thumbnail();
 }
@@ -66,20 +78,23 @@ static size_t capture(void *user, void **addresses, size_t max)
     return (size_t)backtrace(addresses, (int)max);
 }
 
-/* One line: the functions from the outermost in, and the bytes. Viewers add up equal stacks. */
-static void write_folded(void *user, const PoolBlock *block)
+/* The log hook. For a line that says "grew by 60 bytes, ..., from the stack 0x... 0x...", it also
+   writes the functions from the outermost in, and the bytes. */
+static void write_folded(void *user, const char *line)
 {
-    const PoolCheckpoint *since = user;
-    if (block->serial <= since->serial) return;
+    const char *grew = strstr(line, "grew by "), *stack = strstr(line, " 0x");
+    (void)user;
+    fprintf(stderr, "%s\n", line);
+    if (!grew || !stack) return;
     printf("leaks");
-    for (size_t i = block->depth; i-- > 0;) {
+    for (const char *at = line + strlen(line); at-- > stack;) {
         /* A return address may lie just past the end of its function. */
         Dl_info info;
-        if (!dladdr((const char *)block->stack[i] - 1, &info) || !info.dli_sname) continue;
-        if (strncmp(info.dli_sname, "pool_", 5) == 0) break;
-        printf(";%s", info.dli_sname);
+        if (*at != ' ' || !dladdr((void *)(uintptr_t)(strtoull(at, NULL, 16) - 1), &info)) continue;
+        if (info.dli_sname && strncmp(info.dli_sname, "pool_", 5) == 0) break;
+        if (info.dli_sname) printf(";%s", info.dli_sname);
     }
-    printf(" %zu\n", block->size);
+    printf(" %llu\n", strtoull(grew + strlen("grew by "), NULL, 10));
 }
 
 int main(int argc, char **argv)
@@ -89,19 +104,20 @@ int main(int argc, char **argv)
         return 2;
     }
     path = argv[1];
-    pool_heap_init(&heap, &(PoolHeapDesc){.name = "images", .debug = true, .stack = capture});
+    PoolHeapDesc desc = {.name = "images", .debug = true, .stack = capture, .log = write_folded};
+    pool_heap_init(&heap, &desc);
     if (!upload_texture()) {
         fprintf(stderr, "%s: %s\n", path, stbi_failure_reason());
         pool_heap_destroy(&heap);
         return 1;
     }
 
-    PoolCheckpoint level = pool_heap_checkpoint(&heap, "level 1");
-    play_level();
-    pool_heap_report_leaks(&heap, level);
-    pool_heap_walk(&heap, write_folded, &level);
+    for (int pass = 0; pass < 2; pass++) {
+        play_level();
+        pool_heap_report_growth(&heap); /* the first call only remembers */
+    }
 
-    pool_heap_reset(&heap); /* or destroy would report them again */
+    pool_heap_reset(&heap); /* or destroy would report all that is live */
     pool_heap_destroy(&heap);
     return fflush(stdout) == 0 ? 0 : 1;
 }

@@ -1,11 +1,13 @@
 /* The heap's hooks run with its lock held. Walking a stack and naming a function both allocate, and
    take locks that other threads hold while they allocate. So the first is done before the heap is
    called, and the second after. */
-#define _GNU_SOURCE /* for sigaction */
+#define _GNU_SOURCE /* for dlinfo */
 #include "growth.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -23,13 +25,16 @@
 
 static PER_THREAD void *frames[36];
 static PER_THREAD int first, end;
-static PER_THREAD bool busy; /* what this thread allocates is for the debugging itself */
-static bool listening;
+static PER_THREAD bool busy;            /* what this thread allocates is for the debugging itself */
+static const struct link_map *unwinder; /* the library that walks stacks, once it is loaded */
 
 void growth_note_stack(const void *caller)
 {
     first = end = 0;
-    if (busy || !listening) return;
+    if (busy || !unwinder) return;
+
+    /* The unwinder allocates under a lock of its own, when it first meets code from a JIT. */
+    if ((uintptr_t)caller - unwinder->l_addr < (uintptr_t)unwinder->l_ld - unwinder->l_addr) return;
     int error = errno;
     busy = true;
     end = backtrace(frames, (int)(sizeof frames / sizeof *frames));
@@ -112,10 +117,12 @@ static void start_thread(void)
 
 void growth_listen(size_t (*report)(void))
 {
-    backtrace(frames, 1); /* the first call loads a library */
+    backtrace(frames, 1); /* the first call loads the unwinder */
+    void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
+    if (library) dlinfo(library, RTLD_DI_LINKMAP, (void *)&unwinder);
+    else growth_log(NULL, "heap \"malloc\": blocks get no call stacks without libgcc_s.so.1");
     report_growth = report;
     start_thread();
     pthread_atfork(NULL, NULL, start_thread);
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
-    listening = true;
 }

@@ -61,10 +61,10 @@ __attribute__((constructor)) static void start_at_the_latest(void)
     if (state == DEBUGGING) growth_listen(report_growth);
 }
 
-static void *or_no_memory(void *block)
+static void *or_no_memory(void *ptr)
 {
-    if (!block) errno = ENOMEM;
-    return block;
+    if (!ptr) errno = ENOMEM;
+    return ptr;
 }
 
 __attribute__((always_inline)) static inline void *allocate(size_t size)
@@ -95,36 +95,36 @@ void *malloc(size_t size)
     return prepare_and_allocate(__builtin_return_address(0), size);
 }
 
-void free(void *block)
+void free(void *ptr)
 {
-    pool_heap_free(&heap, block);
+    pool_heap_free(&heap, ptr);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
     PREPARE();
-    return or_no_memory(pool_heap_calloc(&heap, count, size, 0));
+    return or_no_memory(pool_heap_calloc(&heap, nmemb, size, 0));
 }
 
 /* As in glibc, a size of 0 frees. */
-static void *resize(void *block, size_t size)
+static void *resize(void *ptr, size_t size)
 {
-    if (size || !block) return or_no_memory(pool_heap_realloc(&heap, block, size, 0));
-    pool_heap_free(&heap, block);
+    if (size || !ptr) return or_no_memory(pool_heap_realloc(&heap, ptr, size, 0));
+    pool_heap_free(&heap, ptr);
     return NULL;
 }
 
-void *realloc(void *block, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    if (!block && state == PLAIN) return allocate(size);
+    if (!ptr && state == PLAIN) return allocate(size);
     PREPARE();
-    return resize(block, size);
+    return resize(ptr, size);
 }
 
-void *reallocarray(void *block, size_t count, size_t size)
+void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
     PREPARE();
-    return resize(block, size && count > SIZE_MAX / size ? SIZE_MAX : count * size);
+    return resize(ptr, size && nmemb > SIZE_MAX / size ? SIZE_MAX : nmemb * size);
 }
 
 static bool is_power_of_two(size_t number)
@@ -132,29 +132,29 @@ static bool is_power_of_two(size_t number)
     return number && !(number & (number - 1));
 }
 
-int posix_memalign(void **result, size_t align, size_t size)
+int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     PREPARE();
-    if (!is_power_of_two(align) || align < sizeof(void *)) return EINVAL;
-    void *block = pool_heap_alloc(&heap, size, align);
-    if (block) *result = block;
-    return block ? 0 : ENOMEM;
+    if (!is_power_of_two(alignment) || alignment < sizeof(void *)) return EINVAL;
+    void *ptr = pool_heap_alloc(&heap, size, alignment);
+    if (ptr) *memptr = ptr;
+    return ptr ? 0 : ENOMEM;
 }
 
-void *aligned_alloc(size_t align, size_t size)
+void *aligned_alloc(size_t alignment, size_t size)
 {
     PREPARE();
-    if (is_power_of_two(align)) return or_no_memory(pool_heap_alloc(&heap, size, align));
+    if (is_power_of_two(alignment)) return or_no_memory(pool_heap_alloc(&heap, size, alignment));
     errno = EINVAL;
     return NULL;
 }
 
 /* This older call rounds any alignment up to a power of two. */
-void *memalign(size_t align, size_t size)
+void *memalign(size_t alignment, size_t size)
 {
     size_t power = 1;
     PREPARE();
-    while (power && power < align) power *= 2;
+    while (power && power < alignment) power *= 2;
     if (power) return or_no_memory(pool_heap_alloc(&heap, size, power));
     errno = EINVAL;
     return NULL;
@@ -173,14 +173,14 @@ void *pvalloc(size_t size)
     return or_no_memory(pool_heap_alloc(&heap, whole < size ? SIZE_MAX : whole, page));
 }
 
-size_t malloc_usable_size(void *block)
+size_t malloc_usable_size(void *ptr)
 {
-    return pool_heap_usable_size(&heap, block);
+    return pool_heap_usable_size(&heap, ptr);
 }
 
-int malloc_trim(size_t keep)
+int malloc_trim(size_t pad)
 {
     size_t before = pool_heap_stats(&heap).capacity;
-    pool_heap_trim(&heap, keep);
+    pool_heap_trim(&heap, pad);
     return pool_heap_stats(&heap).capacity < before;
 }

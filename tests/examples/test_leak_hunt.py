@@ -20,8 +20,9 @@ def bytes_by_caller(folded):
 def the_folded_stacks_name_the_functions_that_leak_and_no_other(folder):
     done = run(example("leak_hunt"))
     assert bytes_by_caller(done.stdout) == {"make_thumbnail": 5 * 12, "read_hit_mask": 4}
-    stacks = re.findall(r"(\d+) leaks?, (\d+) bytes, from the stack 0x", done.stderr)
-    assert stacks == [("5", "60"), ("1", "4")], done.stderr
+    stacks = re.findall(r"grew by (\d+) bytes, to (\d+) in \d+ blocks, from the stack 0x",
+                        done.stderr)
+    assert stacks == [("60", "120"), ("4", "8")], done.stderr
 
 
 @test
