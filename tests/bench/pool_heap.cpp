@@ -141,6 +141,67 @@ void compare_kinds(const std::string &work)
                     contender<Heap<DEBUG_ON>>("pool.h, debug on", 0, trace)});
 }
 
+// As in a game that never looks at a block again before it frees it.
+template <class Allocator>
+bench::Contender unread(const char *name, double target, const Trace &trace)
+{
+    auto player = std::make_shared<Player<Allocator>>(trace);
+    auto play = [player] {
+        Allocator &allocator = player->allocator;
+        uint8_t **blocks = player->blocks.data();
+        for (Call call : player->trace.calls) {
+            if (call.kind == FREE) allocator.release(blocks[call.block]);
+            else *(blocks[call.block] = static_cast<uint8_t *>(allocator.alloc(call.size))) = 1;
+        }
+        return uint64_t(0);
+    };
+    return {name, play, target};
+}
+
+void compare_unread(const std::string &work)
+{
+    if (!bench::wanted(work)) return;
+    Trace trace = churn_trace(8, 512, bench::scaled(20000), bench::scaled(500000));
+    std::vector<bench::Contender> all = {unread<Heap<PLAIN>>("pool.h", 0, trace),
+                                         unread<Heap<SHARED>>("pool.h, shared", 0, trace),
+                                         unread<Glibc>("glibc", 0, trace)};
+    each_library([&](auto library) {
+        using Peer = decltype(library);
+        all.push_back(unread<Peer>(Peer::name, Peer::is_mimalloc, trace));
+    });
+    bench::compare(work, trace.calls.size(), all);
+}
+
+// Callocs half of `size`, reallocs that to the whole, and frees it. It writes a byte in each MiB.
+template <class Allocator>
+bench::Contender large(const char *name, double target, size_t size, size_t times)
+{
+    auto allocator = std::make_shared<Allocator>();
+    auto run = [=] {
+        uint64_t sum = 0;
+        for (size_t i = 0; i < times; i++) {
+            auto *block = static_cast<uint8_t *>(allocator->zeroed(size / 2));
+            for (size_t at = 0; at < size / 2; at += 1 << 20) sum += block[at]++;
+            block = static_cast<uint8_t *>(allocator->resize(block, size));
+            for (size_t at = 0; at < size / 2; at += 1 << 20) sum += block[at];
+            bench::keep(block);
+            allocator->release(block);
+        }
+        return sum;
+    };
+    return {name, run, target};
+}
+
+void compare_large(const std::string &lead)
+{
+    for (size_t mebibytes : {2, 8, 32, 128, 1024}) {
+        size_t size = bench::scaled(mebibytes << 20), times = mebibytes < 32 ? 20 : 4;
+        bench::compare(lead + std::to_string(mebibytes) + " MiB", times,
+                       {large<Heap<SHARED>>("pool.h", 0, size, times),
+                        large<Glibc>("glibc", 0.5, size, times)});
+    }
+}
+
 // Runs two jobs, the second on a thread that lasts, as a game's workers do.
 class Pair {
     std::function<uint64_t()> job;
@@ -260,6 +321,8 @@ void compare_threads(const std::string &alone, const std::string &passing)
 int main()
 {
     each_trace("Heap, ", compare_heaps);
+    compare_unread("Heap, churn with no read before a free");
+    compare_large("Heap, calloc and then realloc to ");
     compare_kinds("Heap, by kind");
     compare_threads("Shared heap, two threads each by itself",
                     "Shared heap, one thread frees what the other made");

@@ -32,6 +32,7 @@ struct Heap {
     }
     ~Heap() { pool_heap_destroy(&heap); }
     void *alloc(size_t size) { return pool_heap_alloc(&heap, size, 0); }
+    void *zeroed(size_t size) { return pool_heap_calloc(&heap, 1, size, 0); }
     void *resize(void *ptr, size_t size) { return pool_heap_realloc(&heap, ptr, size, 0); }
     void release(void *ptr) { pool_heap_free(&heap, ptr); }
     void trim() { pool_heap_trim(&heap, 0); }
@@ -39,6 +40,7 @@ struct Heap {
 
 struct Glibc {
     void *alloc(size_t size) { return std::malloc(size); }
+    void *zeroed(size_t size) { return std::calloc(1, size); }
     void *resize(void *ptr, size_t size) { return std::realloc(ptr, size); }
     void release(void *ptr) { std::free(ptr); }
     void trim() { malloc_trim(0); }
