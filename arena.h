@@ -117,7 +117,7 @@ ARENAS
     A chained arena takes blocks from desc.alloc, or by default from malloc. When a block is
     emptied, the arena keeps it as a spare. Blocks start at about 64 KiB, and grow with the arena.
     To make them all one size, bookkeeping included, set desc.block_size. A request that is too
-    large for the next block gets a larger one.
+    large for the next block, counting align - 1 bytes of padding, gets a larger one.
 
         arena_init(&fixed, &(ArenaDesc){.buffer = buffer, .buffer_size = sizeof buffer});
         arena_init(&chained, &(ArenaDesc){.name = "level", .limit = 64 << 20});
@@ -139,9 +139,8 @@ MARKS
         puts(arena_printf(&arena, "%s/%d.sav", folder, slot));
         arena_rewind(&arena, mark); // frees the path, and keeps folder
 
-    A rewind to a dead mark is misuse, which is reported and ignored. An arena knows such a mark by
-    the last few rewinds. To catch every one, set desc.debug: it then remembers them all, and knows
-    a mark from before a destroy too.
+    A rewind to a dead mark is misuse, which is reported and ignored. But an arena remembers few
+    rewinds, and none after a destroy, so it may follow a dead mark. With desc.debug it catches all.
 
 GROWING AN ARRAY
 
@@ -479,9 +478,10 @@ ARENA__INLINE void *arena_calloc(Arena *arena, size_t count, size_t size, size_t
 #define ARENA_NEW_ARRAY(arena, T, n) \
     ((T *)arena_calloc(arena, (size_t)(n), sizeof(T), ARENA__ALIGNOF(T)))
 
-/* Resizes ptr, or allocates if it is NULL. The last allocation resizes in place, but never across
-   a mark. Any other shrinks in place, and grows by a copy that leaves the old bytes as they are.
-   On failure returns NULL and keeps the block; a foreign ptr is reported. O(blocks) + the copy. */
+/* Resizes ptr, or allocates if it is NULL. The last allocation, if no mark follows it, resizes in
+   place; any other only shrinks there. Otherwise, or if ptr lacks the alignment, it copies and
+   leaves the old bytes as they are. On failure returns NULL and keeps the block; a foreign ptr is
+   reported. O(blocks) + the copy. */
 ARENA_API void *arena_realloc(Arena *arena, void *ptr, size_t old_size, size_t new_size,
                               size_t align);
 
@@ -694,8 +694,8 @@ ARENA__LAYER size_t arena_sizeof(const char *type);
    [ header ][ used      | free           ]
              start       cursor           end
 
-   A position is a count of bytes in use, so it names a place in any kind of arena. A block that
-   the cursor has left is used up to the position at which the following one starts. */
+   A position counts the bytes in use before a place, over all blocks, padding included. When the
+   cursor leaves a block, its free bytes do not count: the following one starts at that position. */
 typedef struct Arena__Block {
     struct Arena__Block *next; /* the one before it in the chain, or the next spare */
     char *start, *end;
@@ -704,8 +704,8 @@ typedef struct Arena__Block {
     bool mapped;     /* for the layer of pages: it is not malloc's or a hook's */
 } Arena__Block;
 
-/* A cut records a rewind or reset. It killed every older mark that is above its position. Epochs
-   number the rewinds, which tells older from newer. A list of cuts rises in both fields. */
+/* A cut records a rewind or reset, and its epoch numbers it, from 1. It killed every mark that has
+   a lower epoch and a higher position. A list of cuts rises in both fields. */
 #define ARENA__CUTS 8
 typedef struct Arena__Cut {
     uint64_t epoch;
@@ -778,7 +778,7 @@ struct Arena {
     Arena__Block region; /* all of a fixed or virtual arena; empty in a chained one */
     size_t capacity;
     size_t peak;  /* brought up to date whenever the cursor moves back */
-    size_t floor; /* the latest mark or rewind; what is below is never grown or freed in place */
+    size_t floor; /* the position of the latest mark or rewind: no resize takes the cursor below */
     uint64_t epoch, reset_epoch; /* the number of the latest rewind or reset, and of that reset */
     Arena__Cut cuts[ARENA__CUTS];
     size_t cut_count;
@@ -828,21 +828,21 @@ ARENA_API void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const
 #if (defined(ARENA__IN_EVERY_FILE) || defined(ARENA_IMPLEMENTATION)) && !defined(ARENA__INLINED)
 #define ARENA__INLINED
 
-/* arena__push is the plain way to allocate. This is its short cut, for a small request that fits in
-   the current block. */
+/* The short cut, for a small request that fits in the current block. Others go to arena__push, the
+   plain way. Each pads and moves the cursor itself, so a change to that belongs in both. */
 ARENA__INLINE void *arena_alloc_at(Arena *arena, size_t size, size_t align, const char *file,
                                    int line)
 {
     /* Round the cursor up to the alignment, and move it past size bytes. */
     uintptr_t mask = (align ? align : ARENA__DEFAULT_ALIGN) - 1;
     uintptr_t at = ((uintptr_t)arena->cursor + mask) & ~mask, next = at + size;
-    /* Small numbers cannot overflow, and for constants all but the last test folds away. */
+    /* Slow if align is no power of two, a sum could overflow, or fast_end is reached or NULL. */
     if (ARENA__RARELY((align & mask) || mask >= ARENA__SMALL || size >= ARENA__SMALL ||
                       next >= (uintptr_t)arena->fast_end)) {
         at = (uintptr_t)arena__alloc_slow(arena, size, align, file, line);
         next = (uintptr_t)arena->cursor;
     }
-    /* One store for both paths lets a caller's loop keep the cursor in a register. */
+    /* Redundant after the slow path, but it lets a caller's loop keep the cursor in a register. */
     arena->cursor = (char *)next;
     return (void *)at;
 }
@@ -940,7 +940,8 @@ static void arena__copy_text(char *to, size_t size, const char *text);
 ARENA__FORMAT(3, 4) /* always returns false, so that a refusal is `return arena__log(...)` */
 static bool arena__log(const Arena__Reporter *reporter, Arena__Site site, const char *format, ...);
 
-/* The core's only calls to layers. Their stand-ins, after the core, say what each is for. */
+/* The core's only calls to layers. Each arena__watched_X is arena__X plus debugging and tracing.
+   ARENA_MINIMAL's short versions, after the core, say what the others are for. */
 static const char *arena__init_layers(Arena *arena);
 static void arena__destroy_layers(Arena *arena);
 static Arena__Block *arena__acquire_block(Arena *arena, size_t size);
@@ -966,9 +967,8 @@ static size_t arena__used(const Arena *arena)
     return block->position + arena__distance(block->start, arena->cursor);
 }
 
-/* The inline path allocates only below fast_end. So to whatever must see every allocation, the
-   block is made to look full, and that path needs no test for it. The same goes for a block at the
-   very top of the address space, where even a small request could overflow. */
+/* The inline path allocates only below fast_end, so NULL turns it off with no extra test: when ASan
+   or a layer must see every allocation, or the block is so high that an address could overflow. */
 static void arena__set_fast_end(Arena *arena)
 {
     char *end = arena__current(arena)->end;
@@ -1018,7 +1018,7 @@ bool arena_init(Arena *arena, const ArenaDesc *desc)
 
 /* ---- The core: allocating -------------------------------------------------------------------- */
 
-/* True if the current block has size bytes after the cursor, or can grow to have them. */
+/* True if the current block has size bytes after the cursor, or a virtual arena commits them. */
 static bool arena__has_room(Arena *arena, size_t size)
 {
     if (!arena->cursor) return false;
@@ -1055,7 +1055,7 @@ static bool arena__check_request(const Arena *arena, size_t size, size_t *align,
     return size <= ARENA__MAX_SIZE && *align <= ARENA__MAX_SIZE - size;
 }
 
-/* What the inline path, arena_alloc_at, leaves. For each arena__watched_X, read arena__X. */
+/* Takes the requests that the inline path, arena_alloc_at, cannot finish. */
 void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *file, int line)
 {
     Arena__Site site = {file, line};
@@ -1065,8 +1065,8 @@ void *arena__alloc_slow(Arena *arena, size_t size, size_t align, const char *fil
 
 /* ---- The core: the chain of blocks ----------------------------------------------------------- */
 
-/* Frees from to, in the current block, up to the cursor. The peak can be lost only here, so
-   allocating need not track it. */
+/* Moves the cursor back within the current block. Only here do the bytes in use fall, so the peak
+   is noted here, and allocating need not track it. */
 static void arena__move_back(Arena *arena, char *to)
 {
     arena->peak = arena__max(arena->peak, arena__used(arena));
@@ -1157,7 +1157,7 @@ static bool arena__verify(Arena *arena, const char *call, char *ptr, size_t size
                                ARENA__ADDRESS(ptr));
 }
 
-/* True if the cursor may follow this allocation: it ends there, and no mark lies past its start. */
+/* True if it ends at the cursor and starts at or above floor, so that resizing crosses no mark. */
 static bool arena__is_last(Arena *arena, const char *data, size_t size)
 {
     return arena__distance(data, arena->cursor) == size &&
@@ -1254,7 +1254,7 @@ void arena_reset_at(Arena *arena, const char *file, int line)
 void arena_trim(Arena *arena, size_t keep)
 {
     if (keep >= arena->capacity) return;
-    arena__commit(arena, 0, keep);
+    arena__commit(arena, 0, keep);   /* a virtual arena gives back its pages */
     if (arena->region.start) return; /* the rest is for a chained arena */
     if (arena->block && arena->cursor == arena->block->start) arena__pop_block(arena); /* empty */
 
