@@ -100,8 +100,8 @@ HOW IT WORKS
         a clear that only lowers `used`   it takes no time                   handle__plain_clear
         a short cut for each common case  it runs inside the caller's loop   handle_table_get
 
-    That is the core, which HANDLE_MINIMAL builds alone. To read it, go through the sections whose
-    names start with "The core". All else is a layer on top.
+    That is the core, which HANDLE_MINIMAL builds alone. To read it, start at "The core: a table's
+    structure", and go through the other sections called "The core". Leave the short cuts for last.
 
 CONTENTS
 
@@ -956,9 +956,12 @@ typedef struct Handle__Files {
         live    | tag, generation, own index      | item |     the key is the whole id
         free    | tag, generation, next free slot |      |     any index but its own
 
-    An id leads to the slot whose index it holds, so it can never equal a free slot's key.
-    The free list starts at next_free, runs through the keys, and ends with index_mask. Slots are
-    put to use from the left:
+    A slot that is free or retired is called dead. An id leads to the slot whose index it holds, so
+    it can never equal a dead slot's key.
+
+    The free list starts at next_free, runs through the keys, and has open - count slots. Its last
+    link is index_mask. Only the short cuts rely on that, since it may also be a real slot. Saves
+    and snapshots keep the list's order. Slots are put to use from the left:
 
         0          worn_out                 used               touched         capacity
         | retired  | live, free or retired  | cleared          | never written |
@@ -966,17 +969,17 @@ typedef struct Handle__Files {
     No lookup reads a key from `used` on. So a clear only has to lower `used`, and the generations
     above it wait there for reuse. */
 struct HandleTable {
-    char *items;        /* slot 0's item; each next one is a stride further on */
-    uint32_t scattered; /* 0, but a stable table keeps the slots below this elsewhere */
-    /* The short cuts take the slots below `quick`. That is `used`, but leaves out slot index_mask,
-       whose number also ends the free list. `direct` is the same, or 0 if items is NULL. */
-    uint32_t quick, direct;
-    uint32_t index_mask, used, item_size;
-    uint32_t stride;     /* from one slot to the next */
+    char *items; /* slot 0's item; each next one is a stride further on */
+    uint32_t stride, item_size, index_mask;
+    uint32_t used, next_free;
+    uint32_t count, open; /* live slots; live and free ones, which are all but the retired */
+
+    /* These are for the short cuts and for stable tables. Skip them at first. */
+    uint32_t quick;      /* the short cuts take slots below this: `used`, but at most index_mask */
+    uint32_t direct;     /* the same for a lookup; 0 if items is NULL */
+    uint32_t scattered;  /* 0, but a stable table keeps the slots below this elsewhere */
     uint32_t tight_size; /* item_size, if no padding comes before an item; else 0 */
-    uint32_t count, next_free;
-    uint32_t open;                    /* slots that are live or free */
-    uint64_t add_below, remove_below; /* keys below these take the short cuts; 0: none do */
+    uint64_t add_below, remove_below; /* they take keys below these; 0 while a layer must see all */
 
     uint32_t worn_out; /* the slots below this are all retired, so a clear leaves them out */
     uint32_t touched;  /* the slots below this have a key */
@@ -1150,19 +1153,19 @@ static inline uint64_t *handle__key(const HandleTable *table, uint32_t index)
     return handle__key_of(handle__item(table, index));
 }
 
-/* Makes a slot live in the generation that follows the one in its key. */
+/* Makes a slot live in its next generation. `spent` is always the last one that a slot issued. */
 static inline HandleId handle__issue(HandleTable *table, uint32_t index)
 {
     uint64_t *key = handle__key(table, index);
     uint32_t spent = handle__generation(table, *key);
-    uint32_t generation = spent == table->last_generation ? 1 : spent + 1; /* only with wrap */
+    uint32_t generation = spent == table->last_generation ? 1 : spent + 1; /* 1 needs wrap */
     if (handle__is_last(table, generation)) table->on_last_generation++;
     *key = handle__make_key(table, index, generation);
     return handle_id(*key);
 }
 
-/* Makes a slot dead, with a link to the next free one. A dead key must not hold its own index, so a
-   slot with no successor passes that, and gets its neighbour's. No add follows such a link. */
+/* Makes a slot dead, with a link to the next free one. For no link, pass its own index as next.
+   That would look live, so index ^ 1 is stored instead, and is never followed. */
 static inline void handle__set_dead(HandleTable *table, uint32_t index, uint32_t next,
                                     uint32_t spent)
 {
@@ -1300,9 +1303,9 @@ static inline size_t handle__if_small(size_t size)
     return size % 4 == 0 && size <= (size % 8 ? 32 : HANDLE__SMALL) ? size : 0;
 }
 
-/* Copies an item, or zeroes for NULL. known is 0, or else its size as a small constant. That is
-   copied by words: it needs no call, and no wide load that would have to wait for the narrow stores
-   which have just built the item. */
+/* Copies an item, or zeroes for NULL. `known` is its size, if that is small and the compiler can
+   see it; otherwise 0. Such an item is copied by words. That needs no call, and no wide load that
+   would have to wait for the narrow stores which have just built the item. */
 static inline void *handle__copy(void *to, const void *item, size_t size, size_t known)
 {
     size_t word = known % 8 ? 4 : 8;
@@ -1331,7 +1334,7 @@ HANDLE__HOT static inline bool handle__quick_add(HandleTable *table, const void 
 
     table->next_free = (uint32_t)(dead & mask);
     table->count++;
-    id->bits = (dead | mask) + 1 + index; /* the carry steps the generation */
+    id->bits = (dead | mask) + 1 + index; /* fill the index bits: 1 more steps the generation */
     *handle__key_of(place) = id->bits;
     handle__copy(place, item, table->item_size, known);
     return true;
@@ -1363,7 +1366,7 @@ HANDLE__INLINE bool handle__remove_sized(HandleTable *table, HandleId id, size_t
         if (HANDLE__LIKELY(*handle__key_of(item) == id.bits)) {
             /* The next add will write as far as the item's end, which may be in another line. */
             HANDLE__PREFETCH((void *)((uintptr_t)item + size - 1));
-            uint64_t dead = id.bits - index + table->next_free;
+            uint64_t dead = id.bits - index + table->next_free; /* the link in place of the index */
             table->next_free = index;
             table->count--;
             *handle__key_of(item) = dead;
@@ -1616,8 +1619,9 @@ HANDLE__INLINE void *(handle_map_add)(HandleMap *map, HandleId id, const void *i
 #define HANDLE__IMPLEMENTED
 
 /*  The core comes first, in the order of a table's life. It calls the layers at eight points, all
-    named handle__layered_*. Each does the core's plain work, with the layers' own around it. For a
-    minimal build they have stand-ins, at the end of the core, that do only the plain work. */
+    named handle__layered_*. Each does the core's plain work, with the layers' own around it. So
+    read handle__layered_X as handle__plain_X, except that an add calls handle__find_free_slot
+    first. The stand-ins at the end of the core, for a minimal build, are just that. */
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -1686,7 +1690,7 @@ static uint32_t handle__doubled(uint32_t capacity, uint32_t limit)
 
 /* ---- The core: setting up -------------------------------------------------------------------- */
 
-/* The two that read a part of the desc return what is wrong with it, or NULL. */
+/* This and the next three return what is wrong with the desc, or NULL. */
 static const char *handle__read_id_layout(HandleTable *table, const HandleTableDesc *desc)
 {
     unsigned index = desc->index_bits ? desc->index_bits : 25;
@@ -1712,7 +1716,7 @@ static const char *handle__read_id_layout(HandleTable *table, const HandleTableD
     table->index_mask = table->next_free = (uint32_t)(((uint64_t)1 << index) - 1);
     table->last_generation = (uint32_t)(((uint64_t)1 << generation) - 1);
 
-    /* These keep the short cuts away from a slot's last generation. */
+    /* A short cut must neither end nor issue a last generation, since those are counted. */
     table->remove_below = handle__make_key(table, 0, table->last_generation);
     table->add_below = handle__make_key(table, 0, table->last_generation - 1);
     return NULL;
@@ -1860,8 +1864,8 @@ static inline void handle__blank(HandleTable *table, uint32_t index, uint32_t sp
     handle__set_dead(table, index, index, spent);
 }
 
-/* Puts more slots to use until one is free. After a clear the next may be a retired one. A run of
-   those at the start is remembered, so that no later clear comes back to it. */
+/* Puts more slots to use until one is free. After a clear the next may be a retired one. worn_out
+   counts those at the table's start, so that no later clear comes back to them. */
 static inline bool handle__find_free_slot(HandleTable *table, Handle__Site site)
 {
     while (table->count == table->open) {
@@ -1875,7 +1879,7 @@ static inline bool handle__find_free_slot(HandleTable *table, Handle__Site site)
         if (table->used > table->touched) table->touched = table->used;
         if (!handle__is_last(table, spent)) {
             table->next_free = next;
-            if (++table->open > table->peak) table->peak = table->open;
+            if (++table->open > table->peak) table->peak = table->open; /* all will be live */
         } else if (next == table->worn_out) {
             table->worn_out++;
         }
