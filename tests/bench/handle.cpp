@@ -31,14 +31,14 @@ constexpr size_t batch = 64;
 HANDLE_ID_TYPE(ItemId, uint64_t);
 HANDLE_TYPED_CALLS(item, ItemId, Item)
 
-// With an alloc hook, a stable table grows by chunks.
+// With an alloc hook, a stable table never reserves addresses.
 void *hook(void *, void *block, size_t, size_t size, size_t align)
 {
     std::free(block); // handle.h never resizes
     return size ? std::aligned_alloc(align, (size + align - 1) / align * align) : nullptr;
 }
 
-enum Kind { plain, stable, stable_chunks };
+enum Kind { plain, stable, hooked };
 
 // A stable one gets no capacity, so that it has grown all the way.
 struct Untyped {
@@ -51,7 +51,7 @@ struct Untyped {
         desc.item_align = alignof(Item);
         desc.capacity = kind == plain ? live : 0;
         desc.stable = kind != plain;
-        desc.alloc = kind == stable_chunks ? hook : nullptr;
+        desc.alloc = kind == hooked ? hook : nullptr;
         if (!handle_table_init(&table, &desc)) bench::fail("out of memory");
     }
     ~Untyped() { handle_table_destroy(&table); }
@@ -201,7 +201,7 @@ void race(size_t live)
     race.enter<Untyped>("handle.h", 0, 0, plain);
     race.enter<Typed>("handle.h, typed calls", 0, 0);
     race.enter<Untyped>("handle.h, stable", 0, 0, stable);
-    race.enter<Untyped>("handle.h, stable, with an alloc hook", 0, 0, stable_chunks);
+    race.enter<Untyped>("handle.h, stable, with an alloc hook", 0, 0, hooked);
     race.enter<BareArray>("bare array index", 0, 0);
     const uint32_t *picks = race.picks.data();
     size_t count = race.picks.size();
@@ -251,8 +251,7 @@ void slowest_adds(size_t count)
     if (!bench::wanted(work)) return;
     bench::figure(work, "handle.h", slowest_add(count, plain), "ms");
     bench::figure(work, "handle.h, stable", slowest_add(count, stable), "ms");
-    bench::figure(work, "handle.h, stable, with an alloc hook", slowest_add(count, stable_chunks),
-                  "ms");
+    bench::figure(work, "handle.h, stable, with an alloc hook", slowest_add(count, hooked), "ms");
 }
 
 void bytes_per_id(const char *name, size_t item_size, size_t cell_size, bool debug)
