@@ -3237,6 +3237,7 @@ extern "C" {
 #endif
 struct _RTL_SRWLOCK;
 __declspec(dllimport) void __stdcall AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
+__declspec(dllimport) unsigned char __stdcall TryAcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
 __declspec(dllimport) void __stdcall ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
 __declspec(dllimport) unsigned long __stdcall GetCurrentThreadId(void);
 __declspec(dllimport) unsigned long __stdcall GetLastError(void);
@@ -3258,6 +3259,11 @@ static void pool__mutex(void *mutex, bool take)
 {
     if (take) AcquireSRWLockExclusive((struct _RTL_SRWLOCK *)mutex);
     else ReleaseSRWLockExclusive((struct _RTL_SRWLOCK *)mutex);
+}
+
+static bool pool__try_mutex(void *mutex)
+{
+    return TryAcquireSRWLockExclusive((struct _RTL_SRWLOCK *)mutex) != 0;
 }
 
 static inline uintptr_t pool__thread(ptrdiff_t id_offset)
@@ -3293,6 +3299,11 @@ static void pool__mutex(void *mutex, bool take)
 {
     if (take) pthread_mutex_lock((pthread_mutex_t *)mutex);
     else pthread_mutex_unlock((pthread_mutex_t *)mutex);
+}
+
+static bool pool__try_mutex(void *mutex)
+{
+    return pthread_mutex_trylock((pthread_mutex_t *)mutex) == 0;
 }
 
 #if defined(__linux__) && defined(POOL__ANONYMOUS)
@@ -3359,6 +3370,11 @@ static bool pool__mutex_make(void *mutex, bool make)
 static void pool__mutex(void *mutex, bool take)
 {
     (void)mutex, (void)take;
+}
+
+static bool pool__try_mutex(void *mutex)
+{
+    return mutex != NULL;
 }
 
 static inline uintptr_t pool__thread(ptrdiff_t id_offset)
@@ -3442,15 +3458,19 @@ static void *pool__remap(void *at, size_t old_size, size_t size)
 
 /* ---- The heap: the lock ---------------------------------------------------------------------- */
 
-/* The lock is mostly held for under a microsecond, so a thread watches it for a while before it
-   asks the system, which would put it to sleep. */
+/* The lock is mostly held for under a microsecond, so a thread tries for a while before it lets the
+   system put it to sleep. It waits ever longer between tries. That lets the holder take the lock
+   again and again while the heap's data is in its own processor's cache. */
 static void pool__take_mutex(Pool__Lock *lock)
 {
-    bool held = true;
-    for (int looks = 0; held && looks < 4000; looks++) held = pool__load(&lock->holder) != 0;
-    if (held) pool__store(&lock->wanted, 1);
-    pool__mutex(lock->mutex, true);
-    if (held) pool__store(&lock->wanted, 0);
+    for (int wait = 256; pool__load(&lock->holder) || !pool__try_mutex(lock->mutex); wait *= 2) {
+        for (volatile int step = 0; step < wait;) step = step + 1;
+        if (wait < 4096) continue;
+        pool__store(&lock->wanted, 1);
+        pool__mutex(lock->mutex, true);
+        pool__store(&lock->wanted, 0);
+        break;
+    }
     pool__store(&lock->holder, 1);
 }
 
@@ -4906,7 +4926,7 @@ static void pool__forget_mapping(PoolHeap *heap, const Pool__Block *block)
 static void pool__retire_mapping(PoolHeap *heap, const Pool__Block *block)
 {
     pool__forget_mapping(heap, block);
-    if (block->size <= POOL__MOST_KEPT)
+    if (block->size < POOL__MOST_KEPT)
         heap->mappings.least = pool__max(heap->mappings.least, block->size + 1);
 }
 
@@ -5433,22 +5453,23 @@ POOL__NEVER_INLINE static bool pool__free_any(PoolHeap *heap, void *ptr, const c
 POOL__NEVER_INLINE POOL_API void *pool__heap_alloc(PoolHeap *heap, size_t size, size_t align,
                                                    const char *file, int line)
 {
-    size_t index = (size - 1) / POOL__ALIGN;
     Pool__Site site = pool__site(file, line);
-    if (POOL__RARELY(size > POOL__MAX_CACHED || (align && !pool__plain(align))))
+    if (POOL__RARELY(size > POOL__MAX_CACHED || align > POOL__SLAB_HEAD || align & (align - 1)))
         return pool__alloc_any(heap, size, align, false, site);
+    size_t bytes = pool__round_up(pool__max(size, 1), pool__max(align, POOL__ALIGN));
     if (heap->mode == POOL__THREAD_CACHES) {
         Pool__Cache *cache = pool__own_cache(heap);
-        size_t size_class = pool__class(pool__max(size, 1));
+        size_t size_class = pool__class(bytes);
         if (POOL__RARELY(!cache || pool__empty(&cache->stacks[size_class])))
-            return pool__alloc_any(heap, size, 0, false, site);
+            return pool__alloc_any(heap, size, align, false, site);
         char *block = pool__pop(&cache->stacks[size_class], size_class);
         POOL__UNPOISON(block, size);
         return block;
     }
+    size_t index = bytes / POOL__ALIGN - 1;
     if (POOL__RARELY(heap->mode != POOL__PLAIN_BUFFER || index >= POOL__SLOT_SIZES ||
                      !heap->cache.open[index]))
-        return pool__alloc_any(heap, size, 0, false, site);
+        return pool__alloc_any(heap, size, align, false, site);
     pool__count_out(heap, 1, (index + 1) * POOL__ALIGN);
     return pool__take_slot(&heap->cache.open[index]);
 }

@@ -60,6 +60,7 @@ static int fake_madvise(void *at, size_t size, int advice)
 #define memset(to, value, size) memset(to, value, worked(size))
 #define malloc(size) (calls.mallocs++, malloc(size))
 #define pthread_mutex_lock(mutex) (calls.locked = true, pthread_mutex_lock(mutex))
+#define pthread_mutex_trylock(mutex) (calls.locked = true, pthread_mutex_trylock(mutex))
 #define pthread_mutex_unlock(mutex) (calls.locked = false, pthread_mutex_unlock(mutex))
 #define clock() ((clock_t)1) /* a coarse one, between two ticks */
 
