@@ -1032,7 +1032,7 @@ typedef struct Pool__Origins {
 
 struct PoolHeap {
     /* What the short cuts read. */
-    size_t inline_size; /* the most that the inline alloc serves; 0: it must stand aside */
+    size_t inline_size; /* the most that `cache` serves inline; 0 if it needs a lock, or poison */
     Pool__Window window;
     Pool__Mode mode;
     Pool__Map map; /* of the areas; in a passthrough heap, of the blocks */
@@ -1320,6 +1320,7 @@ static inline uintptr_t pool__quick_thread(ptrdiff_t id_offset)
 /* The calling thread's cache, if it sits in the first seat that it would try; or else NULL. */
 static inline Pool__Cache *pool__home_cache(const Pool__Threads *threads)
 {
+    if (POOL__RARELY(!threads->id_offset)) return NULL;
     uintptr_t thread = pool__quick_thread(threads->id_offset), seat = thread % 128;
     if (POOL__RARELY(__atomic_load_n(&threads->sitters[seat], __ATOMIC_ACQUIRE) != thread))
         return NULL;
@@ -1328,7 +1329,7 @@ static inline Pool__Cache *pool__home_cache(const Pool__Threads *threads)
 }
 #endif
 
-/* The two paths of each of these make it longer than compilers inline unasked. */
+/* With a shared heap's path too, a call is longer than compilers inline unasked. */
 #if defined(POOL__QUICK_THREADS) && !defined(POOL__OUT_OF_LINE) && !defined(__OPTIMIZE_SIZE__)
 #define POOL__FORCED __attribute__((always_inline))
 #else
@@ -1341,15 +1342,22 @@ static inline Pool__Cache *pool__home_cache(const Pool__Threads *threads)
 POOL__FORCED POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
                                                    const char *file, int line)
 {
-    if (POOL__RARELY(size - 1 >= heap->inline_size || !pool__plain(align)))
-        return pool__heap_alloc(heap, size, align, file, line);
+    if (POOL__RARELY(!pool__plain(align))) return pool__heap_alloc(heap, size, align, file, line);
     size_t size_class = pool__class(size);
-#ifdef POOL__QUICK_THREADS
-    if (heap->threads.id_offset) {
-        Pool__Cache *cache = pool__home_cache(&heap->threads);
-        Pool__Stack *own = cache ? &cache->stacks[size_class] : NULL;
-        if (POOL__RARELY(!own || own->top == own->bottom))
+    if (size - 1 < heap->inline_size) {
+        Pool__Stack *stack = &heap->cache.stacks[size_class];
+        if (POOL__RARELY(stack->top == stack->bottom))
             return pool__heap_alloc(heap, size, align, file, line);
+        Pool__Entry entry = *--stack->top;
+        pool__use_headroom(heap, stack->size);
+        *entry.mark = (uint8_t)size_class;
+        POOL__ASSUME(entry.block);
+        return entry.block;
+    }
+#ifdef POOL__QUICK_THREADS
+    Pool__Cache *cache = size - 1 < POOL__MAX_CACHED ? pool__home_cache(&heap->threads) : NULL;
+    Pool__Stack *own = cache ? &cache->stacks[size_class] : NULL;
+    if (!POOL__RARELY(!own || own->top == own->bottom)) {
         Pool__Entry popped = own->top[-1];
         __atomic_store_n(&own->top, own->top - 1, __ATOMIC_RELEASE);
         __atomic_store_n(popped.mark, (uint8_t)size_class, __ATOMIC_RELAXED);
@@ -1357,49 +1365,46 @@ POOL__FORCED POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, 
         return popped.block;
     }
 #endif
-    Pool__Stack *stack = &heap->cache.stacks[size_class];
-    if (POOL__RARELY(stack->top == stack->bottom))
-        return pool__heap_alloc(heap, size, align, file, line);
-    Pool__Entry entry = *--stack->top;
-    pool__use_headroom(heap, stack->size);
-    *entry.mark = (uint8_t)size_class;
-    POOL__ASSUME(entry.block);
-    return entry.block;
+    return pool__heap_alloc(heap, size, align, file, line);
 }
 
-/* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. A block
-   outside the window takes the same steps out of line. */
+/* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. The
+   block is the next of its class to be used, so it is fetched. A block outside the window takes the
+   same steps out of line. */
 POOL__FORCED POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, const char *file,
                                                  int line)
 {
+    size_t index = pool__rotate((uintptr_t)ptr - heap->window.start, 4);
+    if (index < heap->window.count) {
+        uint8_t *mark = heap->window.marks + index;
+        Pool__Stack *stack = &heap->cache.stacks[*mark];
+        if (POOL__RARELY(stack->top == stack->limit)) return pool__heap_free(heap, ptr, file, line);
+        Pool__Entry *entry = stack->top++;
+        entry->block = (char *)ptr;
+        entry->mark = mark;
+        POOL__PREFETCH(ptr);
+        heap->headroom += stack->size;
+        *mark = POOL__CACHED;
+        return true;
+    }
 #ifdef POOL__QUICK_THREADS
-    if (heap->threads.id_offset) {
-        size_t count = __atomic_load_n(&heap->region.marks, __ATOMIC_ACQUIRE);
-        uintptr_t start = __atomic_load_n(&heap->region.start, __ATOMIC_RELAXED);
-        size_t at = pool__rotate((uintptr_t)ptr - start, 4);
-        Pool__Cache *cache = pool__home_cache(&heap->threads);
-        if (POOL__RARELY(at >= count || !cache)) return pool__heap_free(heap, ptr, file, line);
-        Pool__Entry pushed = {(char *)ptr, (uint8_t *)(start + POOL__REGION + at)};
-        Pool__Stack *own = &cache->stacks[__atomic_load_n(pushed.mark, __ATOMIC_RELAXED)];
-        Pool__Entry *top = own->top;
-        if (POOL__RARELY(top == own->limit)) return pool__heap_free(heap, ptr, file, line);
+    size_t count = __atomic_load_n(&heap->region.marks, __ATOMIC_ACQUIRE);
+    uintptr_t start = __atomic_load_n(&heap->region.start, __ATOMIC_RELAXED);
+    size_t at = pool__rotate((uintptr_t)ptr - start, 4);
+    Pool__Cache *cache = pool__home_cache(&heap->threads);
+    if (POOL__RARELY(at >= count || !cache)) return pool__heap_free(heap, ptr, file, line);
+    Pool__Entry pushed = {(char *)ptr, (uint8_t *)(start + POOL__REGION + at)};
+    Pool__Stack *own = &cache->stacks[__atomic_load_n(pushed.mark, __ATOMIC_RELAXED)];
+    Pool__Entry *top = own->top;
+    if (!POOL__RARELY(top == own->limit)) {
         *top = pushed;
+        POOL__PREFETCH(ptr);
         __atomic_store_n(pushed.mark, (uint8_t)POOL__CACHED, __ATOMIC_RELAXED);
         __atomic_store_n(&own->top, top + 1, __ATOMIC_RELEASE);
         return true;
     }
 #endif
-    size_t index = pool__rotate((uintptr_t)ptr - heap->window.start, 4);
-    if (POOL__RARELY(index >= heap->window.count)) return pool__heap_free(heap, ptr, file, line);
-    uint8_t *mark = heap->window.marks + index;
-    Pool__Stack *stack = &heap->cache.stacks[*mark];
-    if (POOL__RARELY(stack->top == stack->limit)) return pool__heap_free(heap, ptr, file, line);
-    Pool__Entry *entry = stack->top++;
-    entry->block = (char *)ptr;
-    entry->mark = mark;
-    heap->headroom += stack->size;
-    *mark = POOL__CACHED;
-    return true;
+    return pool__heap_free(heap, ptr, file, line);
 }
 
 POOL__FORCED POOL__INLINE void *(pool_heap_alloc)(PoolHeap *heap, size_t size, size_t align)
@@ -3578,12 +3583,6 @@ static bool pool__has_caches(const PoolHeap *heap)
     return heap->mode == POOL__ONE_CACHE || heap->mode == POOL__THREAD_CACHES;
 }
 
-/* Whether the heap's own cache may be used with no lock, and with no poison to lay. */
-static bool pool__is_private(const PoolHeap *heap)
-{
-    return heap->inline_size && heap->mode == POOL__ONE_CACHE;
-}
-
 /* Threads' caches count from 1, and 0 is the heap's own. NULL for a number that is not in use. */
 static Pool__Cache *pool__cache_at(const PoolHeap *heap, size_t number)
 {
@@ -3910,7 +3909,7 @@ static bool pool__reserve_region(PoolHeap *heap)
 static void pool__set_window(PoolHeap *heap, const Pool__Area *area)
 {
     Pool__Window *window = &heap->window;
-    if (!pool__is_private(heap)) return;
+    if (!heap->inline_size) return;
     if (heap->region.marks) {
         window->start = heap->region.start;
         window->count = heap->region.marks;
@@ -5379,7 +5378,7 @@ static void pool__choose_mode(PoolHeap *heap, bool passthrough)
     if (heap->mode == POOL__THREAD_CACHES && !POOL__ASAN)
         heap->threads.id_offset = pool__find_id_offset();
     bool alone = heap->mode == POOL__ONE_CACHE && !locked && !POOL__ASAN;
-    heap->inline_size = alone || heap->threads.id_offset ? (size_t)POOL__MAX_CACHED : 0;
+    heap->inline_size = alone ? (size_t)POOL__MAX_CACHED : 0;
     if (!alone) heap->window.count = 0;
     pool__set_window(heap, NULL);
 }
