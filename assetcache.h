@@ -1,24 +1,19 @@
-/* assetcache.h 1.1.0: shared, reference-counted assets: mounts, loading, reloading, unloading.
+/* assetcache.h 1.2.0: shared, reference-counted assets: mounts, loading, reloading, unloading.
 SPDX-License-Identifier: MIT-0
 
-USE
+You write a loader for each type of asset. The cache finds the files, runs the loaders on worker
+threads, shares the results and unloads what nobody needs. One thread, called the owner, makes the
+cache's calls. Each frame it calls assetcache_update, which takes in what the workers have loaded.
 
-    Copy this file into your project and include it where you need it. In one C99 or C++11 file,
-    define ASSETCACHE_IMPLEMENTATION first. The examples are C: in C++, start a struct as `= {}`,
-    and then set its fields. Link with -pthread where the system needs it.
-
-    You write a loader for each type of asset. The cache finds the files, runs the loaders on worker
-    threads, shares the results and unloads what nobody needs. One thread, called the owner, makes
-    the cache's calls: usually the one that runs your frame. Each frame it calls assetcache_update,
-    which takes in what the workers have loaded. assetcache_wait does so until one asset is done.
-    Files come from mounts, such as a folder or a ZIP file; desc.root is the first.
+Copy this file into your project and include it where you need it. In one C99 or C++11 file, define
+ASSETCACHE_IMPLEMENTATION first. Link with -pthread where the system needs it. The examples are C:
+in C++, start a struct as `= {}`, and then set its fields. In a desc, zero means the default.
 
     ```c
     #define ASSETCACHE_IMPLEMENTATION
     #include "assetcache.h"
     #include <stdio.h>
     #include <stdlib.h>
-    #include <string.h>
 
     static bool load_text(AssetLoad *load) // runs on a worker
     {
@@ -38,9 +33,8 @@ USE
 
         AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
         if (!cache) return 1;
-        AssetType text = assetcache_register(
-            cache, &(AssetTypeDesc){.name = "text", .load = load_text, .unload = unload_text});
-        AssetRef hello = assetcache_acquire(cache, text, "hello.txt");
+        AssetTypeDesc texts = {.name = "text", .load = load_text, .unload = unload_text};
+        AssetRef hello = assetcache_acquire(cache, assetcache_register(cache, &texts), "hello.txt");
         while (assetcache_state(cache, hello.id) == ASSET_LOADING)
             assetcache_update(cache, 1.0 / 60); // once per frame
 
@@ -52,27 +46,117 @@ USE
     }
     ```
 
+HOW IT WORKS
+
+    The cache has a record for each path that is asked for, and keeps it while anyone holds it. What
+    one load makes is a version, and the record points to its current one. A version may point into
+    the versions of the assets that it needs, so versions are counted too. A reload makes new ones
+    beside the old, and then changes the records' pointers. Each old one goes with its last hold.
+
+                           record "dock"        record "rust"        unloaded
+        loaded             dock 1 ------------> rust 1
+        "rust" reloads     dock 1 ------------> rust 1
+                          (dock 2) ----------> (rust 2)
+        both swap          dock 2 ------------> rust 2               dock 1, and then rust 1
+
+    This is the whole idea, on one thread, with no checks:
+
+    ```c
+    #include <stdlib.h>
+    #include <string.h>
+
+    typedef struct Version { const char *data; struct Version *bound; int holds; } Version;
+    typedef struct Record {
+        const char *path;
+        int refs, due; // due: it is to be loaded
+        struct Record *needs;
+        Version *current;
+    } Record;
+    static Record records[100];
+    static int count, alive;
+    static const char *rust_file = "red"; // the file "dock" says that it needs "rust"
+
+    static Record *acquire(const char *path)
+    {
+        Record *asset = records;
+        while (asset < records + count && strcmp(asset->path, path) != 0) asset++;
+        if (asset == records + count) records[count++].path = path;
+        if (!asset->current) asset->due = 1;
+        asset->refs++;
+        return asset;
+    }
+
+    static void release(Record *asset) { asset->refs--; }
+
+    static void unhold(Version *version) // the last hold unloads it, before what it points into
+    {
+        if (!version || --version->holds > 0) return;
+        Version *bound = version->bound;
+        free(version), alive--;
+        unhold(bound);
+    }
+
+    static void load(Record *asset)
+    {
+        int is_dock = strcmp(asset->path, "dock") == 0;
+        if (is_dock && !asset->needs) asset->needs = acquire("rust");
+        if (asset->needs && asset->needs->due) load(asset->needs);
+        Version *old = asset->current, *made = malloc(sizeof *made);
+        *made = (Version){is_dock ? "crates" : rust_file, NULL, 1}, alive++;
+        if (asset->needs) made->bound = asset->needs->current, made->bound->holds++;
+        asset->current = made, asset->due = 0; // installing is a change of one pointer
+        unhold(old);
+    }
+
+    static void reload(Record *asset) // and all that points into it
+    {
+        asset->due = 1;
+        for (int i = 0; i < count; i++)
+            if (records[i].needs == asset) reload(&records[i]);
+    }
+
+    static void update(void)
+    {
+        for (Record *asset = records; asset < records + count; asset++) {
+            if (asset->refs > 0 && asset->due) load(asset);
+            if (asset->refs > 0) continue;
+            unhold(asset->current); // nobody holds it, so it is evicted
+            if (asset->needs) release(asset->needs);
+            asset->current = NULL, asset->needs = NULL;
+        }
+    }
+
+    int main(void)
+    {
+        Record *dock = acquire("dock");
+        update();
+        rust_file = "brown", reload(dock->needs), update();
+        const char *colour = dock->current->bound->data;
+        release(dock), update();
+        return strcmp(colour, "brown") == 0 && alive == 0 ? 0 : 1;
+    }
+    ```
+
+        the real one adds                so that                              in
+        an id, and a ref per holder      stale use and double release show    assetcache__ref_new
+        a job for each load              workers parse, and no frame waits    assetcache__run_load
+        a finish, on the owner           it can link, and upload to a GPU     assetcache__finish
+        errors as results                a failure names its whole chain      assetcache__fail_for
+        a search in place of a count     a cycle is unloaded too              assetcache__is_garbage
+        a delay, and a budget            what is wanted again is still there  assetcache__sweep
+        a ledger of all that is alive    workers cannot outrun the budget     assetcache__may_start
+
+    That is the kernel, which ASSETCACHE_MINIMAL builds alone. To read it, start at "The kernel's
+    types". Reloading is a layer on it, which holds finished jobs back at assetcache__gate until all
+    of them can swap. So are mounts, late files, pins and all the rest.
+
 CONTENTS
 
-    IDS AND REFS                  Naming an asset, and holding it
-    LOADERS                       load, finish, unload and discard
-    DEPENDENCIES                  Assets that need others
-    REQUESTS                      Priorities, callbacks, timeouts and a loading bar
-    PARTS AND EMBEDDED ASSETS     One sprite of an atlas; the image inside a model
-    RELOADING                     By a call, or when a file is saved
-    BUDGETS                       Bounds on memory, and on the time of an update
-    MOUNTS                        Folders, ZIP files, patches and mods
-    NAMES OF FILES                Letter case and accents
-    BUNDLES                       Which ZIP files work
-    ASSETS INSIDE THE EXECUTABLE  Shipping one file
-    OPEN FILES                    Music and video, a piece at a time
-    YOUR OWN SOURCE               Another archive format
-    LATE SOURCES                  Files from a network
-    THREADS                       Workers, lanes, job systems and fork
-    RELOADED LIBRARIES            A cache that outlives the code that made it
-    SWITCHES, LIMITS, MESSAGES
-
-    The declarations follow the manual. The implementation opens with its core.
+    The kernel         IDS AND REFS, LOADERS, DEPENDENCIES, WAITING, BUDGETS, THREADS
+    More for assets    REQUESTS, PARTS AND EMBEDDED ASSETS, RELOADING, PINS AND LOST DEVICES
+    Files              MOUNTS, NAMES OF FILES, BUNDLES, OPEN FILES, YOUR OWN SOURCE, LATE SOURCES
+    In your program    USING ONLY THE FILES, AN EXISTING GAME, RELOADED LIBRARIES
+    Reference          SWITCHES, LIMITS, MESSAGES, and then each call with its contract and cost
 
 IDS AND REFS
 
@@ -87,6 +171,9 @@ IDS AND REFS
         acquire -> LOADING -> READY -> last release -> (delay, or an acquire revives it) -> NONE
                       |-> FAILED     loads again on a reload, or with hot_reload once it is repaired
                       '-> CANCELLED  last ref released while loading; a new acquire restarts it
+
+    Some causes of failure pass: a lack of memory or of file handles, or an error in a read or a
+    fetch. After one of those, an acquire tries again once nobody holds the failed asset.
 
     Two acquires give the same asset if they have the same type, variant and path. A variant is any
     number, such as a level of detail; the loader sees it. A path may be spelled in many ways: \ or
@@ -114,10 +201,13 @@ LOADERS
     what it made itself. After a finish that fails, the cache calls discard. While an asset is
     loading or failed, get returns its type's placeholder, such as a pink texture.
 
-    Inside load, assetload_read reads a further file, such as a shader's include, and
     assetload_scratch gives memory that lasts until finish returns. A finish with much to do can do
-    some of it and `return assetload_again(load)`, to be called again in the next update. For a
-    large file of which you want only a part, set `streamed` and use assetload_read_part.
+    some of it and `return assetload_again(load)`, to be called again in the next update.
+
+    Inside load, assetload_read reads a further file, such as a shader's include. assetload_exists
+    asks whether there is one, and assetload_open suits a parser that pulls its bytes. The asset
+    reloads when the answer to any of these changes. For a large file of which you want only a part,
+    set `streamed` and use assetload_read_part.
 
 DEPENDENCIES
 
@@ -125,48 +215,20 @@ DEPENDENCIES
     when its load, its dependencies and its finish are done. It keeps its dependencies loaded, and
     unloads before they do. A loader's paths start in its asset's folder, or with a / at the root.
 
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-    #include <stdlib.h>
+        static bool load_mesh(AssetLoad *load) // on a worker
+        {
+            Mesh *mesh = load->data = parse_mesh(load->bytes, load->size);
+            if (!mesh) return assetload_fail(load, "it is no mesh");
+            mesh->texture_id = assetload_depend(load, textures, mesh->texture_name);
+            return true;
+        }
 
-    typedef struct Page { AssetId next_id; struct Page *next; } Page; // its file names the next
-
-    static bool load_page(AssetLoad *load)
-    {
-        Page *page = load->data = calloc(1, sizeof *page);
-        if (!page) return assetload_fail(load, "out of memory");
-        if (load->size > 0) page->next_id = assetload_depend(load, load->type, load->bytes);
-        return true;
-    }
-
-    static bool finish_page(AssetLoad *load) // on the owner's thread, once the next page has loaded
-    {
-        Page *page = load->data;
-        page->next = assetload_get(load, page->next_id);
-        return true;
-    }
-
-    static void unload_page(void *data, void *user) { (void)user, free(data); }
-
-    int main(void)
-    {
-        FILE *file = fopen("ring.txt", "w"); // a cycle of one
-        if (!file || fputs("ring.txt", file) < 0 || fclose(file) != 0) return 1;
-
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-        if (!cache) return 1;
-        AssetTypeDesc pages = {.load = load_page, .finish = finish_page, .unload = unload_page};
-        AssetRef ring = assetcache_acquire(cache, assetcache_register(cache, &pages), "ring.txt");
-        if (assetcache_wait(cache, ring.id) != ASSET_READY) return 1;
-        Page *page = assetcache_get(cache, ring.id);
-        bool closed = page->next == page;
-        assetcache_release(cache, ring);
-        assetcache_destroy(cache);
-        return closed ? 0 : 1;
-    }
-    ```
+        static bool finish_mesh(AssetLoad *load) // on the owner, once the texture has loaded
+        {
+            Mesh *mesh = load->data;
+            mesh->texture = assetload_get(load, mesh->texture_id);
+            return true;
+        }
 
     A dependency that fails makes the asset fail too. The error gives the chain of paths to the
     first fault, and the log names up to eight more. To load the asset anyway, name the dependency
@@ -177,181 +239,16 @@ DEPENDENCIES
     yet. The members become READY together, fail together, and unload together once nothing outside
     holds them.
 
-REQUESTS
+WAITING
 
-    assetcache_request is an acquire with settings: a priority, a callback, a timeout, a variant,
-    and a name for reports. assetcache_prefetch loads what you may want later, at the lowest
-    priority and with no ref.
+    assetcache_wait puts one asset first in line, and blocks until it has loaded. Other loads may
+    finish meanwhile. But it replaces no data that you hold, except its own asset's, what that
+    needs, and what must swap with those. assetcache_wait_all and assetcache_wait_mounts may replace
+    anything, as an update does. For a loading screen, assetcache_wait_for returns after a time.
 
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-
-    static bool load_level(AssetLoad *load) { return load->size > 0; }
-
-    static void on_level(void *user, AssetRef ref, AssetState state) // from update, once
-    {
-        (void)ref, *(AssetState *)user = state;
-    }
-
-    int main(void)
-    {
-        FILE *file = fopen("dock.level", "w");
-        if (!file || fputs("crates", file) < 0 || fclose(file) != 0) return 1;
-
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-        if (!cache) return 1;
-        AssetType levels = assetcache_register(cache, &(AssetTypeDesc){.load = load_level});
-        AssetState outcome = ASSET_LOADING;
-        AssetRequest urgent = {.priority = 10, .done = on_level, .user = &outcome};
-        AssetRef dock = assetcache_request(cache, levels, "dock.level", &urgent);
-        double bar = 0;
-        while (outcome == ASSET_LOADING) {
-            assetcache_update(cache, 1.0 / 60);
-            bar = assetcache_progress_of(cache, dock.id).fraction; // of it and all that it needs
-        }
-        assetcache_release(cache, dock);
-        assetcache_destroy(cache);
-        return outcome == ASSET_READY && bar == 1 ? 0 : 1;
-    }
-    ```
-
-    A load or reload has the highest priority among its asset's refs, and passes it on to its
-    dependencies. At equal priority, dependencies go first, and then the oldest.
-
-    To change an asset's level of detail without a gap, request the new variant with `replaces` set
-    to the old ref, and draw assetcache_shown. The cache releases the old ref when the new is READY.
-
-PARTS AND EMBEDDED ASSETS
-
-    If a type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The part depends on the
-    whole, which is read and parsed once, and its finish picks it out. The label starts at the first
-    # of the file's name, and its case counts. For other types, # is an ordinary character.
-
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-    #include <stdlib.h>
-    #include <string.h>
-
-    static bool finish_text(AssetLoad *load) // a part is the whole's text from its label on
-    {
-        const char *text = load->label ? assetload_get(load, load->whole) : load->bytes;
-        if (load->label) text = strstr(text, load->label);
-        if (!text) return assetload_fail(load, "no such part");
-        load->data = malloc(strlen(text) + 1);
-        return load->data ? strcpy(load->data, text) != NULL : assetload_fail(load, "no memory");
-    }
-
-    static void unload_text(void *data, void *user) { (void)user, free(data); }
-
-    int main(void)
-    {
-        FILE *file = fopen("lines.txt", "w");
-        if (!file || fputs("hello=Hi bye=Farewell", file) < 0 || fclose(file) != 0) return 1;
-
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-        if (!cache) return 1;
-        AssetTypeDesc texts = {.finish = finish_text, .unload = unload_text, .sub_assets = true,
-                               .release_whole = true};
-        AssetType type = assetcache_register(cache, &texts);
-        AssetRef bye = assetcache_acquire(cache, type, "lines.txt#bye");
-        if (assetcache_wait(cache, bye.id) != ASSET_READY) return 1;
-        puts(assetcache_get(cache, bye.id));
-        assetcache_purge(cache); // the whole goes, and the part stays
-        size_t left = assetcache_count(cache);
-        assetcache_release(cache, bye);
-        assetcache_destroy(cache);
-        return left == 1 ? 0 : 1;
-    }
-    ```
-
-    With release_whole, a finished part stops holding the whole, which can then unload. Set it if a
-    part copies what it needs, as here. Hot reload and mounts still reload the part when one of the
-    whole's files changes. It no longer follows the whole's dependencies, or assetcache_reload of
-    the whole: to reload it by a call, reload the whole if that is still loaded, and the part too.
-
-    A file may also contain another asset's bytes, as a model contains its images. Its loader hands
-    them to assetload_depend_bytes, and they load on a worker like a file of their type. Equal bytes
-    are one asset, so six models share one texture. The cache keeps its copy of the bytes for as
-    long as that asset is loaded, to compare others with; add load->size to its cost to count them.
-
-RELOADING
-
-    assetcache_reload loads an asset again, under the same id. With hot_reload the cache does that
-    by itself, whenever a file that a loader read or missed is saved.
-
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-    #include <stdlib.h>
-
-    static bool load_speed(AssetLoad *load)
-    {
-        int *speed = load->data = malloc(sizeof *speed);
-        if (speed) *speed = atoi(load->bytes);
-        return speed != NULL;
-    }
-
-    static void unload_speed(void *data, void *user) { (void)user, free(data); }
-    static void on_changed(void *user, AssetId id) { *(AssetId *)user = id; } // from update
-
-    static void save_speed(int speed)
-    {
-        FILE *file = fopen("speed.txt", "w");
-        if (!file || fprintf(file, "%d", speed) < 0 || fclose(file) != 0) exit(1);
-    }
-
-    int main(void)
-    {
-        AssetId changed = {0};
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){
-            .root = ".", .hot_reload = true, .changed = on_changed, .changed_user = &changed});
-        if (!cache) return 1;
-        AssetTypeDesc speeds = {.load = load_speed, .unload = unload_speed};
-        save_speed(5);
-        AssetRef ref = assetcache_acquire(cache, assetcache_register(cache, &speeds), "speed.txt");
-        if (assetcache_wait(cache, ref.id) != ASSET_READY) return 1;
-
-        save_speed(70); // as an editor would
-        while (!changed.bits) assetcache_update(cache, 0);
-        int speed = *(int *)assetcache_get(cache, changed);
-        assetcache_release(cache, ref);
-        assetcache_destroy(cache);
-        return speed == 70 ? 0 : 1;
-    }
-    ```
-
-    The asset's dependents load again too, so that none keeps a pointer into freed data. They are
-    one transaction: all swap in the same update, or none does. A dependent that keeps only the id
-    can pass ASSET_BY_ID to assetload_depend_with, and is then left alone.
-
-    After a failed reload they all stay READY, with their old data. The asset whose loader failed
-    has an error, which is logged once; its dependents have none. If that asset is a dependent, the
-    one that you edited has the error "held back" until the dependent is repaired or unloaded.
-
-    Edits can depend on each other, so a reload that fails is tried once more, together with any
-    failed reloads among the assets that it needs. Assets in a cycle that refuse each other's old
-    data can still stay failed after every file is repaired. To free them, call assetcache_reload
-    for each asset that has an error, all before the next update.
-
-    A saved file reloads once it has stayed the same for watch_interval, so a save in progress is
-    left alone. That covers overwriting, delete-and-create, rename-over, older timestamps, and two
-    saves within one tick of the file system's clock. A bundle is not watched: mount it again.
-
-    On Linux and Windows the system tells the cache which file was saved, so an edit shows within
-    about two intervals however many files there are. That works for up to 16 mounted folders, but
-    not for network folders, symbolic links or your own sources. All other files are polled, 256 in
-    each update: at 60 updates a second, an edit among 15,000 of them takes up to a second longer.
-    The workers do the polling, if there are any. The system does not tell of a save through a hard
-    link elsewhere, or of a swap of a folder or link above the mount. Such a change is found by a
-    slower pass, of about 100 files in each interval.
-
-    On Windows a watched folder is held open, so its parents cannot be renamed. A poll has a file
-    open for a moment, in which the system may refuse to replace it: a tool must then try again.
+    A wait may lack what only your next frame can give, such as a late file. After 30 seconds in
+    which no loader has run and nothing has ended, it logs what it lacks and returns LOADING. The
+    load goes on, and you may wait again.
 
 BUDGETS
 
@@ -372,12 +269,139 @@ BUDGETS
             .max_unloads = 50,
             .keep_updates = 2};            // the GPU is two frames behind
 
+    keep_updates postpones unload, for a render thread or a GPU that still reads the data. What
+    waits for its unload takes up room too. So a prefetch evicts older idle assets, and waits until
+    they have gone; if no room can come, it is CANCELLED. The budget never delays what is held.
+
     finish_time bounds an update's calls of finish and the cache's own work. It can be overrun by
     one step: one finish, one load if there are no workers, or the swap at the end of a reload.
     Callbacks and unloads come on top; max_unloads and max_unload_bytes bound the unloads. An update
     always does one step of each kind, and a whole cycle becomes READY, or unloads, in one step.
     Growing the index, and handing an asset its dependencies, are also one step each: about 2 ms for
-    100,000. keep_updates postpones unload, for a render thread or a GPU that still reads the data.
+    100,000.
+
+THREADS
+
+    Data is swapped or freed only inside update, wait, purge and invalidate. Between those calls any
+    thread may use get, state and version on a held asset, with no lock, even while the owner
+    acquires and releases. Any thread may also call work, deliver, unpin, open, stat and the
+    assetfile_ calls. Every other assetcache_ call is the owner's.
+
+    The functions that you give the cache run as follows. None may call it but as is said here.
+
+    - load runs on workers, several at once. It may use only the assetload_ calls. One of the
+      owner's calls is refused there, and fails the load.
+    - finish, unload, discard, done and changed run on the owner. They may acquire and release, but
+      not update, wait, purge, invalidate or destroy.
+    - log, schedule, fetch and cancel run on the owner. schedule may call assetcache_work, and fetch
+      and cancel may call assetcache_deliver.
+    - find, read, read_zip, decode, span and clock run on any thread, several at once. (The owner
+      calls find during a change of mounts.)
+    - alloc and trace run on any thread, one at a time. An allocator that other code shares must
+      have its own lock.
+
+    A lane is a queue of loads with workers of its own, and a type's `lane` picks one. So slow loads
+    in one lane do not hold up another. The owner never runs a load while there are workers, not
+    even in a wait, so a lane with one worker suits a library that is not thread-safe. With
+    `workers` negative, loads run inside update and wait. Under Emscripten that is the default,
+    because a thread starts there only once main has yielded.
+
+    To use your own job system, set schedule, and have each task call assetcache_work once. The
+    owner then runs loads too, inside a wait. It is also the owner that schedules a dependency, so
+    each level of dependencies takes an update, which it does not with the cache's own workers.
+
+    After a fork, the child may go on using a cache that has no workers and no schedule. From any
+    other it may only get what is loaded: update, wait and purge are refused, and destroy returns
+    at once without freeing anything.
+
+REQUESTS
+
+    assetcache_request is an acquire with settings: a priority, a callback, a timeout, a variant,
+    and a name for reports. assetcache_prefetch loads what you may want later, at the lowest
+    priority and with no ref.
+
+        static void on_level(void *user, AssetRef ref, AssetState state); // from update, once
+
+        AssetRequest urgent = {.priority = 10, .done = on_level, .user = game};
+        AssetRef dock = assetcache_request(cache, levels, "dock.level", &urgent);
+        ...
+        draw_bar(assetcache_progress_of(cache, dock.id).fraction); // of it and all that it needs
+
+    A load or reload has the highest priority among its asset's refs, and passes it on to its
+    dependencies. At equal priority, dependencies go first, and then the oldest.
+
+    To change an asset's level of detail without a gap, request the new variant with `replaces` set
+    to the old ref, and draw assetcache_shown. The cache releases the old ref when the new is READY.
+
+PARTS AND EMBEDDED ASSETS
+
+    If a type has sub_assets, "atlas.png#hero" is a part of "atlas.png". The part depends on the
+    whole, which is read and parsed once, and its finish picks it out. The label starts at the first
+    # of the file's name, and its case counts. For other types, # is an ordinary character.
+
+        static bool finish_sprite(AssetLoad *load) // its type has sub_assets, and a whole_type
+        {
+            load->data = find_sprite(assetload_get(load, load->whole), load->label);
+            return load->data || assetload_fail(load, "no such sprite");
+        }
+
+    With release_whole, a finished part stops holding the whole, which can then unload. Set it if a
+    part copies what it needs. Hot reload and mounts still reload the part when one of the whole's
+    files changes. It no longer follows the whole's dependencies, or assetcache_reload of the whole:
+    to reload it by a call, reload the whole if that is still loaded, and the part too.
+
+    A file may also contain another asset's bytes, as a model contains its images. Its loader hands
+    them to assetload_depend_bytes, and they load on a worker like a file of their type. Equal bytes
+    are one asset, so six models share one texture. The cache keeps a copy of the bytes to compare
+    others with, and adds its size to that asset's cost.
+
+RELOADING
+
+    assetcache_reload loads an asset again, under the same id. With desc.hot_reload the cache does
+    that by itself, whenever a file that a loader read or missed is saved. desc.changed tells you of
+    each asset whose data was replaced, before the old data goes.
+
+    The asset's dependents load again too, so that none keeps a pointer into freed data, and so do
+    the other readers of a saved file. They are one transaction: all swap in the same update, or
+    none does. A dependent that keeps only the id can pass ASSET_BY_ID to assetload_depend_with, and
+    is then left alone. What nobody holds is evicted instead of reloaded, unless you ask by a call.
+
+    After a failed reload they all stay READY, with their old data. The asset whose loader failed
+    has an error, which is logged once; its dependents have none. If that asset is a dependent, the
+    one that you edited has the error "held back" until the dependent is repaired or released. Edits
+    can depend on each other, so reloads that have each failed alone are tried once more together.
+
+    A saved file reloads once it has stayed the same for watch_interval, and other files have
+    stopped changing. So a save in progress is left alone, and a checkout is one reload. A file that
+    has become empty, or is known to be open for writing, is left alone for up to 5 seconds. That
+    covers overwriting, delete-and-create, rename-over, older timestamps, and two saves within one
+    tick of the file system's clock. A bundle is not watched: mount it again.
+
+    Files are polled, about 256 in each update, by the workers if there are any. With more files
+    than that, Linux and Windows tell the cache which was saved, so an edit still shows within about
+    two intervals. That works for up to 16 mounted folders, but not for network folders, symbolic
+    links or your own sources. Among 15,000 of those, an edit takes up to a second longer. A save
+    through a hard link elsewhere, or a swap of a folder above the mount, is found by a slower pass.
+
+    On Windows a watched folder is held open, so its parents cannot be renamed. A poll has a file
+    open for a moment, in which the system may refuse to replace it: a tool must then try again.
+
+PINS AND LOST DEVICES
+
+    A pin is for code that keeps a raw pointer, and for other threads. It holds the asset as a ref
+    does. It also keeps that very data through any reload or unmount, with all that it points into.
+
+        voice->pin = assetcache_pin(cache, sound.id);   // on the owner
+        mix(voice->pin.data);                           // on the audio thread, at its leisure
+        assetcache_unpin(cache, voice->pin);            // there too: it neither waits nor allocates
+
+    When a GPU's context is lost, a reload is the wrong tool. It unloads the old textures after it
+    has made the new ones, which may have the same names by then. assetcache_invalidate unloads all
+    data of a type at once, and then loads again what is held, under the same ids.
+
+        assetcache_invalidate(cache, textures);   // and the materials that point to them
+        make_new_context();
+        assetcache_wait_all(cache);
 
 MOUNTS
 
@@ -392,46 +416,33 @@ MOUNTS
     is the folder inside the source that serves as its root: use it for a mod that was zipped with
     its top folder. prefix is the folder in which its files appear.
 
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-
-    static void print_path(void *user, const char *path) { (void)user, puts(path); }
-
-    int main(void)
-    {
-        FILE *file = fopen("volume.txt", "w");
-        if (!file || fclose(file) != 0) return 1;
-
-        AssetCache *cache = assetcache_create(NULL);
-        AssetMountDesc saves = {.path = ".", .prefix = "user"};
-        if (!cache || !assetcache_change_mounts(cache, &saves, 1)) return 1;
-        assetcache_list(cache, "user", print_path, NULL); // user/volume.txt, among others
-        bool gone = assetcache_unmount(cache, "./");      // any name of the folder will do
-        assetcache_destroy(cache);
-        return gone ? 0 : 1;
-    }
-    ```
+        AssetMountDesc saves = {.path = "saves", .prefix = "user"};
+        assetcache_change_mounts(cache, &saves, 1);   // saves/volume.txt is now user/volume.txt
 
     Mounting the same source again reads it afresh and moves it to the top. With another inner or
     prefix it is a further mount. An unmount with no inner or prefix removes every mount of that
-    source. A folder or bundle that lacks its inner is refused.
+    source, by any name of it. A folder or bundle that lacks its inner is refused.
 
-    A change of mounts that touches no loaded asset takes effect at once. Otherwise it reloads what
-    it hides or uncovers in one transaction, during which other loads wait. If that fails, the old
-    mounts stay, assetcache_mount_error says why, and no mix of versions is ever seen. An asset
-    whose file an unmount takes away becomes FAILED, with its dependents, and does not stop the
-    rest. A bundle's entry with the same size and CRC as the one it replaces is no change;
-    but if that one could not be read, its asset reloads just afterwards.
+    A change of mounts that touches no held asset takes effect at once. Otherwise it reloads what it
+    hides or uncovers in one transaction. If that fails, the old mounts stay, assetcache_mount_error
+    says why, and no mix of versions is ever seen. Meanwhile a new load of a file that it moves ends
+    with it. But one that you wait for loads from the old mounts, and then joins the change; only if
+    it fails there does the wait go on until the change has ended.
+
+    An asset whose file an unmount takes away becomes FAILED, with its dependents, and does not stop
+    the rest. A bundle's entry with the same size and CRC as the one it replaces is no change; but
+    if that one could not be read, its asset reloads just afterwards.
 
 NAMES OF FILES
 
     A name finds the same file on every system, in a folder or a bundle. Unless case_sensitive is
-    set, two things do not matter: ASCII letter case, and whether an accented letter, kana or Hangul
-    syllable is one character or several, as macOS often stores it. If a mount has a name in both
-    encodings, the one that you ask for wins. The two are still different keys, and so two assets.
-    Two files of one mount that differ only in case fail, and the error names both.
+    set, two things do not matter: ASCII letter case, and how a letter and its marks are encoded. An
+    accented letter, kana or Hangul syllable may be one character or several, as macOS often stores
+    it. If a mount has a name in both encodings, the one that you ask for wins. The two are still
+    different keys, and so two assets.
+
+    Two files of one mount may differ only in case. Both are listed, and each opens by its exact
+    name. A load, whose key ignores case, fails and names both.
 
     A folder is listed once, and listed again when it changes. A file that is added later is found
     even where a folder's time never moves, as on FAT. (If such a file system also tells case apart,
@@ -440,15 +451,22 @@ NAMES OF FILES
 BUNDLES
 
     Any common tool's ZIP file works, with stored or deflated entries. So do ZIP64, comments, any
-    data before the archive, and up to 16 MiB after it. Names are UTF-8, or else code page 437. An
-    entry that is encrypted, damaged or a symbolic link fails alone, with its cause, and one whose
-    name leaves the mount is ignored. A read that reaches the end of an entry checks its CRC, if the
-    entry is deflated, or was read whole or in order.
+    data before the archive, and up to 16 MiB after it. A name that is not UTF-8 is found by its
+    stored bytes, and as code page 437. A symbolic link is followed inside its archive. An entry
+    that is encrypted or damaged fails alone, with its cause, and one whose name leaves the mount is
+    ignored. A read that reaches the end of an entry checks its CRC, unless the entry is stored and
+    more than 1 MiB of it was skipped.
 
     A bundle's file is open only while it is read and for close_delay after, whatever is loaded from
     it. Idle bundles also close when the process runs out of file handles. If a bundle is replaced
     while it is mounted, a read gives the entry's own bytes or says that the bundle has changed:
     mount it again to see the new contents.
+
+    To ship one file, append a ZIP to the program (`cat game data.zip > game2`) and mount the
+    program's own path. Or turn it into an array, with `xxd -i` or #embed, and mount its bytes. Or,
+    if only you can read it, as inside an APK, set read_zip and size.
+
+        AssetMountDesc built_in = {.path = "built in", .bytes = data_zip, .size = sizeof data_zip};
 
     For another method of compression, set desc.decode. It decodes a whole entry, so a part of one
     costs the memory of the whole, and max_file_size applies. For Zstandard:
@@ -460,119 +478,47 @@ BUNDLES
             return ZSTD_decompress(out, size, in, in_size) == size ? NULL : "damaged data";
         }
 
-ASSETS INSIDE THE EXECUTABLE
-
-    There are three ways. Append a ZIP file to the program (`cat game data.zip > game2`) and mount
-    the program's own path. Or turn it into an array, with `xxd -i` or #embed, and mount its bytes,
-    as below. Or, if only you can read it, as inside an APK, set read_zip and size.
-
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-
-    static const unsigned char data_zip[] = { // holds data/hi.txt
-        80, 75, 3, 4, 20, 0, 0, 0, 0, 0, 0, 0, 33, 0, 130, 137, 209, 247, 5, 0, 0, 0, 5, 0, 0, 0,
-        11, 0, 0, 0, 100, 97, 116, 97, 47, 104, 105, 46, 116, 120, 116, 72, 101, 108, 108, 111,
-        80, 75, 1, 2, 20, 3, 20, 0, 0, 0, 0, 0, 0, 0, 33, 0, 130, 137, 209, 247, 5, 0, 0, 0, 5,
-        0, 0, 0, 11, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 128, 1, 0, 0, 0, 0, 100, 97, 116, 97, 47,
-        104, 105, 46, 116, 120, 116, 80, 75, 5, 6, 0, 0, 0, 0, 1, 0, 1, 0, 57, 0, 0, 0, 46, 0, 0,
-        0, 0, 0};
-
-    int main(void)
-    {
-        AssetCache *cache = assetcache_create(NULL);
-        AssetMountDesc built_in = {
-            .path = "built in", .bytes = data_zip, .size = sizeof data_zip, .inner = "data"};
-        if (!cache || !assetcache_change_mounts(cache, &built_in, 1)) return 1;
-        AssetFile *file = assetcache_open(cache, "hi.txt");
-        bool found = assetfile_size(file) == 5;
-        assetfile_close(file);
-        assetcache_destroy(cache);
-        return found ? 0 : 1;
-    }
-    ```
-
 OPEN FILES
 
     Music and video are read a piece at a time, and need not be assets. assetcache_open finds a file
     through the mounts. Any thread can then read it at any offset, but only one thread at a time.
 
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <stdio.h>
-
-    int main(void)
-    {
-        FILE *out = fopen("song.txt", "w");
-        if (!out || fputs("do re mi fa so la ti do\n", out) < 0 || fclose(out) != 0) return 1;
-
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.root = "."});
-        if (!cache) return 1;
-        AssetFile *song = assetcache_open(cache, "song.txt");
-        char piece[8];
-        uint64_t offset = 0;
-        for (size_t size; (size = assetfile_read(song, offset, piece, sizeof piece)) > 0;) {
-            fwrite(piece, 1, size, stdout);
-            offset += size;
-        }
-        const char *error = assetfile_error(song); // of the open, or of the last read
-        if (error) puts(error);
+        AssetFile *song = assetcache_open(cache, "song.ogg");
+        for (uint64_t at = 0; (n = assetfile_read(song, at, piece, sizeof piece)) > 0; at += n)
+            play(piece, n);
+        if (assetfile_error(song)) puts(assetfile_error(song)); // of the open, or of the last read
         assetfile_close(song);
-        assetcache_destroy(cache);
-        return offset == 24 ? 0 : 1;
-    }
-    ```
 
     After its first read, a file allocates nothing and takes no lock, so an audio thread can read
-    it. It keeps the version that it opened, even if that is replaced or unmounted. If it is
-    overwritten in place, the next read fails and says so. (That goes by its size and time, so a
-    copy that keeps both is not seen.) A read that fails can be tried again. The calls accept NULL,
-    as a file whose error is "out of memory".
+    it. Small reads come from a buffer. It keeps the version that it opened, even if that is
+    replaced or unmounted. If it is overwritten in place, the next read that goes to the source
+    fails and says so. (That goes by its size and time, so a copy that keeps both is not seen.) A
+    read that fails can be tried again. The calls accept NULL, as a file whose error is "out of
+    memory".
 
     Reading a deflated entry in order costs what reading it whole does. A seek forward inflates what
     it skips, the first time. After that, any seek inflates at most about 1 MiB, because the file
     keeps a checkpoint of 32 KiB for each MiB (but at most 1,024, further apart). A loader's
-    assetload_read_part has no checkpoints. It resumes where an earlier read ended, if that was
-    within 3 seconds and the entry is one of the last 16 read. Otherwise it inflates from the start.
+    assetload_read_part has no checkpoints. It resumes where a recent read of that entry ended, and
+    otherwise inflates from the start.
 
 YOUR OWN SOURCE
 
     For another archive format, or files that you make up, give a mount find and read. They are
     called from several threads at once.
 
-    ```c
-    #define ASSETCACHE_IMPLEMENTATION
-    #include "assetcache.h"
-    #include <string.h>
+        static bool find(void *pak, const char *path, uint64_t *size, uint64_t *stamp)
+        {
+            *stamp = 1; // change it when the file changes
+            return pak_lookup(pak, path, size);
+        }
 
-    static bool find_text(void *user, const char *path, uint64_t *size, uint64_t *stamp)
-    {
-        *size = strlen(user);
-        *stamp = 1; // change it when the file changes
-        return strcmp(path, "version.txt") == 0;
-    }
+        static const char *read(void *pak, const char *path, uint64_t at, void *out, size_t size)
+        {
+            return pak_read(pak, path, at, out, size) ? NULL : "the pak is damaged";
+        }
 
-    static const char *read_text(void *user, const char *path, uint64_t offset, void *out,
-                                 size_t size)
-    {
-        (void)path, memcpy(out, (char *)user + offset, size);
-        return NULL; // or the cause of a failure
-    }
-
-    int main(void)
-    {
-        char version[] = "build 42", copy[sizeof version] = "";
-        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.case_sensitive = true});
-        AssetMountDesc own = {.path = "own", .find = find_text, .read = read_text, .user = version};
-        if (!cache || !assetcache_change_mounts(cache, &own, 1)) return 1;
-        AssetFile *file = assetcache_open(cache, "version.txt");
-        assetfile_read(file, 0, copy, sizeof copy);
-        assetfile_close(file);
-        assetcache_destroy(cache);
-        return strcmp(copy, version) == 0 ? 0 : 1;
-    }
-    ```
+        AssetMountDesc own = {.path = "base.pak", .find = find, .read = read, .user = pak};
 
 LATE SOURCES
 
@@ -615,51 +561,69 @@ LATE SOURCES
     ```
 
     Loaders need not change. If one reads a further file that has not come, the read fails, and
-    whatever the loader makes is discarded; it runs again when the file is there. Each load fetches
-    for itself, and a reload fetches again. Fetches start by priority, within max_fetches and
-    max_loading_bytes.
+    whatever the loader makes is discarded; it runs again when all that it asked for is there. Loads
+    that need one file share its fetch, and a reload fetches again. Fetches start by priority,
+    within max_fetches and max_loading_bytes. One that is never answered holds up only what needs
+    it, until that is released or the source is unmounted.
 
     A late source is asked for every path before the mounts below it, so their files wait for its
-    answer too, and mounting it reloads their assets. To avoid that, mount it first, or give it a
-    prefix. Reloads and changes of mounts run one at a time, so one that waits for a fetch holds up
-    the rest. Answer every fetch in the end, if only with an error after a timeout of your own.
+    answer too, and mounting it reloads their assets. An open or a stat cannot wait, and so fails
+    there. To avoid all that, mount it first, or give it a prefix.
 
-    Take care with assetcache_wait. With workers or desc.schedule, it blocks until the fetches are
-    answered: for ever, if the thread that waits is the one that delivers. Then call update in a
-    loop instead. With neither, as above, a wait returns LOADING when only fetches are left.
+    With no workers and no desc.schedule, a wait returns LOADING as soon as only fetches are left.
 
-THREADS
+USING ONLY THE FILES
 
-    Data is swapped or freed only inside update, wait and purge. Between those calls any thread may
-    use get, state and version on a held asset, with no lock, even while the owner acquires and
-    releases. Any thread may also call assetcache_work, assetcache_deliver, assetcache_open and the
-    assetfile_ calls. Every other assetcache_ call is the owner's.
+    The mounts work alone, with no types and no updates. So they can take the place of PhysFS:
 
-    The functions that you give the cache run as follows. None may call it but as is said here.
+    ```c
+    #define ASSETCACHE_IMPLEMENTATION
+    #include "assetcache.h"
+    #include <stdio.h>
 
-    - load runs on workers, several at once. It may use only the assetload_ calls.
-    - finish, unload, discard, done and changed run on the owner. They may acquire and release, but
-      not update, wait, purge or destroy.
-    - log, schedule, fetch and cancel run on the owner. schedule may call assetcache_work, and fetch
-      and cancel may call assetcache_deliver.
-    - find, read, read_zip, decode, span and clock run on any thread, several at once. (The owner
-      calls find during a change of mounts.)
-    - alloc and trace run on any thread, one at a time. An allocator that other code shares must
-      have its own lock.
+    static void show(void *cache, const char *name, bool is_folder)
+    {
+        if (!is_folder) printf("%s: %.0f bytes\n", name, (double)assetcache_stat(cache, name).size);
+    }
 
-    A lane is a queue of loads with workers of its own, and a type's `lane` picks one. So slow loads
-    in one lane do not hold up another. The owner never runs a load while there are workers, not
-    even in a wait, so a lane with one worker suits a library that is not thread-safe. With
-    `workers` negative, loads run inside update and wait. Under Emscripten that is the default,
-    because a thread starts there only once main has yielded.
+    int main(void)
+    {
+        AssetCache *cache = assetcache_create(&(AssetCacheDesc){.workers = -1});
+        bool good = cache && assetcache_mount(cache, ".") &&
+                    assetcache_list_folder(cache, NULL, show, cache);
+        assetcache_destroy(cache);
+        return good ? 0 : 1;
+    }
+    ```
 
-    To use your own job system, set schedule, and have each task call assetcache_work once. The
-    owner then runs loads too, inside a wait. It is also the owner that schedules a dependency, so
-    each level of dependencies takes an update, which it does not with the cache's own workers.
+        PHYSFS_init, deinit            assetcache_create with workers -1, assetcache_destroy
+        mount(path, point, 0)          assetcache_mount; or change_mounts, with the point as prefix
+        mount(path, point, 1)          the last mount is on top, so mount in the reverse order
+        mountMemory, mountIo, setRoot  change_mounts, with bytes, read_zip or inner
+        unmount, getSearchPath         assetcache_unmount, assetcache_mounts
+        exists, stat                   assetcache_stat
+        getRealDir                     its `mount`, as an index into assetcache_mounts
+        enumerate, enumerateFiles      assetcache_list_folder
+        openRead, close, fileLength    assetcache_open, assetfile_close, assetfile_size
+        readBytes, seek, tell, eof     assetfile_read, at an offset that you keep
+        setBuffer                      nothing: small reads are buffered
+        getLastErrorCode               assetfile_error, assetcache_mount_error, AssetStat.error
+        setWriteDir, openWrite, ...    write with stdio, in a folder that you have mounted on top
 
-    After a fork, the child may go on using a cache that has no workers and no schedule. From any
-    other it may only get what is loaded: update, wait and purge are refused, and destroy returns
-    at once without freeing anything.
+    A file that you write is found at once. Without updates, call assetcache_purge to close idle
+    bundles. examples/files.c has an open file as a FILE *, as an SDL_RWops and for stb_image.
+
+AN EXISTING GAME
+
+    Move over in steps, each of which leaves the game working. examples/retrofit.c shows the result.
+
+    1. Read the files through the mounts, as above.
+    2. Split each load_texture(path) in two. Its parsing becomes load, and its use of the GPU
+       becomes finish. If the old code is not thread-safe, set workers to -1.
+    3. Keep the old function, as an acquire and then a wait. Its caller keeps the ref.
+    4. A loader cannot call that function for another asset. Use assetload_depend instead.
+    5. Where the game keeps a raw pointer to the data, give it a pin.
+    6. Call update once a frame. Now hot_reload works, and you can take out the waits one by one.
 
 RELOADED LIBRARIES
 
@@ -672,6 +636,9 @@ RELOADED LIBRARIES
 SWITCHES
 
     ASSETCACHE_IMPLEMENTATION  Compiles the implementation in this file, even after a plain include.
+    ASSETCACHE_MINIMAL         Builds only the calls under "The kernel". Each asset loads once, from
+                               the folder desc.root, by the name as given. A cycle fails, a desc
+                               that asks for a layer is refused, and debug is ignored.
     ASSETCACHE_STATIC          Makes every function static.
     ASSETCACHE_API             Replaces extern, for example with __declspec(dllexport).
     ASSETCACHE_ASSERT(x)       Replaces assert. It guards only this file's own invariants.
@@ -684,19 +651,19 @@ SWITCHES
                                or sources of your own.
     ASSETCACHE_NO_ZIP          Compiles bundles out; mounting one then fails.
 
-    None changes a struct's layout, so files built with different switches can share a cache.
+    None changes a public struct's layout, so files built with different switches can share a cache.
 
 LIMITS
 
-    assets, refs     16,777,216 each
-    types, lanes     255, 8
-    workers          64 in a lane
-    path             1,023 bytes of UTF-8, with no control character
-    file read whole  desc.max_file_size; parts can be read from a file of any size
-    dependencies     any number and any depth
-    memory           about 400 bytes for a loaded asset with one ref, and its path if that is long
-    growth           the index of paths doubles in one step, at about 3 ns for each asset;
-                     desc.capacity does that beforehand
+    assets, refs, pins  16,777,216 each
+    types, lanes        255, 8
+    workers             64 in a lane
+    path                1,023 bytes of UTF-8, with no control character
+    file read whole     desc.max_file_size; parts can be read from a file of any size
+    dependencies        any number and any depth
+    memory              about 450 bytes for a loaded asset with one ref, and its path if long
+    growth              the index of paths doubles in one step, at about 3 ns for each asset;
+                        desc.capacity does that beforehand
 
 MESSAGES
 
@@ -712,21 +679,27 @@ MESSAGES
         The folder was zipped along with its files. Mount the ZIP with inner set to "data".
     "b.png" failed: "B.png" and "b.png" differ only in case
         Rename one of the two files, or set case_sensitive.
+    "a.obj" failed: load made one of the owner's calls (acquire): use assetload_depend
+        Name the other asset as a dependency, and get it in finish.
     "b.png" is held back because "a.mtl" failed: ...
         The file is fine, but a dependent could not load again.
+    a wait for "a.obj" gave up after 30 s: "b.png" has not been delivered by its late source
+        This thread is the one that delivers. Call update or wait_for in a loop instead.
     double release of a ref to "a.obj"
         The ref was copied. Give each holder its own, with assetcache_retain.
     "a.obj" is still held at destroy by a ref
         A release is missing. With ASSETCACHE_DEBUG, the line says where it was acquired.
-    "song.ogg" is still open at destroy
-        An assetfile_close is missing.
+    "song.ogg" is still open at destroy; "a.wav" is still pinned at destroy
+        An assetfile_close or an assetcache_unpin is missing.
     update is refused inside a callback
         Acquire instead, and go on from a dependency's finish or a request's done.
     held assets cost 900 bytes, over the budget of 800
         Release more, or raise the budget.
+    "a.obj" has a cost of 0: the budget sees type "mesh" only by load->cost
+        Set load->cost in that type's load or finish.
     a crash after a reload
         A pointer from get was kept across an update, or one from assetload_get across an
-        ASSET_BY_ID edge.
+        ASSET_BY_ID edge. Keep the id, or a pin.
 */
 
 #ifndef ASSETCACHE__DECLARED
@@ -738,7 +711,7 @@ MESSAGES
 #include <string.h>
 
 #define ASSETCACHE_VERSION_MAJOR 1
-#define ASSETCACHE_VERSION_MINOR 1
+#define ASSETCACHE_VERSION_MINOR 2
 #define ASSETCACHE_VERSION_PATCH 0
 
 #define ASSETCACHE_MAX_PATH 1024 /* with the closing 0 */
@@ -786,6 +759,12 @@ typedef struct AssetRef {
 typedef struct AssetType {
     uint32_t bits;
 } AssetType;
+
+/* Null if its ticket is 0. */
+typedef struct AssetPin {
+    void *data;
+    uint64_t ticket;
+} AssetPin;
 
 typedef enum AssetState {
     ASSET_NONE,
@@ -847,8 +826,8 @@ typedef struct AssetCacheDesc {
     double unload_delay;  /* seconds; 0: the default of 3; negative: the next update */
     size_t memory_budget; /* 0: none; evicts only what nobody holds, oldest first */
     bool hot_reload, case_sensitive;
-    bool debug;   /* fills a finished load's bytes and scratch with 0xDEADBEEF, remembers where refs
-                   were released, and fails a load that makes one of the owner's calls */
+    bool debug;   /* fills a finished load's bytes and scratch with 0xDEADBEEF, and remembers where
+                     refs were released */
     bool verbose; /* logs each load and unload, with its time and the total in memory */
     const char *name; /* for the trace hook */
     size_t capacity;  /* assets that the index has room for from the start */
@@ -886,7 +865,8 @@ typedef struct AssetCacheDesc {
     size_t max_loading_bytes;
     size_t worker_stack; /* bytes; default: the system's, but at least 1 MiB */
     /* From update, once for each asset whose data was replaced: also when an unmount takes it away,
-       and when it comes back, but not for its first data. It may call what done may. */
+       and when it comes back, but not for its first data. Unless a purge comes first, the old data
+       stays until then. It may call what done may. */
     void (*changed)(void *user, AssetId id);
     void *changed_user;
     /* For ZIP methods other than 0 and 8, such as 93, Zstandard. Decodes a whole entry, on any
@@ -900,7 +880,7 @@ typedef struct AssetCacheDesc {
 
 typedef struct AssetRequest {
     const char *holder; /* a name for the who-holds-what report; 47 bytes are copied */
-    int priority;       /* higher first */
+    int priority;       /* higher first; INT_MIN and INT_MAX count as their neighbours */
     double timeout;     /* seconds of dt, after which this ref alone is FAILED; 0: none */
     void (*done)(void *user, AssetRef ref, AssetState state); /* once, from update, if still held */
     void *user;
@@ -958,7 +938,7 @@ typedef struct AssetProgress {
 typedef struct AssetCacheStats {
     size_t count, refs, types, open_bundles;
     size_t used, peak, budget; /* the cost of all READY assets, its peak, and its limit */
-    size_t unloading;          /* the cost of data that waits for its unload */
+    size_t unloading;          /* the cost of old data that is pinned, or waits for its unload */
     bool over_budget;          /* with nothing left to evict */
     size_t loading;            /* the bytes and cost of loads that are read, but not finished */
 } AssetCacheStats;
@@ -1004,14 +984,14 @@ typedef struct AssetCacheIter {
     uint32_t index, end;
 } AssetCacheIter;
 
-/* ---- Everyday calls -------------------------------------------------------------------------- */
+/* ---- The kernel: everyday calls -------------------------------------------------------------- */
 
 /* NULL, and a log line unless memory ran out, if the desc contradicts itself, the root cannot be
    mounted or a worker cannot start. */
 ASSETCACHE_API AssetCache *assetcache_create(const AssetCacheDesc *desc);
 
-/* Cancels the loads and waits for those that are running, stops the workers, unloads everything
-   and reports refs that are still held. No done runs. NULL is harmless. */
+/* Cancels the loads and waits for those that are running, stops the workers, unloads everything,
+   and reports refs and pins that are still held. No done runs. NULL is harmless. */
 ASSETCACHE_API void assetcache_destroy(AssetCache *cache);
 
 /* Copies the desc. Types are numbered from 1 in order. Null if it contradicts itself, its lane's
@@ -1019,9 +999,22 @@ ASSETCACHE_API void assetcache_destroy(AssetCache *cache);
 ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeDesc *desc);
 
 /* A new ref to the asset, whose load starts if need be. A null ref means out of memory or a bad
-   type; every other fault makes a FAILED asset, which a further acquire does not retry.
-   O(length of path); a hit takes no lock, and allocates only for more refs than ever before. */
+   type; every other fault makes a FAILED asset. O(length of path). A hit allocates only for more
+   refs than ever before, and takes no lock if the path is spelled as it is stored. */
 ASSETCACHE_API AssetRef assetcache_acquire(AssetCache *cache, AssetType type, const char *path);
+
+/* Acquire with a request, which may be NULL. After a null result, `replaces` is still yours. */
+ASSETCACHE_API AssetRef assetcache_request(AssetCache *cache, AssetType type, const char *path,
+                                           const AssetRequest *request);
+
+/* A further ref from an id; null if that is stale. The request's variant is ignored. O(1). */
+ASSETCACHE_API AssetRef assetcache_retain(AssetCache *cache, AssetId id,
+                                          const AssetRequest *request);
+
+/* Puts data made at run time under a name; it is unloaded like any other. A new name is READY at
+   once; one in use is replaced as by a reload. After a null result, the data is still yours. */
+ASSETCACHE_API AssetRef assetcache_insert(AssetCache *cache, AssetType type, const char *path,
+                                          void *data, size_t cost);
 
 /* Gives up a ref, and with it its callback. A null ref does nothing, and is true. One that was
    released before is reported, and false. O(1), plus the loads that it cancels. */
@@ -1033,37 +1026,51 @@ ASSETCACHE__INLINE AssetState assetcache_state(const AssetCache *cache, AssetId 
 /* 0 at first, and one more each time that data is swapped in. */
 ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId id);
 
-/* Why the asset's last load or reload failed, or NULL. Lasts until an update, wait or purge. After
-   a failed reload the error is on the asset at fault, and its dependents have none: to show every
-   one, walk them with assetcache_iter. */
+/* Why the asset's last load or reload failed, or NULL. Lasts until an update, wait or purge, or an
+   acquire that tries again. After a failed reload the error is on the asset at fault, and its
+   dependents have none: to show every one, walk them with assetcache_iter. */
 ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id);
+
+/* NULL for a stale or null id. It lasts as long as its asset. */
+ASSETCACHE_API const char *assetcache_path(const AssetCache *cache, AssetId id);
+
+/* Assets in any state but NONE. */
+ASSETCACHE_API size_t assetcache_count(const AssetCache *cache);
 
 /* Once per frame, with the seconds since the last: finishes loads, swaps reloads in, calls changed
    and done, and unloads. Costs what there is to do, however many assets are loaded. */
 ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt);
 
-/* Puts the asset first in line, and blocks until its load or reload ends. Other loads may finish
-   meanwhile. No time passes, and no done runs. Returns the state, which is LOADING only if a
-   late source could not answer meanwhile: see LATE SOURCES. */
+/* Puts the asset first in line, and blocks until its load or reload ends. No time passes, and no
+   done runs. Returns the state, which is LOADING only if it has given up: see WAITING. */
 ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id);
 
 /* Like wait, for every load under way. READY once none is left, whatever became of each. */
 ASSETCACHE_API AssetState assetcache_wait_all(AssetCache *cache);
 
-/* Asks for a reload, which the next update or wait starts; this also retries a FAILED asset. False
-   if there is nothing to read: a stale id, a bad path, a cancelled asset, or inserted data. */
-ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id);
-
-/* Unloads all that nobody holds, now (keep_updates still applies), and closes idle bundles. */
+/* Unloads all that nobody holds, now (keep_updates still applies). Also closes idle bundles, and
+   frees all that is only kept in case. */
 ASSETCACHE_API void assetcache_purge(AssetCache *cache);
 
-/* Replaces desc.memory_budget; 0: none. The next update evicts what is over it. */
-ASSETCACHE_API void assetcache_set_budget(AssetCache *cache, size_t bytes);
+/* Runs one waiting load of a lane (negative: of any) on the calling thread; false if there is
+   none. No call may start once destroy has. */
+ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane);
 
-/* Assets in any state but NONE. */
-ASSETCACHE_API size_t assetcache_count(const AssetCache *cache);
+/* The calls that ASSETCACHE_DEBUG maps to. file is copied, and may be NULL. */
+ASSETCACHE_API AssetRef assetcache_acquire_at(AssetCache *cache, AssetType type, const char *path,
+                                              const char *file, int line);
+ASSETCACHE_API AssetRef assetcache_request_at(AssetCache *cache, AssetType type, const char *path,
+                                              const AssetRequest *request, const char *file,
+                                              int line);
+ASSETCACHE_API AssetRef assetcache_retain_at(AssetCache *cache, AssetId id,
+                                             const AssetRequest *request, const char *file,
+                                             int line);
+ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, const char *path,
+                                             void *data, size_t cost, const char *file, int line);
+ASSETCACHE_API bool assetcache_release_at(AssetCache *cache, AssetRef ref, const char *file,
+                                          int line);
 
-/* ---- Calls for loaders ----------------------------------------------------------------------- */
+/* ---- The kernel: calls for loaders ----------------------------------------------------------- */
 
 /* Inside load. A path is relative to the asset's own folder, or to the root with a leading /.
 
@@ -1072,22 +1079,6 @@ ASSETCACHE_API size_t assetcache_count(const AssetCache *cache);
 ASSETCACHE_API AssetId assetload_depend(AssetLoad *load, AssetType type, const char *path);
 ASSETCACHE_API AssetId assetload_depend_with(AssetLoad *load, AssetType type, const char *path,
                                              uint64_t variant, unsigned flags);
-
-/* A dependency that is loaded from a copy of these bytes, such as a model's embedded image. Equal
-   bytes of one type and variant are one asset. Its path is the first name given, for messages only,
-   and its loader's own paths start at the root. flags: as for assetload_depend_with. */
-ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, const char *name,
-                                              const void *bytes, size_t size, uint64_t variant,
-                                              unsigned flags);
-
-/* Another file, then a 0 byte, valid until finish returns; size may be NULL. The file is watched,
-   even if missing. NULL on failure, whose cause becomes the error if load then returns false. */
-ASSETCACHE_API const void *assetload_read(AssetLoad *load, const char *path, size_t *size);
-
-/* Exactly size bytes of a file (NULL: the asset's own) from offset on; fails like assetload_read.
-   Parts of a deflated entry cost least in order: see OPEN FILES. */
-ASSETCACHE_API bool assetload_read_part(AssetLoad *load, const char *path, uint64_t offset,
-                                        void *out, size_t size);
 
 /* Inside load or finish. Gives the cause of a failure, and returns false. */
 ASSETCACHE_API bool assetload_fail(AssetLoad *load, const char *format, ...) ASSETCACHE__PRINTF(2);
@@ -1107,29 +1098,73 @@ ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id);
 /* `return assetload_again(load);` has finish called again in the next update. */
 ASSETCACHE_API bool assetload_again(AssetLoad *load);
 
+/* ---- More calls for loaders ------------------------------------------------------------------ */
+
+/* These are for use inside load, with paths as for assetload_depend. If a late file has not come,
+   the loader runs again when it has.
+
+   Another file, then a 0 byte, valid until finish returns; size may be NULL. The file is watched,
+   even if missing. NULL on failure, whose cause becomes the error if load then returns false. */
+ASSETCACHE_API const void *assetload_read(AssetLoad *load, const char *path, size_t *size);
+
+/* Exactly size bytes of a file (NULL: the asset's own) from offset on; fails like assetload_read.
+   Parts of a deflated entry cost least in order: see OPEN FILES. */
+ASSETCACHE_API bool assetload_read_part(AssetLoad *load, const char *path, uint64_t offset,
+                                        void *out, size_t size);
+
+/* Whether there is such a file. It is watched only for its coming and going. If the cache cannot
+   tell, as when the system has no file handle left, the load fails. */
+ASSETCACHE_API bool assetload_exists(AssetLoad *load, const char *path);
+
+/* Opens a file (NULL: the asset's own, or its embedded bytes). It is watched like a read, and fails
+   like assetcache_open. The cache closes it when load returns; closing it sooner is allowed. */
+ASSETCACHE_API AssetFile *assetload_open(AssetLoad *load, const char *path);
+
+/* A dependency that is loaded from a copy of these bytes, such as a model's embedded image. Equal
+   bytes of one type and variant are one asset. Its path is the first name given, for messages only,
+   and its loader's own paths start at the root. flags: as for assetload_depend_with. */
+ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, const char *name,
+                                              const void *bytes, size_t size, uint64_t variant,
+                                              unsigned flags);
+
+/* ---- Calls for reloading --------------------------------------------------------------------- */
+
+/* Asks for a reload, which the next update or wait starts; this also retries a FAILED asset. False
+   if there is nothing to read: a stale id, a bad path, a cancelled asset, or inserted data. */
+ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id);
+
+/* Holds the asset as a ref does, and keeps its present data through any reload or unmount, with all
+   that it points into: its cycle and its dependencies, but for those of ASSET_BY_ID. Null unless
+   the asset is READY, or if memory runs out. O(1). */
+ASSETCACHE_API AssetPin assetcache_pin(AssetCache *cache, AssetId id);
+
+/* From any thread until destroy starts, with no allocation and no wait. It takes effect in the next
+   update, wait or purge. A null pin does nothing, and is true. A second unpin is false, and the
+   next update logs it. (Under a compiler with no atomics, such as tcc, it takes a lock.) */
+ASSETCACHE_API bool assetcache_unpin(AssetCache *cache, AssetPin pin);
+
+/* For a lost device. Unloads now all data of the type (null: of every type) and of what depends on
+   it, also what waits for its unload, whatever keep_updates says. Loads of those that are under way
+   start again. So no old unload comes after a new finish. What is held keeps its id, is LOADING,
+   and loads again; inserted data is FAILED until it is inserted again. Returns how many assets it
+   unloaded. If any of that data is pinned, it logs which, does nothing, and returns 0.
+   O(assets). */
+ASSETCACHE_API size_t assetcache_invalidate(AssetCache *cache, AssetType type);
+
 /* ---- Calls for streaming --------------------------------------------------------------------- */
 
-/* Acquire with a request, which may be NULL. After a null result, `replaces` is still yours. */
-ASSETCACHE_API AssetRef assetcache_request(AssetCache *cache, AssetType type, const char *path,
-                                           const AssetRequest *request);
-
-/* A further ref from an id; null if that is stale. The request's variant is ignored. O(1). */
-ASSETCACHE_API AssetRef assetcache_retain(AssetCache *cache, AssetId id,
-                                          const AssetRequest *request);
+/* Like wait, but gives LOADING after this many seconds of the system's clock, with no other limit.
+   It may be late by one finish, or with no workers by one load. */
+ASSETCACHE_API AssetState assetcache_wait_for(AssetCache *cache, AssetId id, double seconds);
 
 /* Loads to the end at the lowest priority, with no ref; the asset then counts as just released.
-   Null as for acquire. */
+   Under a budget it waits for room, and is CANCELLED if none can come. Null as for acquire. */
 ASSETCACHE_API AssetId assetcache_prefetch(AssetCache *cache, AssetType type, const char *path,
                                            uint64_t variant);
 
 /* The id of an asset that is in the cache, or null. Loads nothing. */
 ASSETCACHE_API AssetId assetcache_find(const AssetCache *cache, AssetType type, const char *path,
                                        uint64_t variant);
-
-/* Puts data made at run time under a name; it is unloaded like any other. A new name is READY at
-   once; one in use is replaced as by a reload. After a null result, the data is still yours. */
-ASSETCACHE_API AssetRef assetcache_insert(AssetCache *cache, AssetType type, const char *path,
-                                          void *data, size_t cost);
 
 /* The asset's state, except FAILED after this ref's timeout, and NONE after its release. */
 ASSETCACHE_API AssetState assetcache_ref_state(const AssetCache *cache, AssetRef ref);
@@ -1141,16 +1176,15 @@ ASSETCACHE_API AssetId assetcache_shown(const AssetCache *cache, AssetRef ref);
    for a ref that is not held, or if memory runs out. O(log refs), plus the loads that rise. */
 ASSETCACHE_API bool assetcache_set_priority(AssetCache *cache, AssetRef ref, int priority);
 
+/* Replaces desc.memory_budget; 0: none. The next update evicts what is over it. */
+ASSETCACHE_API void assetcache_set_budget(AssetCache *cache, size_t bytes);
+
 /* For a loading screen. Loads count as done in update and wait. O(1). */
 ASSETCACHE_API AssetProgress assetcache_progress(const AssetCache *cache);
 
 /* The same for one asset and all that it needs, loaded or not. Other loads do not affect it.
    O(those assets and their edges). */
 ASSETCACHE_API AssetProgress assetcache_progress_of(AssetCache *cache, AssetId id);
-
-/* Runs one waiting load of a lane (negative: of any) on the calling thread; false if there is
-   none. No call may start once destroy has. */
-ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane);
 
 /* ---- Calls for mounts ------------------------------------------------------------------------ */
 
@@ -1181,7 +1215,8 @@ ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, Asset
                                     void *user);
 
 /* Like assetcache_list, but one level of a folder, with its folders: each name once, in the order
-   of strcmp. Its cost follows that level alone, except that a source of your own lists all it has. */
+   of strcmp. Its cost follows that level alone, except that a source of your own lists all it
+   has. */
 ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
                                            void *user);
 
@@ -1201,9 +1236,9 @@ ASSETCACHE_API bool assetcache_deliver(AssetCache *cache, uint64_t ticket, const
 
 /* Opens a file through the mounts, from any thread. Only one thread at a time may use it. It goes
    on reading the version that it opened, or fails and says that the file changed. It delays its
-   mount's close. It fails if a late source may have the file, since that cannot answer at once. NULL
-   only if memory runs out; for any other failure, ask assetfile_error. Close each before destroy,
-   which reports and frees the rest. */
+   mount's close. It fails if a late source may have the file, since that cannot answer at once.
+   NULL only if memory runs out; for any other failure, ask assetfile_error. Close each before
+   destroy, which reports and frees the rest. */
 ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path);
 
 /* Why the file could not be opened or read, or NULL. */
@@ -1217,8 +1252,7 @@ ASSETCACHE_API void assetfile_close(AssetFile *file);
 
 /* ---- Calls for seeing what happens ----------------------------------------------------------- */
 
-/* Each is O(1), and gives NULL or zeros for a bad id or type. A path lasts as long as its asset. */
-ASSETCACHE_API const char *assetcache_path(const AssetCache *cache, AssetId id);
+/* Each is O(1), and gives zeros for a bad id or type. */
 ASSETCACHE_API AssetInfo assetcache_info(const AssetCache *cache, AssetId id);
 ASSETCACHE_API AssetCacheStats assetcache_stats(const AssetCache *cache);
 ASSETCACHE_API AssetTypeStats assetcache_type_stats(const AssetCache *cache, AssetType type);
@@ -1247,20 +1281,6 @@ ASSETCACHE_API bool assetcache_check(AssetCache *cache);
 /* For other languages: the size of a public struct by its name, such as "AssetCacheDesc". 0 for
    NULL or an unknown name. */
 ASSETCACHE_API size_t assetcache_sizeof(const char *type);
-
-/* The calls that ASSETCACHE_DEBUG maps to. file is copied, and may be NULL. */
-ASSETCACHE_API AssetRef assetcache_acquire_at(AssetCache *cache, AssetType type, const char *path,
-                                              const char *file, int line);
-ASSETCACHE_API AssetRef assetcache_request_at(AssetCache *cache, AssetType type, const char *path,
-                                              const AssetRequest *request, const char *file,
-                                              int line);
-ASSETCACHE_API AssetRef assetcache_retain_at(AssetCache *cache, AssetId id,
-                                             const AssetRequest *request, const char *file,
-                                             int line);
-ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, const char *path,
-                                             void *data, size_t cost, const char *file, int line);
-ASSETCACHE_API bool assetcache_release_at(AssetCache *cache, AssetRef ref, const char *file,
-                                          int line);
 
 /* ---- Private: the inline paths --------------------------------------------------------------- */
 
@@ -1370,19 +1390,16 @@ ASSETCACHE__INLINE size_t assetfile_read(AssetFile *file, uint64_t offset, void 
 #if defined(ASSETCACHE_IMPLEMENTATION) && !defined(ASSETCACHE__IMPLEMENTED)
 #define ASSETCACHE__IMPLEMENTED
 
-/* Read the core first. Look at the diagram and the table of phases in "Records and jobs", and then
-   go on to "From acquire to install", which follows one asset; the structs between are there to be
-   looked up. Each later section has one job, and can be read alone.
+/* The kernel comes first, and is all of a minimal build. Read "The kernel's types", and then follow
+   one asset from "Acquiring" to "Unloading". The sections after those are there to be looked up.
 
-       the core   Records and jobs, From acquire to install
-       assets     Keys, Errors, Files read, Loaders, Workers, Priorities, Cycles, Watching, Late
-                  sources, Jobs, Finishing, Unloading, Refs, Transactions, Changes of mounts,
-                  Updating, Waiting, Reports, Checking, Set-up
-       folders    Sources, Notifications, Folders
-       ZIP        CRC-32, Inflate, ZIP format, Streams, A bundle's names, Bundles
-       files      Readers, Mount sets, Open files, Storage, Listing files, What is at a path
-       plumbing   Paths, Names, Unicode, Memory, Containers, Messages, System */
+       the kernel   The kernel's types, Where the layers come in, Creating, Acquiring, Loading,
+                    Finishing, Releasing, Unloading, The ledger, Updating and waiting, Destroying
+       its tools    Jobs, Priorities, Keys, Errors, Sites, Paths, Memory, Containers, Messages,
+                    Threads
+       the layers   listed where they start, at "What the layers share" */
 
+#include <errno.h>
 #include <limits.h>
 #include <math.h>
 #include <stdarg.h>
@@ -1395,12 +1412,17 @@ ASSETCACHE__INLINE size_t assetfile_read(AssetFile *file, uint64_t offset, void 
 #define ASSETCACHE_ASSERT(x) assert(x)
 #endif
 
-/* ---- What the core needs: the system --------------------------------------------------------- */
-
 #if defined(ASSETCACHE_NO_OS) || (defined(__EMSCRIPTEN__) && !defined(__EMSCRIPTEN_PTHREADS__))
 #define ASSETCACHE__THREADS 0
 #else
 #define ASSETCACHE__THREADS 1
+#endif
+
+#if defined(_WIN32) && !defined(ASSETCACHE_NO_OS)
+#include <process.h>
+#elif !defined(ASSETCACHE_NO_OS)
+#include <sys/time.h>
+#include <unistd.h>
 #endif
 
 #if ASSETCACHE__THREADS && !defined(_WIN32)
@@ -1413,31 +1435,41 @@ typedef void *Asset__Mutex, *Asset__Signal, *Asset__ThreadHandle; /* on Windows,
 typedef unsigned long Asset__ThreadId;
 #endif
 
+#ifdef ASSETCACHE_NO_DEBUG
+#define ASSETCACHE__DEBUGGING(cache) false
+#else
+#define ASSETCACHE__DEBUGGING(cache) ((cache)->desc.debug)
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* In a build without threads, these do nothing. */
-static inline void assetcache__lock(Asset__Mutex *mutex);
-static inline void assetcache__unlock(Asset__Mutex *mutex);
+/* macOS and FreeBSD hide these if the program asks for a POSIX that is older than C99. */
+#if (defined(__APPLE__) || defined(__FreeBSD__)) && defined(_POSIX_C_SOURCE) && \
+    !defined(__cplusplus)
+extern int(snprintf)(char *, size_t, const char *, ...);
+extern int(vsnprintf)(char *, size_t, const char *, va_list);
+#endif
 
-/* ---- The core: records and jobs -------------------------------------------------------------- */
+/* ---- The kernel's types ---------------------------------------------------------------------- */
 
-/* A record is an asset as it is now. A job is what it is about to become. A first load, a retry and
-   a reload are all jobs, and installing one moves its data, edges and files to the record.
+/* A record is an asset as it is now. A version is what one load made. A job is a load under way.
 
-       ref <-> ref <-> record --------------------------------> job
-                        |-- data                                 |-- data
-                        |-- files: what was read, with stamps    |-- files
-                        |-- edges -----> other records <---------+-- edges
-                        '-- dependents: every edge that points here, from a record or a job
+       ref <-> ref <-> record --current--> version --edge--> another record (its target)
+                         |                 data, cost  '---> a version of that (it is bound to it)
+                         '--job--> job --> version, still a draft
+
+   Two things are kept alive, each by its own rule. A record stays while it has a ref, or an edge
+   leads to it from one that stays. A version stays while it is counted: by its job or record, and
+   by each edge that is bound to it. So data always outlives the data that points into it.
 
    All of it is the owner's alone, except what is marked "locked" (by the cache's one mutex) or
    "fixed". Lists and heaps are made of links inside their items, so adding to one cannot fail. */
 
 typedef struct Asset__Record Asset__Record;
+typedef struct Asset__Version Asset__Version;
 typedef struct Asset__Job Asset__Job;
-typedef struct Asset__Memory Asset__Memory;
 
 /* A list is a ring through its own link. An item that is in no list has a NULL next. */
 typedef struct Asset__Link {
@@ -1451,107 +1483,78 @@ typedef struct Asset__Node {
     uint64_t order;
 } Asset__Node;
 
-#define ASSETCACHE__ITEM(T, field, link) ((T *)(void *)((char *)(link)-offsetof(T, field)))
-#define ASSETCACHE__JOB(field, link) ASSETCACHE__ITEM(Asset__Job, field, link)
+/* Beside ASSET_OPTIONAL and ASSET_BY_ID: the edge is needed only until its load ends. */
+enum { ASSETCACHE__LOOSE = 4 };
 
-typedef struct Asset__Type {
-    AssetTypeDesc desc; /* fixed */
-    AssetTypeStats stats;
-    char name[64];
-} Asset__Type;
-
-/* A loader's data. `order` is when its finish began: later data may point into earlier. */
-typedef struct Asset__Version {
-    void *data;
-    size_t cost;
-    uint64_t order;
-} Asset__Version;
-
-/* Data that nobody can reach any more waits in the graveyard for its unload. */
-typedef struct Asset__Grave {
-    Asset__Node node;
-    uint32_t frame; /* the update in which it was buried */
-    bool in_record; /* or else in a result */
-} Asset__Grave;
-
-/* Data that is not a record's: on its way in, or on its way out. */
-typedef struct Asset__Result {
-    Asset__Version version;
-    Asset__Record *asset;
-    bool finished;
-    Asset__Grave grave;
-} Asset__Result;
-
-typedef enum Asset__EdgeKind {
-    ASSETCACHE__PENDING, /* a job's */
-    ASSETCACHE__LIVE,    /* a record's, from the job that made its data */
-    ASSETCACHE__SPARE    /* a record's, from a job that failed: what the next one will need */
-} Asset__EdgeKind;
-
+/* One dependency of one version. */
 typedef struct Asset__Edge {
-    Asset__Link link; /* among the target's dependents */
+    Asset__Link link; /* among the target's dependents, from being linked to being detached */
     struct Asset__Edge *next;
-    Asset__Record *dependent, *target;
-    Asset__EdgeKind kind;
-    bool optional, by_id;
-    bool lacking; /* the target had failed when the dependent was finished */
-    bool started; /* the worker that made the edge also started the target's load */
+    Asset__Version *owner;
+    Asset__Record *target;
+    Asset__Version *bound; /* what finish gets */
+    uint32_t round;        /* for a walk that takes several updates */
+    unsigned flags : 3;
+    unsigned started : 1; /* the worker that made the edge also started the target's load */
+    unsigned passed : 1;  /* its job has waited for the target, which then was bound or lacking */
+    unsigned lacking : 1; /* the target had failed */
+    unsigned holds : 1;   /* it counts in the bound version; within a cycle it does not */
 } Asset__Edge;
 
-/* A file that a loader read or missed. See "Files read". */
-typedef struct Asset__File {
-    struct Asset__File *next, *prev; /* in its bucket */
-    uint64_t stamp;
-    uint32_t hash, mount, digest;
-    unsigned poll : 25, is_own : 1, late : 1, notified : 1, unreadable : 1;
-} Asset__File;
+/* draft --install--> current --replaced or evicted--> retired --last hold ends--> unloaded
+       '---------------- failed or cancelled -----------^                                    */
+struct Asset__Version {
+    Asset__Record *asset;
+    void *data;
+    size_t cost;
+    Asset__Edge *edges;
+    Asset__Version *knot; /* the one that has its count: itself, or one of its cycle for all */
+    Asset__Link link;     /* once it is retired */
+    uint32_t holds;
+    unsigned frame : 26;    /* the update in which it was retired */
+    unsigned has_data : 1;  /* that is still to be unloaded */
+    unsigned finished : 1;  /* or else it is discarded */
+    unsigned installed : 1; /* it is current, or has been */
+    unsigned retired : 1;
+    unsigned detached : 1; /* its edges no longer keep their targets' records */
+    unsigned marked : 1;   /* by a walk, which clears it again */
+};
 
-typedef struct Asset__Files {
-    Asset__File own; /* the one at the asset's path, if is_own is set */
-    struct Asset__OtherFile *others;
-} Asset__Files;
-
-/* Where an asset's bytes come from. */
+/* Where an asset's bytes come from. The kernel makes only the first and the last. */
 enum { ASSETCACHE__WHOLE, ASSETCACHE__PART, ASSETCACHE__EMBEDDED, ASSETCACHE__BAD_PATH };
 
 struct Asset__Record {
-    Asset__View view;
+    Asset__View view; /* its id, state and data, as any thread sees them */
     union {
-        char text[48]; /* a short one is here, so that finding it costs no further cache miss */
-        const char *pointer;
+        char text[40]; /* a short one is here, so that finding it costs no further cache miss */
+        struct {
+            const char *text;
+            size_t allocated;
+            uint64_t digest; /* if not 0, this is compared in place of the text */
+        } apart;
     } path; /* fixed, like all from here to origin: together they are the key */
     uint64_t variant;
     uint16_t path_size;
-    uint8_t type, origin;
+    uint8_t type, origin; /* type 0 is for the layers' own assets, which the program never sees */
 
     uint32_t refs;
-    Asset__Link holders; /* the refs */
-    Asset__Job *job;     /* locked while the state is NONE */
-    Asset__Link idle;    /* with no ref: in the cache's idle or unwanted list */
-    double expires;
-    Asset__Version version; /* while the state is READY */
+    Asset__Link holders;     /* the refs */
+    Asset__Link dependents;  /* every edge that leads here */
+    Asset__Job *job;         /* locked while the state is NONE */
+    Asset__Version *current; /* while the state is READY */
+    Asset__Version *tried;   /* retired, but its edges keep what the next try will need */
     struct Asset__Error *error;
-    Asset__Edge *edges;
-    Asset__Link dependents;
-    Asset__Link dirty;      /* in the cache's list of assets to reload */
-    Asset__Result *offered; /* by insert, for its next job */
-    union {
-        Asset__Files files;
-        Asset__Grave grave; /* once it has been evicted */
-    } as;
+    Asset__Link idle; /* with no ref: in one of the cache's lists of those that may go */
+    double expires;
 
-    uint32_t users; /* jobs and graves, which keep an evicted record's path alive */
-    uint32_t pins;  /* locked: edges to it that the owner has not linked yet */
-    bool fresh;     /* locked: a worker made it, and it is in the index of those */
-    bool claimed;   /* locked: its first load has been started */
-    bool prefetched, evicted;
-    unsigned inserted : 1;  /* it has no file */
-    unsigned asked : 1;     /* assetcache_reload made it dirty */
-    unsigned held_back : 1; /* it is dirty, but a dependent cannot load with the change */
-    unsigned changed : 1;   /* desc.changed is due */
-    unsigned logged : 1;    /* its error has been logged */
-    unsigned missed : 1;    /* some edge to it may be spare or lacking */
-    unsigned recheck : 1;   /* a pin on it saved an asset from eviction: look again when it goes */
+    uint32_t users;       /* jobs and versions, which keep an evicted record's path alive */
+    uint32_t promised;    /* locked: edges to it that the owner has not linked yet */
+    bool fresh;           /* locked: a worker made it, and it is in the index of those */
+    bool claimed;         /* locked: its first load has been started */
+    bool kept;            /* with no ref, as by a prefetch */
+    bool evicted, logged; /* logged: its error */
+    bool recheck;         /* a promise to it saved an asset from eviction: look again afterwards */
+    bool inserted, asked; /* it has no file; the program has asked for a reload */
 
     uint64_t visit; /* the rest is for walks of the graph */
     Asset__Record *next;
@@ -1559,128 +1562,137 @@ struct Asset__Record {
     AssetId keeper;   /* a dependent, direct or not, that was found to keep it loaded */
 };
 
-/* phase       the job is                          and goes on to
-   NEW         in a transaction's list, or none    SENT; WAITING, with inserted data
-   SENT        in a lane, with a worker, or in     LINKING
-               the outbox or the inbox
-   LINKING     first in the inbox                  WAITING; FETCHING, if it lacked a late file
-   FETCHING    waiting for late sources            NEW, and is sent again
-   WAITING     waiting for its dependencies        FINISHING
-   FINISHING   in the finish queue, or resting     DONE; WAITING, if its cycle is broken up
-   DONE        being installed, or parked
+/* phase       the job is
+   NEW         not sent yet
+   SENT        in a lane, with a worker, or on its way back through the outbox and the inbox
+   LINKING     first in the inbox, while its edges are linked and their targets started
+   WAITING     waiting for its dependencies, one at a time
+   FINISHING   in the finish queue; or resting, if its finish asked to be called again
+   DONE        being installed. A reload stops here, until all of its set can swap together.
 
-   A job rests until the next update if its finish asked to be called again. One that is part of a
-   reload is parked, with its new data, until all of that reload can swap together.
-   From any phase a job can go back to NEW, to start again or to end. */
+   From any phase a job can be stopped, which takes it back to NEW, to start again or to end. */
 typedef enum Asset__Phase {
     ASSETCACHE__NEW_JOB,
     ASSETCACHE__SENT,
     ASSETCACHE__LINKING,
-    ASSETCACHE__FETCHING,
     ASSETCACHE__WAITING,
     ASSETCACHE__FINISHING,
-    ASSETCACHE__DONE,
-    ASSETCACHE__PHASES
+    ASSETCACHE__DONE
 } Asset__Phase;
 
-/* One run of a loader: the half of a job that is the worker's while the job is SENT. */
-typedef struct Asset__Attempt {
+/* One run of a loader. It is the worker's while the job is SENT, and zeroed when the job stops. */
+typedef struct Asset__Run {
     AssetLoad load; /* first, so that the assetload_ calls can find the job */
-    struct Asset__Mounts *mounts;
-    uint64_t began; /* the cache's serial at that time */
-    Asset__ThreadId thread;
-    Asset__Result *result;
-    Asset__Edge *edges, **last_edge; /* not linked yet: each pins its target */
-    Asset__Files files;
-    struct Asset__FileTable *table; /* of those files, during load */
-    struct Asset__Block *blocks;    /* their bytes, and scratch */
-    struct Asset__Fetch *fetches;
+    Asset__Version *version;
+    Asset__Edge **edge;          /* the next one to make, to link, to wait for, or to get */
+    struct Asset__Block *blocks; /* the file's bytes, and scratch */
     struct Asset__Error *error;
-    size_t bytes; /* of the blocks */
-    double sent, seconds;
-    bool loading, ran, has_data, failed, again;
-    bool thorough; /* the program asked for this reload, so no folder's times are believed */
-    bool starved;  /* it lacked a file from a late source */
-    bool offered;  /* its data is from insert */
-    bool lets_go;  /* it is a part that will let go of its whole */
-} Asset__Attempt;
-
-/* How a job waits for its dependencies. A group is one job, or one cycle. See "Cycles". */
-typedef struct Asset__Wait {
-    Asset__Edge *unmet; /* the first edge whose target may not be done */
-    Asset__Job *leader; /* of its group. The fields from `members` on are a leader's. */
-    Asset__Link member;
-    Asset__Link waiters; /* the groups that wait for this job */
-    Asset__Link members; /* those with an unmet edge come first */
-    size_t size;
-    Asset__Job *awaits, *turn; /* what it waits for; the member to finish next */
-    AssetId shortcut;          /* a job further along the chain of waits, to save walking it */
-    uint64_t shortcut_serial;
-} Asset__Wait;
-
-typedef struct Asset__Meter {
-    AssetProgress progress;
-    double base; /* the fraction, and the loads done, when the total last changed */
-    size_t base_done;
-} Asset__Meter;
+    size_t charge; /* its share of the ledger */
+    double seconds;
+    unsigned loading : 1, ran : 1, failed : 1;
+    unsigned again : 1;   /* finish is to be called again; or load, as a layer has found */
+    unsigned passing : 1; /* it met a fault that another try might not */
+} Asset__Run;
 
 struct Asset__Job {
-    Asset__Attempt attempt;
-    AssetCache *cache; /* fixed, like the next two */
-    Asset__Type *type;
+    Asset__Run run;
+    AssetCache *cache;    /* fixed, like the next */
     Asset__Record *asset; /* a job that is no longer its record's has been abandoned */
 
-    /* This block is locked while the job is SENT. */
-    Asset__Node node;    /* in a lane, or the finish queue */
+    Asset__Node node;    /* in a lane, or the finish queue. This block is locked while SENT. */
     Asset__Link link;    /* in the list of its phase */
     int priority, depth; /* depth: how many loading dependents are above it */
-    uint64_t serial;     /* of its sending */
     bool cancelled;
 
     Asset__Phase phase;
-    Asset__Link listed; /* among all jobs */
-    size_t charge;      /* its share of the bytes that are loading */
-    Asset__Edge *edges, **last_edge;
-    Asset__Wait wait;
-    Asset__Edge *next_get; /* for assetload_get: the edge to try first, */
-    uint64_t marks;        /* and the walk that last visited its targets */
-    Asset__Node *ranks;    /* see "Priorities" */
-    uint32_t ranked;
-    int inherited;
-    size_t unanswered;  /* fetches */
-    Asset__Meter meter; /* for assetcache_progress_of */
-    Asset__Job *next;   /* in the work list of one function */
-
-    Asset__Link member;          /* the rest is for "Transactions" */
-    uint64_t enlisted, built_on; /* the numbers of transactions */
-    Asset__Result *spare;        /* for the old data. A job that has one is called essential. */
-    Asset__Record *culprit;      /* the asset whose failure rolls it back */
-    bool root;                   /* its asset was dirty */
-    bool doomed;                 /* it is about to be rolled back */
-    bool blameless;              /* it failed only because another essential job did */
-    bool orphaned;  /* it failed because an unmount took a file away, which stops nothing */
-    bool returning; /* its asset has had data, and lost it */
-    bool swapped;   /* its data is the record's already */
+    int inherited; /* a priority that it never falls below */
+    Asset__Job *awaits;
+    Asset__Link waiters;
+    Asset__Job *next; /* in the work list of one function */
 };
 
+typedef struct Asset__Site {
+    uint32_t file; /* a number among the cache's file names, or 0 */
+    int line;
+} Asset__Site;
+
+typedef struct Asset__Ref {
+    Asset__Slot slot;
+    Asset__Record *asset;
+    const char *holder; /* a name, which only a ref with a request has */
+    union {
+        Asset__Link link;     /* among the asset's holders */
+        Asset__Site released; /* once it is free */
+    } as;
+    Asset__Site acquired;
+} Asset__Ref;
+
+typedef struct Asset__Type {
+    AssetTypeDesc desc; /* fixed */
+    AssetTypeStats stats;
+    char name[64];
+    bool costless; /* a cost of 0 has been logged */
+} Asset__Type;
+
+typedef struct Asset__Thread {
+    void (*run)(struct Asset__Thread *thread);
+    Asset__ThreadHandle handle;
+} Asset__Thread;
+
+typedef struct Asset__Worker {
+    Asset__Thread thread;
+    AssetCache *cache;
+    int lane, index;
+} Asset__Worker;
+
+/* A queue of jobs, with its own workers. */
 typedef struct Asset__Lane {
     Asset__Node *queue; /* these four are locked */
     size_t length;
     size_t burst; /* how many tasks desc.schedule may be asked for next */
     bool held;    /* its first job was refused for lack of room */
     Asset__Signal has_work;
-    struct Asset__Worker *workers;
+    Asset__Worker *workers;
     int count, started;
 } Asset__Lane;
 
-/* What the owner has yet to finish, in bytes. */
-typedef struct Asset__Backlog {
-    size_t bytes, blocked; /* in all; and of jobs that need another load first */
-    bool busy;             /* the owner can finish some of it without waiting for a load */
-} Asset__Backlog;
+/* A thread that is running a job. It lives on that thread's stack. */
+typedef struct Asset__Runner {
+    Asset__Link link;
+    Asset__ThreadId thread;
+    Asset__Job *job;
+} Asset__Runner;
+
+/* All the cost that is alive, as the workers see it. See "The ledger". */
+typedef struct Asset__Ledger {
+    size_t loading, outbox; /* read but not finished: in the owner's hands, and on its way there */
+    size_t room;            /* how much of that the budget leaves to loads that nobody holds */
+    size_t ceiling;         /* after a stall, loads of this depth or more may go up to here */
+    int depth;
+    size_t stalled_at; /* what was loading at that stall, and the rank of the job that went on */
+    double rank;
+    uint64_t rounds, patience;
+} Asset__Ledger;
+
+/* What one update may still evict, or unload. */
+typedef struct Asset__Allowance {
+    size_t count, bytes;
+    bool used;
+} Asset__Allowance;
+
+/* What a call waits for: one asset, the mounts, or everything. An update's is everything. */
+typedef struct Asset__Goal {
+    AssetId id;
+    bool mounts, everything;
+    bool first; /* the asset was LOADING, so any data of it will do */
+} Asset__Goal;
+
+typedef struct Asset__Cell {
+    uint32_t hash, value;
+} Asset__Cell;
 
 typedef struct Asset__Index {
-    struct Asset__Cell *cells;
+    Asset__Cell *cells;
     size_t count, capacity;
 } Asset__Index;
 
@@ -1689,332 +1701,81 @@ typedef struct Asset__Pool {
     size_t left, taken;
 } Asset__Pool;
 
+typedef struct Asset__Memory {
+    const AssetCacheDesc *desc;
+    bool hooked;
+    Asset__Mutex mutex; /* around the hooks; no other lock is taken inside it */
+    char name[64];
+} Asset__Memory;
+
+/* An error is written once. Its text follows, and the offsets say which part a dependent quotes:
+
+       "a" failed: needs "b", which needs "c": no such file
+                   ^cause           ^last                                                       */
+typedef struct Asset__Error {
+    size_t size;
+    size_t cause, last;      /* last is 0 if the cause needs nothing */
+    AssetId needed, culprit; /* the dependency that it failed for; the one at the chain's end */
+    size_t passing;          /* not 0 if another try might succeed */
+} Asset__Error;
+
 struct AssetCache {
     Asset__Slab assets; /* first, for the inline calls; locked to take or give */
-    Asset__Slab refs, requests;
+    Asset__Slab refs;
     /* Workers add keys to `fresh`. Only the owner changes `index`, so it can read that unlocked. */
     Asset__Index index, fresh;
     Asset__Type *types[256];
     AssetCacheDesc desc;
-    AssetCacheStats stats;
-    Asset__Memory *memory;
-    struct Asset__Storage *storage;
+    AssetCacheStats stats; /* its `loading` leaves out the outbox */
+    Asset__ThreadId owner; /* locked to change */
+    bool owner_loads;      /* that thread is inside a load */
     long process;
-    double now;     /* the sum of dt */
-    uint32_t frame; /* counts updates */
-    uint64_t ticks; /* orders the owner's events, and numbers its walks */
-    bool busy;      /* inside update, wait, purge or destroy */
+    double now;      /* the sum of dt */
+    uint32_t frame;  /* counts updates */
+    uint64_t ticks;  /* orders the owner's events, and numbers its walks */
+    uint64_t cut;    /* the tick at which an edge was last taken from an asset that stays */
+    uint64_t events; /* counts the loads that have come back or ended */
 
-    Asset__Mutex mutex; /* this block is locked */
-    Asset__Lane lanes[ASSETCACHE_MAX_LANES];
-    Asset__Link running, outbox, delivered;
-    size_t outbox_bytes;
-    Asset__Backlog backlog; /* as the owner last told it */
-    Asset__Pool job_pool, result_pool;
-    Asset__Slab tickets;
-    struct Asset__Mounts *mounts;
-    uint64_t serial;
+    bool busy; /* inside update, wait, purge or destroy, which sets the rest of this block */
+    Asset__Goal goal;
+    double deadline;
+    Asset__Allowance evictions, unloads;
+
+    size_t jobs, parked; /* parked: the cost of those that are DONE */
+    size_t awaited;      /* jobs that something outside the cache must end */
+    Asset__Link inbox, unblocked, resting;
+    Asset__Node *finishing;
+    uint64_t marks; /* the walk with which this call of finish has marked its dependencies */
+
+    Asset__Link unwanted;    /* loading assets that may have lost their last holder */
+    Asset__Link idle, empty; /* assets with no ref, with data and without; oldest first */
+    Asset__Link cooling, lingering, graveyard; /* retired versions: see "Unloading" */
+
+    Asset__Mutex mutex;                          /* this block is locked */
+    Asset__Lane lanes[ASSETCACHE_MAX_LANES + 1]; /* the last has no workers, and is type 0's */
+    Asset__Link running, outbox;
+    Asset__Ledger ledger;
+    Asset__Pool job_pool;
+    uint64_t serial; /* orders the jobs that are sent */
     Asset__Signal has_result;
-    bool stopping;
+    bool has_chore, stopping;
 
-    Asset__Link jobs, inbox, unblocked, resting;
-    Asset__Node *finishing, *alarms;
-    size_t inbox_bytes, charges[ASSETCACHE__PHASES];
-    size_t mounts_returned;     /* by loads; not yet taken off the set's users */
-    size_t unasked, fetching;   /* fetches that wait for their turn, and that are under way */
-    unsigned rounds_of_resting; /* since a load last ended */
-    bool has_deliveries;
-    Asset__Meter meter;
+    Asset__Memory memory;
+    char **sites; /* the names of source files, and an index of them */
+    size_t site_capacity;
+    Asset__Index site_index;
+    Asset__Error no_memory; /* the error for when there is no memory to write one */
+    char no_memory_text[16];
 
-    Asset__Link idle;     /* assets with no ref, soonest to expire first */
-    Asset__Link unwanted; /* loading assets that may have lost their last holder */
-    Asset__Node *graveyard;
-    double batch;         /* counts rounds of burials; the graveyard empties in this order */
-    uint64_t first_visit; /* a record's keeper counts only if a later walk found it */
-
-    Asset__Link dirty;
-    struct Asset__Transaction *transaction;
-    struct Asset__FileTable *files;
-    struct Asset__Watcher *watcher; /* with hot_reload */
-    struct Asset__Sites *sites;
-    struct Asset__Error *no_memory;
+    void *layers; /* their state. They also add their own fields after a record's and a job's. */
+    size_t job_size;
 };
 
-/* What the core needs from the sections below, which say more about each. */
-static inline void assetcache__link(Asset__Link *before, Asset__Link *link);
-static inline void assetcache__unlink(Asset__Link *link);
-static inline bool assetcache__list_empty(const Asset__Link *list);
-static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double key, uint64_t order);
-static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node);
-static inline double assetcache__clock(const AssetCache *cache);
-static Asset__Record *assetcache__intern(AssetCache *cache, AssetType type, const char *path,
-                                         uint64_t variant, const char *file, int line);
-static AssetRef assetcache__hold(AssetCache *cache, Asset__Record *asset,
-                                 const AssetRequest *request, const char *file, int line);
-static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, int priority);
-static void assetcache__adopt(AssetCache *cache, Asset__Job *job);
-static void assetcache__job_end(AssetCache *cache, Asset__Job *job);
-static void assetcache__enqueue(AssetCache *cache, Asset__Job *job);
-static void assetcache__call_worker(AssetCache *cache, int lane);
-static void assetcache__pick(AssetCache *cache, Asset__Lane *lane, Asset__Job *job);
-static void assetcache__run_load(Asset__Job *job);
-static bool assetcache__take_back(AssetCache *cache, Asset__Job *job);
-static void assetcache__link_edge(AssetCache *cache, Asset__Job *job);
-static void assetcache__await_fetches(AssetCache *cache, Asset__Job *job);
-static void assetcache__await(AssetCache *cache, Asset__Job *group, Asset__Job *target);
-static void assetcache__pass_edge(AssetCache *cache, Asset__Job *job);
-static void assetcache__run_finish(AssetCache *cache, Asset__Job *job);
-static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *group);
-static void assetcache__leave_group(AssetCache *cache, Asset__Job *job);
-static bool assetcache__must_park(const AssetCache *cache, const Asset__Job *group);
-static void assetcache__park(AssetCache *cache, Asset__Job *job);
-static void assetcache__install(AssetCache *cache, Asset__Job *job);
-static void assetcache__swap(AssetCache *cache, Asset__Job *job);
-static void assetcache__set_state(AssetCache *cache, Asset__Record *asset, AssetState state);
-static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job);
-static void assetcache__keep_files(AssetCache *cache, Asset__Job *job);
-static void assetcache__announce(AssetCache *cache, Asset__Record *asset);
-static void assetcache__fail_path(AssetCache *cache, Asset__Record *asset);
-static void assetcache__cancel_unwanted(AssetCache *cache);
-static bool assetcache__transact(AssetCache *cache);
-static bool assetcache__fetch_next(AssetCache *cache);
-
-/* ---- The core: from acquire to install ------------------------------------------------------- */
-
-/* The one place where the owner changes a job's phase. Its charge moves with it. */
-static void assetcache__move(AssetCache *cache, Asset__Job *job, Asset__Phase phase)
-{
-    static const unsigned char legal[ASSETCACHE__PHASES] = {
-        /* from NEW */ 1 << ASSETCACHE__SENT | 1 << ASSETCACHE__WAITING,
-        /* SENT */ 1 << ASSETCACHE__LINKING,
-        /* LINKING */ 1 << ASSETCACHE__WAITING | 1 << ASSETCACHE__FETCHING,
-        /* FETCHING */ 0,
-        /* WAITING */ 1 << ASSETCACHE__FINISHING,
-        /* FINISHING; back, if its cycle is broken up */
-        1 << ASSETCACHE__DONE | 1 << ASSETCACHE__WAITING,
-        /* DONE */ 0};
-    ASSETCACHE_ASSERT(phase == ASSETCACHE__NEW_JOB || (legal[job->phase] >> phase & 1));
-    (void)legal;
-    cache->charges[job->phase] -= job->charge;
-    if (phase == ASSETCACHE__DONE) job->charge = 0;
-    cache->charges[phase] += job->charge;
-    job->phase = phase;
-}
-
-/* 1. An acquire finds or makes the record. assetcache__hold then starts it, and gives the ref. */
-ASSETCACHE_API AssetRef assetcache_request_at(AssetCache *cache, AssetType type, const char *path,
-                                              const AssetRequest *request, const char *file,
-                                              int line)
-{
-    uint64_t variant = request ? request->variant : 0;
-    Asset__Record *asset = assetcache__intern(cache, type, path, variant, file, line);
-    return assetcache__hold(cache, asset, request, file, line);
-}
-
-/* 2. An asset that is NONE or CANCELLED gets a job, in its type's lane. A worker that named it as a
-   dependency may have seen to that already. False if memory runs out. */
-static bool assetcache__start(AssetCache *cache, Asset__Record *asset, int priority, int depth)
-{
-    assetcache__lock(&cache->mutex);
-    Asset__Job *job = asset->job;
-    if (!job && asset->origin != ASSETCACHE__BAD_PATH) {
-        job = assetcache__job_new(cache, asset, priority);
-        if (job) job->depth = depth;
-        if (job) assetcache__enqueue(cache, job);
-    }
-    assetcache__unlock(&cache->mutex);
-    if (!job && asset->origin != ASSETCACHE__BAD_PATH) return false;
-
-    cache->types[asset->type]->stats.misses++;
-    assetcache__unlink(&asset->idle);
-    assetcache__set_state(cache, asset, job ? ASSET_LOADING : ASSET_FAILED);
-    if (!job) {
-        assetcache__fail_path(cache, asset);
-        return true;
-    }
-    assetcache__adopt(cache, job);
-    assetcache__move(cache, job, ASSETCACHE__SENT);
-    assetcache__call_worker(cache, job->type->desc.lane);
-    return true;
-}
-
-/* 3. A worker takes the lane's first job, reads the file, runs load, and leaves the job in the
-   outbox. The cache is locked, except while it loads. */
-static void assetcache__run_next(AssetCache *cache, Asset__Lane *lane)
-{
-    Asset__Job *job = ASSETCACHE__JOB(node, lane->queue);
-    assetcache__pick(cache, lane, job);
-    assetcache__link(&cache->running, &job->link);
-    assetcache__unlock(&cache->mutex);
-
-    assetcache__run_load(job);
-
-    assetcache__lock(&cache->mutex);
-    assetcache__unlink(&job->link);
-    assetcache__link(&cache->outbox, &job->link);
-    cache->outbox_bytes += job->attempt.bytes;
-}
-
-/* 4. The owner moves the whole outbox to its inbox, and works through that. It links a job's edges
-   one at a time, which starts their targets, so that an update can stop after any of them. */
-static void assetcache__receive(AssetCache *cache, Asset__Job *job)
-{
-    /* A job that a worker started may be back before the job that named it. */
-    if (job->phase == ASSETCACHE__NEW_JOB) assetcache__start(cache, job->asset, 0, 0);
-    if (job->phase == ASSETCACHE__SENT) {
-        if (!assetcache__take_back(cache, job)) return; /* cancelled, or out of date */
-        assetcache__move(cache, job, ASSETCACHE__LINKING);
-    }
-    if (job->attempt.edges) {
-        assetcache__link_edge(cache, job);
-        return;
-    }
-    assetcache__unlink(&job->link);
-    if (job->attempt.starved) {
-        assetcache__await_fetches(cache, job);
-        return;
-    }
-    assetcache__move(cache, job, ASSETCACHE__WAITING);
-    job->wait.unmet = job->edges;
-    assetcache__link(&cache->unblocked, &job->link);
-}
-
-/* 5. A group waits for one dependency at a time, and looks at its next edge when that one is done.
-   When no member has an edge left, the group joins the finish queue. A leaf does so at once. */
-static void assetcache__advance(AssetCache *cache, Asset__Job *group)
-{
-    ASSETCACHE_ASSERT(group->phase == ASSETCACHE__WAITING && group->wait.leader == group);
-    Asset__Link *members = &group->wait.members;
-    Asset__Job *job = ASSETCACHE__JOB(wait.member, members->next);
-    if (job->wait.unmet) {
-        Asset__Job *target = job->wait.unmet->target->job;
-        if (target && target->phase != ASSETCACHE__DONE && target->wait.leader != group)
-            assetcache__await(cache, group, target);
-        else assetcache__pass_edge(cache, job);
-        return;
-    }
-    for (Asset__Link *link = members->next; link != members; link = link->next)
-        assetcache__move(cache, ASSETCACHE__JOB(wait.member, link), ASSETCACHE__FINISHING);
-    assetcache__unlink(&group->link);
-    assetcache__heap_add(&cache->finishing, &group->node, -(double)group->priority, group->serial);
-}
-
-/* 6. Calls one finish, of the first group in the queue. Once all its members have finished, or one
-   has failed, the group is installed; or it is parked, if a transaction has a say in it. */
-static void assetcache__finish_next(AssetCache *cache)
-{
-    Asset__Job *group = ASSETCACHE__JOB(node, cache->finishing);
-    Asset__Link *members = &group->wait.members;
-    assetcache__heap_remove(&cache->finishing, &group->node);
-    if (!group->wait.turn && !assetcache__spread_failure(cache, group))
-        group->wait.turn = ASSETCACHE__JOB(wait.member, members->next);
-
-    /* No member has a turn if one failed before any finish. */
-    Asset__Job *job = group->wait.turn;
-    if (job) assetcache__run_finish(cache, job);
-    if (job && job->attempt.failed) {
-        assetcache__spread_failure(cache, group);
-    } else if (job && job->attempt.again) {
-        assetcache__link(&cache->resting, &group->link);
-        return;
-    } else if (job && job->wait.member.next != members) {
-        group->wait.turn = ASSETCACHE__JOB(wait.member, job->wait.member.next);
-        assetcache__heap_add(&cache->finishing, &group->node, -(double)group->priority,
-                             group->serial);
-        return;
-    }
-
-    /* All are DONE before the first is installed, so that each sees the others as done. */
-    bool park = assetcache__must_park(cache, group);
-    Asset__Job *done = NULL;
-    for (Asset__Link *link = members->prev; link != members; link = link->prev) {
-        job = ASSETCACHE__JOB(wait.member, link);
-        assetcache__move(cache, job, ASSETCACHE__DONE);
-        job->next = done;
-        done = job;
-    }
-    while ((job = done) != NULL) {
-        done = job->next;
-        assetcache__leave_group(cache, job); /* which unblocks the groups that waited for it */
-        if (park) assetcache__park(cache, job);
-        else assetcache__install(cache, job);
-    }
-}
-
-/* 7. The job's result, good or bad, becomes the asset's. This needs no memory, so it cannot fail,
-   and a transaction can install all of its jobs or none. */
-static void assetcache__install(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    ASSETCACHE_ASSERT(job->phase == ASSETCACHE__DONE && asset->job == job);
-    if (!job->swapped) assetcache__swap(cache, job); /* its data and error: all that users see */
-    assetcache__keep_edges(cache, job);
-    assetcache__keep_files(cache, job);
-    assetcache__job_end(cache, job);
-    assetcache__announce(cache, asset); /* to its refs, and to dependents that lacked it */
-}
-
-#ifndef ASSETCACHE__PIECES
-#define ASSETCACHE__PIECES 256u /* between two looks at the clock; the tests set it lower */
-#endif
-
-/* Drives steps 4 and 5, and all else that needs neither a loader nor a callback, in pieces small
-   enough to stop after. An update calls this and step 6 in turn, until its time is up. */
-static void assetcache__settle(AssetCache *cache, double deadline)
-{
-    for (unsigned pieces = 1;; pieces++) {
-        if (assetcache__transact(cache)) {
-            /* a reload or a change of mounts has moved on, and goes first */
-        } else if (!assetcache__list_empty(&cache->unwanted)) {
-            assetcache__cancel_unwanted(cache);
-        } else if (!assetcache__list_empty(&cache->unblocked)) {
-            assetcache__advance(cache, ASSETCACHE__JOB(link, cache->unblocked.next));
-        } else if (!assetcache__list_empty(&cache->inbox)) {
-            assetcache__receive(cache, ASSETCACHE__JOB(link, cache->inbox.next));
-        } else if (!assetcache__fetch_next(cache)) return;
-        if (pieces % ASSETCACHE__PIECES == 0 && deadline < HUGE_VAL &&
-            assetcache__clock(cache) >= deadline)
-            return;
-    }
-}
-
-/* ---- What the layers need: the system -------------------------------------------------------- */
-
-/* macOS and FreeBSD hide these if the program asks for a POSIX that is older than C99. */
-#if (defined(__APPLE__) || defined(__FreeBSD__)) && defined(_POSIX_C_SOURCE) && \
-    !defined(__cplusplus)
-extern int(snprintf)(char *, size_t, const char *, ...);
-extern int(vsnprintf)(char *, size_t, const char *, va_list);
-#endif
-
-typedef struct Asset__Thread {
-    void (*run)(struct Asset__Thread *thread);
-    Asset__ThreadHandle handle;
-} Asset__Thread;
-
-/* A mutex, a condition variable and a thread. In a build without threads, they do nothing. */
-static inline void assetcache__mutex_init(Asset__Mutex *mutex);
-static inline void assetcache__mutex_destroy(Asset__Mutex *mutex);
-static inline void assetcache__signal_init(Asset__Signal *signal);
-static inline void assetcache__signal_destroy(Asset__Signal *signal);
-static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex);
-static inline void assetcache__wake_one(Asset__Signal *signal);
-static inline void assetcache__wake_all(Asset__Signal *signal);
-static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack); /* 0: default */
-static inline void assetcache__thread_join(Asset__Thread *thread);
-static inline Asset__ThreadId assetcache__thread_id(void);
-static inline bool assetcache__is_this_thread(Asset__ThreadId id);
-static inline int assetcache__default_workers(void); /* 2 to 4; or -1, where none should start */
-static inline long assetcache__process_id(void);     /* differs after a fork; a system call */
-static inline double assetcache__seconds(void);
-
-/* ---- What the layers need: paths ------------------------------------------------------------- */
-
-/* A function that returns `const char *` gives NULL, or the cause of its failure. These causes are
-   told from the rest by their addresses. */
-static const char assetcache__missing[] = "no such file";
-static const char assetcache__no_memory[] = "out of memory";
-static const char assetcache__too_long[] = "the path is longer than 1023 bytes";
+/* Memory that lives as long as a run. */
+typedef struct Asset__Block {
+    struct Asset__Block *next;
+    size_t size, used;
+} Asset__Block;
 
 /* A normal path: names with single slashes between them, none of which is . or .. */
 typedef struct Asset__Path {
@@ -2022,13 +1783,3812 @@ typedef struct Asset__Path {
     char text[ASSETCACHE_MAX_PATH];
 } Asset__Path;
 
-static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value); /* stirs a value in */
-static inline uint64_t assetcache__hash(const void *bytes, size_t size, uint64_t seed);
-static inline uint32_t assetcache__hash_path(const char *path, size_t size); /* in any ASCII case */
-/* Also equal for composed and decomposed letters, and so for all paths that can find one file. */
-static uint32_t assetcache__hash_name(const char *path, size_t size);
+/* What makes two assets the same. */
+typedef struct Asset__Key {
+    const char *path;
+    size_t size, file_size; /* with and without a label, whose case always counts */
+    uint64_t variant, digest;
+    size_t allocated; /* if not 0, the path is an allocation that a new record takes over */
+    uint32_t type, hash;
+    int origin;
+    const char *flaw; /* of a bad path */
+} Asset__Key;
+
+/* A walk of the graph is a queue through the records themselves, so it needs no memory and no
+   recursion. There is one at a time, and no callback that may call the cache runs meanwhile. */
+typedef struct Asset__Walk {
+    Asset__Record *first, *last;
+    uint64_t visit;
+} Asset__Walk;
+
+#define ASSETCACHE__ITEM(T, field, link) ((T *)(void *)((char *)(link)-offsetof(T, field)))
+#define ASSETCACHE__RECORD(field, link) ASSETCACHE__ITEM(Asset__Record, field, link)
+#define ASSETCACHE__JOB(field, link) ASSETCACHE__ITEM(Asset__Job, field, link)
+#define ASSETCACHE__VERSION(at) ASSETCACHE__ITEM(Asset__Version, link, at)
+#define ASSETCACHE__EDGE(at) ASSETCACHE__ITEM(Asset__Edge, link, at)
+#define ASSETCACHE__REF(at) ASSETCACHE__ITEM(Asset__Ref, as.link, at)
+#define ASSETCACHE__NEW(memory, T) ((T *)assetcache__calloc(memory, 1, sizeof(T)))
+#define ASSETCACHE__EACH_LINK(list)   \
+    Asset__Link *link = (list)->next; \
+    link != (list);                   \
+    link = link->next
+/* The edges of a version, which may be NULL, as far as they are linked. */
+#define ASSETCACHE__EACH_EDGE(version)                 \
+    Asset__Edge *edge = assetcache__edges_of(version); \
+    edge && edge->link.next;                           \
+    edge = edge->next
+
+#define ASSETCACHE__LINE (3 * ASSETCACHE_MAX_PATH) /* an error, or a line of the log */
+#define ASSETCACHE__SLOTS ((uint32_t)1 << 24)      /* of a slab */
+#define ASSETCACHE__PLACE 256                      /* a file and a line, in a message */
+#define ASSETCACHE__MAX_DEPTH ((1 << 20) - 1)
+#define ASSETCACHE__FRAMES ((1u << 26) - 1)
+#define ASSETCACHE__UNHELD INT_MIN /* the priority of a load that nobody holds */
+#define ASSETCACHE__WAITED INT_MAX /* and of one that the owner waits for */
+
+/* A function that returns `const char *` gives NULL, or the cause of its failure. These causes are
+   told from the rest by their addresses. */
+static const char assetcache__missing[] = "no such file";
+static const char assetcache__no_memory[] = "out of memory";
+static const char assetcache__no_handles[] = "too many files are open";
+static const char assetcache__too_long[] = "the path is longer than 1023 bytes";
+static const char assetcache__escapes[] = "the path leaves the mounts";
+static const char assetcache__no_name[] = "the path names no file";
+
+/* ---- Where the layers come in ---------------------------------------------------------------- */
+
+/* The kernel calls the layers at these eight points, and nowhere else. To read the kernel, take
+   them as a minimal build has them: gate and turn give false, and hear does nothing. */
+
+/* The field of one of these that asks for a layer which this build lacks, or NULL. */
+static const char *assetcache__lacks(const AssetCacheDesc *desc, const AssetTypeDesc *type,
+                                     const AssetRequest *request);
+
+/* Gives a key its path: the normal form of text, as the owner (job is NULL) or a loader means
+   it. */
+static void assetcache__name(AssetCache *cache, Asset__Job *job, const char *text, Asset__Key *key,
+                             Asset__Path *normal);
+
+/* On a worker: puts the job's file in its AssetLoad, or explains why not. */
+static bool assetcache__supply(Asset__Job *job);
+
+/* Gives a new ref what its request asks for. The request may be NULL. */
+static void assetcache__grant(AssetCache *cache, Asset__Ref *ref, const AssetRequest *request);
+
+/* Takes inserted data for a name that is in use; or gives the cause of its refusal. */
+static const char *assetcache__offer(AssetCache *cache, Asset__Version *version);
+
+/* Asked before the job's next step: when it is back from its worker, before each edge that it waits
+   for, before each finish, and when it is DONE. True if a layer has taken that step in its place.
+   This is where a reload comes in: it keeps its DONE jobs, and installs them all together. */
+static bool assetcache__gate(AssetCache *cache, Asset__Job *job);
+
+/* The layers' turn at a moment in the cache's life. */
+typedef enum Asset__Moment {
+    ASSETCACHE__OPENING,       /* in create. True: it has failed. */
+    ASSETCACHE__ENTERING,      /* an update, wait, purge or destroy begins */
+    ASSETCACHE__UPDATING,      /* an update begins */
+    ASSETCACHE__WORKING,       /* before each small step. True: a layer took one of its own. */
+    ASSETCACHE__IDLING,        /* likewise, when the kernel has no small step to take */
+    ASSETCACHE__PURSUING,      /* in a wait whose goal has no job. True: it is still to come. */
+    ASSETCACHE__TELLING,       /* an update has done its loads, and is about to unload */
+    ASSETCACHE__PURGING,       /* in purge, and in destroy */
+    ASSETCACHE__DOING_A_CHORE, /* on a worker, locked, since a layer has set has_chore */
+    ASSETCACHE__RESERVING,     /* a ref with a request is about to be made. True: no memory. */
+    ASSETCACHE__CLOSING        /* in destroy, once every asset has gone */
+} Asset__Moment;
+static bool assetcache__turn(AssetCache *cache, Asset__Moment moment);
+
+/* News for the layers, about a job unless it says otherwise. */
+typedef enum Asset__News {
+    ASSETCACHE__ADOPTED,   /* the owner has met it */
+    ASSETCACHE__PICKED,    /* on its worker, locked */
+    ASSETCACHE__LOADED,    /* on its worker */
+    ASSETCACHE__RANKED,    /* its priority or depth has changed */
+    ASSETCACHE__INSTALLED, /* it is about to end, with its result in place */
+    ASSETCACHE__STOPPING,  /* it gives up its run */
+    ASSETCACHE__ENDING,
+    ASSETCACHE__RELEASING, /* a ref that has a request, or whose asset has a job */
+    ASSETCACHE__LOGGED,    /* a record's error */
+    ASSETCACHE__STRIPPED   /* a record, which is cancelled or evicted */
+} Asset__News;
+static void assetcache__hear(AssetCache *cache, Asset__News news, void *subject);
+
+/* ---- What the story stands on ---------------------------------------------------------------- */
+
+/* These are defined after it, in the sections that say more about each. */
+
+/* Loading */
+static void assetcache__worker_main(Asset__Thread *thread);
+
+/* Finishing */
+static void assetcache__make_current(AssetCache *cache, Asset__Version *version);
+static void assetcache__install(AssetCache *cache, Asset__Job *job);
+
+/* Releasing */
+static void assetcache__cancel_unwanted(AssetCache *cache);
+
+/* Unloading */
+static bool assetcache__evict(AssetCache *cache, Asset__Record *first, bool strict);
+static Asset__Version *assetcache__version_new(AssetCache *cache, Asset__Record *asset);
+static void assetcache__drop_edge(AssetCache *cache, Asset__Edge **at);
+static void assetcache__unlink_edge(AssetCache *cache, Asset__Edge *edge);
+static void assetcache__trim(AssetCache *cache, Asset__Version *version);
+static void assetcache__set_aside(AssetCache *cache, Asset__Record *asset, Asset__Version *version);
+
+/* The ledger */
+static void assetcache__charge(AssetCache *cache, Asset__Job *job, size_t charge);
+static void assetcache__count_cost(AssetCache *cache, const Asset__Record *asset, size_t change);
+static bool assetcache__can_run(const AssetCache *cache, Asset__Lane *lane);
+static void assetcache__tell(AssetCache *cache);
+static Asset__Job *assetcache__next_finish(const AssetCache *cache);
+
+/* Updating and waiting */
+static inline bool assetcache__is_surely_owner(const AssetCache *cache);
+static bool assetcache__is_owner(AssetCache *cache, const char *call);
+
+/* Jobs */
+static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, int priority,
+                                       int depth);
+static void assetcache__adopt(AssetCache *cache, Asset__Job *job);
+static void assetcache__enqueue(AssetCache *cache, Asset__Job *job);
+static void assetcache__call_worker(AssetCache *cache, int lane);
+static void assetcache__wake_waiters(AssetCache *cache, Asset__Job *job);
+static void assetcache__job_free(AssetCache *cache, Asset__Job *job);
+static void assetcache__job_end(AssetCache *cache, Asset__Job *job);
+static void assetcache__keep_promise(AssetCache *cache, Asset__Record *target, bool linked);
+static void *assetcache__block_alloc(Asset__Memory *memory, Asset__Block **blocks, size_t size,
+                                     size_t align, size_t least);
+static void assetcache__free_blocks(AssetCache *cache, Asset__Block **blocks);
+static inline double assetcache__clock(const AssetCache *cache);
+static inline double assetcache__span_start(const AssetCache *cache);
+static inline void assetcache__span(const AssetCache *cache, const char *step, const char *name,
+                                    double start, size_t bytes);
+
+/* Priorities */
+static inline double assetcache__rank(int priority, int depth);
+static inline int assetcache__deeper(const Asset__Job *job);
+static void assetcache__set_rank(AssetCache *cache, Asset__Job *job, int priority, int depth);
+static void assetcache__raise(AssetCache *cache, Asset__Job *job, int priority);
+
+/* Keys */
+static inline const char *assetcache__path(const Asset__Record *asset);
+static const char *assetcache__after_path(const Asset__Record *asset);
+static void assetcache__key_make(AssetCache *cache, Asset__Job *job, AssetType type,
+                                 const char *text, uint64_t variant, Asset__Key *key,
+                                 Asset__Path *normal);
+static Asset__Record *assetcache__key_intern(AssetCache *cache, const Asset__Key *key, bool fresh);
+static void assetcache__key_remove(AssetCache *cache, Asset__Record *asset);
+static void assetcache__key_adopt(AssetCache *cache, Asset__Record *asset);
+static void assetcache__record_release(AssetCache *cache, Asset__Record *asset);
+static void assetcache__forget(AssetCache *cache, Asset__Record *asset);
+static inline Asset__Record *assetcache__hit(const AssetCache *cache, AssetType type,
+                                             const char *path, uint64_t variant);
+static Asset__Record *assetcache__lookup(AssetCache *cache, AssetType type, const char *path,
+                                         uint64_t variant, bool make);
+static uint32_t assetcache__record_count(AssetCache *cache);
+static Asset__Record *assetcache__next_record(const AssetCache *cache, uint32_t *index,
+                                              uint32_t end);
+static Asset__Walk assetcache__walk(AssetCache *cache);
+static bool assetcache__walk_add(Asset__Walk *walk, Asset__Record *asset);
+
+/* Errors */
+static const char *assetcache__text(const Asset__Error *error);
+static void assetcache__clear_error(AssetCache *cache, Asset__Error **error);
+static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Asset__Error **error,
+                              const char *other_file, const char *cause);
+static bool assetcache__explain(Asset__Job *job, const char *other_file, const char *cause);
+static void assetcache__fail(Asset__Job *job, const char *cause);
+static void assetcache__verdict(Asset__Job *job, bool ok, const char *unexplained);
+static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset__Record *target);
+static void assetcache__log_error(AssetCache *cache, Asset__Record *asset);
+static void assetcache__keep_error(AssetCache *cache, Asset__Job *job, bool loud);
+
+/* Sites */
+static Asset__Site assetcache__site(AssetCache *cache, const char *file, int line);
+static const char *assetcache__place(char *out, const char *words, const char *file, int line);
+static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const char *words);
+static bool assetcache__refuse_release(AssetCache *cache, AssetRef handle, const char *file,
+                                       int line);
+
+/* Paths */
+static inline uint32_t assetcache__hash_path(const char *path, size_t size);
 static inline bool assetcache__same_text(const char *a, const char *b, size_t size, bool exact);
-static inline bool assetcache__is_separator(char c);
+
+/* Memory */
+static inline void *assetcache__alloc(Asset__Memory *memory, size_t size);
+static inline void assetcache__free(Asset__Memory *memory, const void *ptr, size_t size);
+static void *assetcache__calloc(Asset__Memory *memory, size_t count, size_t size);
+static bool assetcache__grow(Asset__Memory *memory, void *array, size_t *capacity, size_t count,
+                             size_t size);
+static char *assetcache__copy_text(Asset__Memory *memory, const char *text);
+static void assetcache__free_text(Asset__Memory *memory, const char *text);
+static void *assetcache__pool_take(Asset__Memory *memory, Asset__Pool *pool, size_t size);
+static void assetcache__pool_give(Asset__Memory *memory, void *item);
+static void assetcache__pool_free(Asset__Memory *memory, Asset__Pool *pool);
+
+/* Containers */
+static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value);
+static inline void assetcache__list_init(Asset__Link *list);
+static inline bool assetcache__list_empty(const Asset__Link *list);
+static inline void assetcache__link(Asset__Link *before, Asset__Link *link);
+static inline void assetcache__unlink(Asset__Link *link);
+static inline Asset__Link *assetcache__list_pop(Asset__Link *list);
+static inline void assetcache__list_move(Asset__Link *to, Asset__Link *from);
+static inline bool assetcache__node_before(const Asset__Node *a, const Asset__Node *b);
+static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double key, uint64_t order);
+static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node);
+static inline uint32_t assetcache__index_next(const Asset__Index *index, uint32_t hash,
+                                              uint32_t *probe);
+static void assetcache__index_add(Asset__Index *index, uint32_t hash, uint32_t value);
+static void assetcache__index_free(Asset__Memory *memory, Asset__Index *index);
+static bool assetcache__index_reserve(Asset__Memory *memory, Asset__Index *index, size_t count);
+static void assetcache__index_remove(Asset__Index *index, uint32_t hash, uint32_t value);
+static void assetcache__slab_init(Asset__Slab *slab, size_t stride);
+static inline bool assetcache__slab_reserve(Asset__Memory *memory, Asset__Slab *slab);
+static inline void *assetcache__slab_item(const Asset__Slab *slab, uint32_t index);
+static inline void *assetcache__slab_take(Asset__Slab *slab);
+static inline void assetcache__slab_give(Asset__Slab *slab, Asset__Slot *slot);
+static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab);
+
+/* Messages */
+static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line);
+static void assetcache__copy_name(char *out, size_t capacity, const char *text);
+static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, const char *format,
+                                                  ...);
+
+/* Threads */
+static inline double assetcache__seconds(void);
+static inline void assetcache__mutex_init(Asset__Mutex *mutex);
+static inline void assetcache__mutex_destroy(Asset__Mutex *mutex);
+static inline void assetcache__lock(Asset__Mutex *mutex);
+static inline void assetcache__unlock(Asset__Mutex *mutex);
+static inline void assetcache__signal_init(Asset__Signal *signal);
+static inline void assetcache__signal_destroy(Asset__Signal *signal);
+static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex);
+static inline void assetcache__doze(Asset__Signal *signal, Asset__Mutex *mutex, double seconds);
+static inline void assetcache__wake_one(Asset__Signal *signal);
+static inline void assetcache__wake_all(Asset__Signal *signal);
+static inline void assetcache__thread_join(Asset__Thread *thread);
+static inline Asset__ThreadId assetcache__thread_id(void);
+static inline bool assetcache__is_this_thread(Asset__ThreadId id);
+static inline int assetcache__default_workers(void);
+static inline long assetcache__process_id(void);
+static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack);
+
+static inline AssetId assetcache__id(const Asset__Record *asset)
+{
+    AssetId id = {asset ? asset->view.slot.id : 0};
+    return id;
+}
+
+static inline Asset__Record *assetcache__record(const AssetCache *cache, AssetId id)
+{
+    const Asset__View *view = assetcache__view_of(cache, id);
+    return view && view->state != ASSET_NONE ? (Asset__Record *)(uintptr_t)view : NULL;
+}
+
+static inline Asset__Type *assetcache__type(const AssetCache *cache, AssetType type)
+{
+    return type.bits - 1 < 255 ? cache->types[type.bits] : NULL;
+}
+
+static inline Asset__Type *assetcache__type_of(const Asset__Job *job)
+{
+    return job->cache->types[job->asset->type];
+}
+
+static inline bool assetcache__is_stopped(const Asset__Record *asset)
+{
+    return asset->view.state == ASSET_NONE || asset->view.state == ASSET_CANCELLED;
+}
+
+static inline bool assetcache__has_threads(const AssetCache *cache)
+{
+    return cache->desc.workers > 0 || cache->desc.schedule;
+}
+
+/* The version that a job is making, once that is back from its worker. The job may be NULL. */
+static inline Asset__Version *assetcache__draft(const Asset__Job *job)
+{
+    return job && job->phase >= ASSETCACHE__LINKING ? job->run.version : NULL;
+}
+
+static inline Asset__Edge *assetcache__edges_of(const Asset__Version *version)
+{
+    return version ? version->edges : NULL;
+}
+
+static inline bool assetcache__is_draft(const Asset__Version *version)
+{
+    return !version->installed && !version->retired;
+}
+
+/* ---- Creating -------------------------------------------------------------------------------- */
+
+static const char *assetcache__check_desc(const AssetCacheDesc *desc)
+{
+    bool threads = desc->workers > 0;
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
+        if (desc->lane_workers[i] < 0 || desc->lane_workers[i] > 64)
+            return "lane_workers must be from 0 to 64";
+        threads = threads || desc->lane_workers[i] > 0;
+    }
+    if (desc->lane_workers[0]) return "lane_workers[0] must be 0: that lane's number is workers";
+    if (desc->workers > 64) return "workers is above 64";
+    if (threads && desc->workers < 0) return "lane_workers is set, but workers is negative";
+    if (threads && desc->schedule) return "workers or lane_workers is set with schedule";
+    if (threads && !ASSETCACHE__THREADS) return "workers needs threads, which this build lacks";
+    if (!(desc->unload_delay >= -HUGE_VAL)) return "unload_delay is not a number";
+    if (!(desc->close_delay >= -HUGE_VAL)) return "close_delay is not a number";
+    if (!(desc->finish_time >= 0)) return "finish_time is negative or not a number";
+    if (!(desc->watch_interval >= 0)) return "watch_interval is negative or not a number";
+    if (desc->capacity > ASSETCACHE__SLOTS) return "capacity is above 16,777,216";
+    if (desc->keep_updates > ASSETCACHE__FRAMES / 2) return "keep_updates is above 33,554,431";
+    return assetcache__lacks(desc, NULL, NULL);
+}
+
+static double assetcache__delay(double seconds)
+{
+    return seconds > 0 ? seconds : seconds < 0 ? 0 : 3;
+}
+
+static void assetcache__apply_defaults(AssetCacheDesc *desc)
+{
+    if (desc->schedule || !ASSETCACHE__THREADS) desc->workers = -1;
+    if (desc->workers == 0) {
+        desc->workers = assetcache__default_workers();
+        for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
+            if (desc->lane_workers[i] > 0 && desc->workers < 0) desc->workers = 2;
+    }
+    desc->unload_delay = assetcache__delay(desc->unload_delay);
+    if (desc->max_unloads == 0) desc->max_unloads = SIZE_MAX;
+    if (desc->max_unload_bytes == 0) desc->max_unload_bytes = SIZE_MAX;
+    if (desc->max_file_size == 0) desc->max_file_size = (size_t)1 << 30;
+    if (desc->max_file_size == SIZE_MAX) desc->max_file_size--; /* room for the 0 byte */
+    if (desc->max_loading_bytes == 0) desc->max_loading_bytes = (size_t)64 << 20;
+}
+
+/* All of set-up that cannot fail. */
+static void assetcache__init(AssetCache *cache, const AssetCacheDesc *desc)
+{
+    memset(cache, 0, sizeof *cache);
+    cache->desc = *desc;
+    cache->stats.budget = desc->memory_budget;
+    cache->ledger.room = SIZE_MAX;
+    cache->owner = assetcache__thread_id();
+    cache->process = assetcache__process_id();
+    cache->job_size = sizeof(Asset__Job);
+    cache->no_memory.size = cache->no_memory.passing = sizeof assetcache__no_memory;
+    memcpy(cache->no_memory_text, assetcache__no_memory, sizeof assetcache__no_memory);
+
+    Asset__Link *lists[] = {&cache->inbox,    &cache->unblocked, &cache->resting,
+                            &cache->unwanted, &cache->idle,      &cache->empty,
+                            &cache->cooling,  &cache->lingering, &cache->graveyard,
+                            &cache->running,  &cache->outbox};
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) assetcache__list_init(lists[i]);
+    assetcache__slab_init(&cache->assets, sizeof(Asset__Record));
+    assetcache__slab_init(&cache->refs, sizeof(Asset__Ref));
+
+    cache->memory.desc = &cache->desc;
+    cache->memory.hooked = desc->alloc || desc->trace;
+    assetcache__copy_name(cache->memory.name, sizeof cache->memory.name,
+                          desc->name ? desc->name : "assetcache");
+    assetcache__mutex_init(&cache->mutex);
+    assetcache__mutex_init(&cache->memory.mutex);
+    assetcache__signal_init(&cache->has_result);
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
+        int count = i == 0 ? desc->workers : desc->lane_workers[i];
+        cache->lanes[i].count = desc->workers < 0 ? 0 : count > 0 ? count : 1;
+        assetcache__signal_init(&cache->lanes[i].has_work);
+    }
+}
+
+/* Starts those of a lane's workers that are not running yet. */
+static bool assetcache__start_lane(AssetCache *cache, int number)
+{
+    Asset__Lane *lane = &cache->lanes[number];
+    if (lane->count > 0 && !lane->workers)
+        lane->workers = (Asset__Worker *)assetcache__calloc(&cache->memory, (size_t)lane->count,
+                                                            sizeof(Asset__Worker));
+    for (; lane->workers && lane->started < lane->count; lane->started++) {
+        Asset__Worker *worker = &lane->workers[lane->started];
+        worker->thread.run = assetcache__worker_main;
+        worker->cache = cache;
+        worker->lane = number;
+        worker->index = lane->started;
+        if (!assetcache__thread_start(&worker->thread, cache->desc.worker_stack)) {
+            assetcache__log(&cache->desc, "cannot start worker %d of lane %d", worker->index,
+                            number);
+            break;
+        }
+    }
+    return lane->started == lane->count;
+}
+
+ASSETCACHE_API AssetCache *assetcache_create(const AssetCacheDesc *desc)
+{
+    AssetCacheDesc given;
+    memset(&given, 0, sizeof given);
+    if (desc) given = *desc;
+    const char *error = assetcache__check_desc(&given);
+    if (error) {
+        assetcache__log(&given, "cannot create a cache: desc.%s", error);
+        return NULL;
+    }
+    assetcache__apply_defaults(&given);
+    size_t size = sizeof(AssetCache);
+    AssetCache *cache = (AssetCache *)(given.alloc ? given.alloc(given.alloc_user, NULL, 0, size, 0)
+                                                   : malloc(size));
+    if (!cache) return NULL;
+    assetcache__init(cache, &given);
+    if (!assetcache__turn(cache, ASSETCACHE__OPENING) &&
+        assetcache__index_reserve(&cache->memory, &cache->index, given.capacity) &&
+        assetcache__start_lane(cache, 0))
+        return cache;
+    assetcache_destroy(cache);
+    return NULL;
+}
+
+static const char *assetcache__check_type(const AssetCache *cache, const AssetTypeDesc *desc)
+{
+    if (desc->lane < 0 || desc->lane >= ASSETCACHE_MAX_LANES) return "lane must be from 0 to 7";
+    if (desc->streamed && !desc->load) return "streamed is set without load";
+    if (desc->whole_type.bits && !desc->sub_assets) return "whole_type is set without sub_assets";
+    if (desc->release_whole && !desc->sub_assets) return "release_whole is set without sub_assets";
+    if (desc->whole_type.bits && !assetcache__type(cache, desc->whole_type))
+        return "whole_type is not registered";
+    return assetcache__lacks(NULL, desc, NULL);
+}
+
+ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeDesc *desc)
+{
+    AssetType handle = {0};
+    AssetTypeDesc given;
+    if (!assetcache__is_owner(cache, "register")) return handle;
+    memset(&given, 0, sizeof given);
+    if (desc) given = *desc;
+    const char *name = given.name ? given.name : "asset";
+    const char *error = assetcache__check_type(cache, &given);
+    if (error || cache->stats.types == 255) {
+        assetcache__log(&cache->desc, "cannot register type \"%.63s\": %s%s", name,
+                        error ? "desc." : "", error ? error : "there are 255 types already");
+        return handle;
+    }
+    if (!assetcache__start_lane(cache, given.lane)) return handle;
+    Asset__Type *type = ASSETCACHE__NEW(&cache->memory, Asset__Type);
+    if (!type) return handle;
+
+    handle.bits = (uint32_t)++cache->stats.types;
+    assetcache__copy_name(type->name, sizeof type->name, name);
+    type->desc = given;
+    type->desc.name = type->stats.name = type->name;
+    if (!given.whole_type.bits) type->desc.whole_type = handle;
+    assetcache__lock(&cache->mutex);
+    cache->types[handle.bits] = type;
+    assetcache__unlock(&cache->mutex);
+    return handle;
+}
+
+/* ---- Acquiring ------------------------------------------------------------------------------- */
+
+/* 1. An acquire finds the record, or makes one that is NONE. NULL for a bad type, or if memory runs
+   out. */
+static Asset__Record *assetcache__intern(AssetCache *cache, AssetType type, const char *path,
+                                         uint64_t variant, const char *file, int line)
+{
+    char place[ASSETCACHE__PLACE];
+    if (!path) path = "";
+    if (cache->stopping) return NULL;
+    if (assetcache__type(cache, type)) return assetcache__lookup(cache, type, path, variant, true);
+    assetcache__log(&cache->desc, "\"%.1023s\" is asked for%s as a type that is not registered",
+                    path, assetcache__place(place, " at", file, line));
+    return NULL;
+}
+
+static void assetcache__set_state(AssetCache *cache, Asset__Record *asset, AssetState state)
+{
+    Asset__Type *type = cache->types[asset->type];
+    size_t seen = asset->type != 0;
+    if (asset->view.state == ASSET_NONE) type->stats.count++, cache->stats.count += seen;
+    if (state == ASSET_NONE) type->stats.count--, cache->stats.count -= seen;
+    if (asset->view.state == ASSET_CANCELLED && state != ASSET_NONE) cache->cut = cache->ticks;
+    asset->view.state = state;
+    if (asset->current) asset->view.data = asset->current->data;
+    else asset->view.data = state == ASSET_NONE ? NULL : type->desc.placeholder;
+}
+
+/* 2. An asset with no data gets a job, in its type's lane. A worker that named it as a dependency
+   may have seen to that already. False if memory runs out. */
+static bool assetcache__start(AssetCache *cache, Asset__Record *asset, int priority, int depth)
+{
+    Asset__Job *job = NULL;
+    if (asset->origin != ASSETCACHE__BAD_PATH) {
+        assetcache__lock(&cache->mutex);
+        job = asset->job;
+        if (!job && (job = assetcache__job_new(cache, asset, priority, depth)) != NULL)
+            assetcache__enqueue(cache, job);
+        assetcache__unlock(&cache->mutex);
+        if (!job) return false;
+    }
+    cache->types[asset->type]->stats.misses++;
+    assetcache__unlink(&asset->idle);
+    assetcache__set_state(cache, asset, job ? ASSET_LOADING : ASSET_FAILED);
+    if (job) {
+        assetcache__adopt(cache, job);
+        job->phase = ASSETCACHE__SENT;
+        assetcache__call_worker(cache, assetcache__type_of(job)->desc.lane);
+    } else {
+        assetcache__blame(cache, asset, &asset->error, NULL, assetcache__after_path(asset));
+        cache->types[asset->type]->stats.failures++;
+    }
+    return true;
+}
+
+/* A failure whose cause may pass is tried again, unless someone still counts on it: a holder of the
+   asset or of a dependent that failed with it, or a load that has been told of it. */
+static bool assetcache__may_retry(AssetCache *cache, Asset__Record *asset)
+{
+    if (asset->view.state != ASSET_FAILED || asset->job || !asset->error->passing ||
+        asset->inserted)
+        return false;
+    Asset__Walk walk = assetcache__walk(cache);
+    for (assetcache__walk_add(&walk, asset); asset; asset = asset->next) {
+        if (asset->refs > 0) return false;
+        for (Asset__Link *link = &asset->dependents; (link = link->prev) != &asset->dependents;) {
+            const Asset__Edge *edge = ASSETCACHE__EDGE(link);
+            Asset__Record *dependent = edge->owner->asset;
+            if (edge->passed && assetcache__is_draft(edge->owner)) return false;
+            if (!dependent->job && !dependent->current) assetcache__walk_add(&walk, dependent);
+        }
+    }
+    return true;
+}
+
+/* Sees to it that the asset is loaded, loading or failed. False if memory runs out. */
+static bool assetcache__want(AssetCache *cache, Asset__Record *asset, int priority, int depth)
+{
+    if (assetcache__is_stopped(asset) || assetcache__may_retry(cache, asset))
+        return assetcache__start(cache, asset, priority, depth);
+    cache->types[asset->type]->stats.hits++;
+    return true;
+}
+
+/* The same for one of the owner's calls. If it fails, a new record is forgotten again. */
+static bool assetcache__ask_for(AssetCache *cache, Asset__Record *asset, int priority)
+{
+    bool is_new = assetcache__is_stopped(asset), ok = assetcache__want(cache, asset, priority, 0);
+    if (!ok) assetcache__forget(cache, asset);
+    else if (is_new && asset->error) assetcache__log_error(cache, asset);
+    return ok;
+}
+
+/* 3. The caller gets a ref of its own. There must be a free slot. */
+static inline Asset__Ref *assetcache__ref_new(AssetCache *cache, Asset__Record *asset,
+                                              const char *file, int line)
+{
+    Asset__Ref *ref = (Asset__Ref *)assetcache__slab_take(&cache->refs);
+    Asset__Site unknown = {0, line};
+    ref->asset = asset;
+    ref->acquired = file ? assetcache__site(cache, file, line) : unknown;
+    assetcache__link(&asset->holders, &ref->as.link);
+    if (asset->refs++ == 0) assetcache__unlink(&asset->idle);
+    cache->stats.refs++;
+    return ref;
+}
+
+static inline AssetRef assetcache__handle(const Asset__Ref *ref)
+{
+    AssetRef handle = {assetcache__id(ref ? ref->asset : NULL), ref ? ref->slot.id : 0};
+    return handle;
+}
+
+/* The lowest and the highest priority have meanings of their own. */
+static int assetcache__clamp(int priority)
+{
+    return priority + (priority == ASSETCACHE__UNHELD) - (priority == ASSETCACHE__WAITED);
+}
+
+/* Steps 2 and 3 together. The asset may be NULL. */
+static AssetRef assetcache__hold(AssetCache *cache, Asset__Record *asset,
+                                 const AssetRequest *request, const char *file, int line)
+{
+    if (!asset) return assetcache__handle(NULL);
+    if (request && !request->holder && !request->priority && !(request->timeout > 0) &&
+        !request->done && !request->replaces.ticket)
+        request = NULL;
+    const char *refusal = request ? assetcache__lacks(NULL, NULL, request) : NULL;
+    if (refusal)
+        assetcache__log(&cache->desc, "cannot request \"%s\": request.%s", assetcache__path(asset),
+                        refusal);
+    if (refusal || !assetcache__slab_reserve(&cache->memory, &cache->refs) ||
+        (request && assetcache__turn(cache, ASSETCACHE__RESERVING))) {
+        assetcache__forget(cache, asset);
+        return assetcache__handle(NULL);
+    }
+    if (!assetcache__ask_for(cache, asset, request ? assetcache__clamp(request->priority) : 0))
+        return assetcache__handle(NULL);
+    Asset__Ref *ref = assetcache__ref_new(cache, asset, file, line);
+    assetcache__grant(cache, ref, request);
+    if (!cache->busy) assetcache__cancel_unwanted(cache); /* the request may have replaced a ref */
+    return assetcache__handle(ref);
+}
+
+ASSETCACHE_API AssetRef assetcache_request_at(AssetCache *cache, AssetType type, const char *path,
+                                              const AssetRequest *request, const char *file,
+                                              int line)
+{
+    if (!assetcache__is_owner(cache, "acquire")) return assetcache__handle(NULL);
+    uint64_t variant = request ? request->variant : 0;
+    Asset__Record *asset = assetcache__intern(cache, type, path, variant, file, line);
+    return assetcache__hold(cache, asset, request, file, line);
+}
+
+ASSETCACHE_API AssetRef assetcache_retain_at(AssetCache *cache, AssetId id,
+                                             const AssetRequest *request, const char *file,
+                                             int line)
+{
+    if (!assetcache__is_owner(cache, "retain") || cache->stopping) return assetcache__handle(NULL);
+    return assetcache__hold(cache, assetcache__record(cache, id), request, file, line);
+}
+
+/* The short cut, for an asset that is READY and is asked for exactly as it is stored. */
+static inline AssetRef assetcache__acquire(AssetCache *cache, AssetType type, const char *path,
+                                           const char *file, int line)
+{
+    bool quick =
+        assetcache__is_surely_owner(cache) && path && cache->refs.first_free && !cache->stopping;
+    Asset__Record *asset = quick ? assetcache__hit(cache, type, path, 0) : NULL;
+    if (!asset || !asset->current || asset->job)
+        return assetcache_request_at(cache, type, path, NULL, file, line);
+    cache->types[asset->type]->stats.hits++;
+    return assetcache__handle(assetcache__ref_new(cache, asset, file, line));
+}
+
+ASSETCACHE_API AssetRef assetcache_acquire_at(AssetCache *cache, AssetType type, const char *path,
+                                              const char *file, int line)
+{
+    return assetcache__acquire(cache, type, path, file, line);
+}
+
+/* Inserted data is a version that no job has made. */
+ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, const char *path,
+                                             void *data, size_t cost, const char *file, int line)
+{
+    if (!assetcache__is_owner(cache, "insert")) return assetcache__handle(NULL);
+    Asset__Record *asset = assetcache__intern(cache, type, path, 0, file, line);
+    if (!asset) return assetcache__handle(NULL);
+    Asset__Version *version = NULL;
+    const char *error = assetcache__no_memory;
+    if (asset->origin == ASSETCACHE__BAD_PATH) error = assetcache__after_path(asset);
+    else if (assetcache__slab_reserve(&cache->memory, &cache->refs))
+        version = assetcache__version_new(cache, asset);
+
+    if (version) {
+        version->data = data;
+        version->cost = cost;
+        version->has_data = version->finished = true;
+        assetcache__lock(&cache->mutex); /* a worker may have started the name just now */
+        bool in_use = !assetcache__is_stopped(asset) || asset->job || asset->view.version > 0;
+        asset->claimed = true;
+        assetcache__unlock(&cache->mutex);
+        error = in_use ? assetcache__offer(cache, version) : NULL;
+        if (!in_use) assetcache__make_current(cache, version);
+    }
+    if (error) {
+        if (error != assetcache__no_memory)
+            assetcache__log(&cache->desc, "cannot insert \"%s\": %s", assetcache__path(asset),
+                            error);
+        assetcache__free(&cache->memory, version, sizeof *version);
+        assetcache__forget(cache, asset);
+        return assetcache__handle(NULL);
+    }
+    asset->users++;
+    asset->inserted = true;
+    Asset__Ref *ref = assetcache__ref_new(cache, asset, file, line);
+    assetcache__grant(cache, ref, NULL);
+    return assetcache__handle(ref);
+}
+
+/* The brackets keep ASSETCACHE_DEBUG's macros out. */
+ASSETCACHE_API AssetRef(assetcache_acquire)(AssetCache *cache, AssetType type, const char *path)
+{
+    return assetcache__acquire(cache, type, path, NULL, 0);
+}
+
+ASSETCACHE_API AssetRef(assetcache_request)(AssetCache *cache, AssetType type, const char *path,
+                                            const AssetRequest *request)
+{
+    return assetcache_request_at(cache, type, path, request, NULL, 0);
+}
+
+ASSETCACHE_API AssetRef(assetcache_retain)(AssetCache *cache, AssetId id,
+                                           const AssetRequest *request)
+{
+    return assetcache_retain_at(cache, id, request, NULL, 0);
+}
+
+ASSETCACHE_API AssetRef(assetcache_insert)(AssetCache *cache, AssetType type, const char *path,
+                                           void *data, size_t cost)
+{
+    return assetcache_insert_at(cache, type, path, data, cost, NULL, 0);
+}
+
+ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id)
+{
+    const Asset__Record *asset = assetcache__record(cache, id);
+    return asset ? assetcache__text(asset->error) : NULL;
+}
+
+ASSETCACHE_API const char *assetcache_path(const AssetCache *cache, AssetId id)
+{
+    const Asset__Record *asset = assetcache__record(cache, id);
+    return asset ? assetcache__path(asset) : NULL;
+}
+
+ASSETCACHE_API size_t assetcache_count(const AssetCache *cache)
+{
+    return cache->stats.count;
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+/* 4. On a worker: gets the file, and calls load. What the run holds from then until its finish is
+   its charge in the ledger. */
+static void assetcache__run_load(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Run *run = &job->run;
+    const AssetTypeDesc *type = &assetcache__type_of(job)->desc;
+    const char *path = assetcache__path(job->asset);
+    assetcache__span(cache, "wait", path, run->seconds, 0);
+    double start = assetcache__clock(cache);
+    run->load.path = path;
+    run->load.bytes = "";
+    run->load.user = type->user;
+    run->load.variant = job->asset->variant;
+    run->load.type.bits = job->asset->type;
+    run->version = assetcache__version_new(cache, job->asset);
+    if (run->version) run->edge = &run->version->edges;
+
+    bool ok = false;
+    run->loading = true;
+    if (!run->version) assetcache__fail(job, assetcache__no_memory);
+    else if (!type->load && !type->finish) assetcache__fail(job, "its type has no loader");
+    else if (assetcache__supply(job)) {
+        double called = assetcache__span_start(cache);
+        run->ran = true;
+        run->version->has_data = ok = !type->load || type->load(&run->load);
+        if (type->load) assetcache__span(cache, "load", path, called, run->load.cost);
+    }
+    run->loading = false;
+    assetcache__hear(cache, ASSETCACHE__LOADED, job);
+    if (!run->again) assetcache__verdict(job, ok, "its loader refused it");
+
+    if (run->failed || !type->finish) assetcache__free_blocks(cache, &run->blocks);
+    if (ok) run->charge = run->load.cost;
+    for (const Asset__Block *block = run->blocks; block; block = block->next)
+        run->charge += block->size;
+    run->seconds = assetcache__clock(cache) - start;
+}
+
+/* Takes the lane's first job, runs it, and leaves it in the outbox. The cache is locked, except
+   while it loads. */
+static void assetcache__run_next(AssetCache *cache, Asset__Lane *lane)
+{
+    Asset__Job *job = ASSETCACHE__JOB(node, lane->queue);
+    Asset__Runner runner = {{NULL, NULL}, assetcache__thread_id(), job};
+    bool is_owner = assetcache__is_this_thread(cache->owner);
+    assetcache__heap_remove(&lane->queue, &job->node);
+    lane->length--;
+    assetcache__link(&cache->running, &runner.link);
+    if (is_owner) cache->owner_loads = true;
+    assetcache__hear(cache, ASSETCACHE__PICKED, job);
+    assetcache__unlock(&cache->mutex);
+
+    assetcache__run_load(cache, job);
+
+    assetcache__lock(&cache->mutex);
+    if (is_owner) cache->owner_loads = false;
+    assetcache__unlink(&runner.link);
+    assetcache__link(&cache->outbox, &job->link);
+    cache->ledger.outbox += job->run.charge;
+}
+
+/* Runs the most urgent job that may start, of one lane or (negative) of any. The cache is
+   locked. */
+static bool assetcache__run_best(AssetCache *cache, int number)
+{
+    Asset__Lane *best = NULL;
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
+        Asset__Lane *lane = &cache->lanes[i];
+        if ((number >= 0 && number != i) || !assetcache__can_run(cache, lane)) continue;
+        if (!best || assetcache__node_before(lane->queue, best->queue)) best = lane;
+    }
+    if (best) assetcache__run_next(cache, best);
+    return best != NULL;
+}
+
+ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane)
+{
+    assetcache__lock(&cache->mutex);
+    bool worked = lane <= 0 && cache->has_chore && !cache->stopping;
+    if (worked) assetcache__turn(cache, ASSETCACHE__DOING_A_CHORE);
+    else worked = assetcache__run_best(cache, lane);
+    if (worked) assetcache__wake_one(&cache->has_result);
+    assetcache__unlock(&cache->mutex);
+    return worked;
+}
+
+/* Waking an owner that waits costs more than a small load, and takes a processor from the workers.
+   So a worker with plenty to go on with lets a few quick results gather, unless one is urgent. */
+static bool assetcache__may_put_off_waking(AssetCache *cache, Asset__Lane *lane, unsigned loads)
+{
+    const Asset__Job *last = ASSETCACHE__JOB(link, cache->outbox.prev);
+    bool urgent = last->priority == ASSETCACHE__WAITED || assetcache__edges_of(last->run.version);
+    bool little = loads % 64 != 0 && last->run.seconds < 0.001 && cache->ledger.outbox < 1 << 20;
+    return !urgent && little && lane->length > 16 && assetcache__can_run(cache, lane);
+}
+
+static void assetcache__worker_main(Asset__Thread *thread)
+{
+    const Asset__Worker *worker = (const Asset__Worker *)(void *)thread;
+    AssetCache *cache = worker->cache;
+    const AssetCacheDesc *desc = &cache->desc;
+    Asset__Lane *lane = &cache->lanes[worker->lane];
+    if (desc->worker_start) desc->worker_start(desc->worker_user, worker->lane, worker->index);
+    assetcache__lock(&cache->mutex);
+    for (unsigned loads = 0; !cache->stopping;) {
+        if (worker->lane == 0 && cache->has_chore) {
+            assetcache__turn(cache, ASSETCACHE__DOING_A_CHORE);
+            continue;
+        }
+        bool can_run = assetcache__can_run(cache, lane);
+        if (can_run) assetcache__run_next(cache, lane);
+        if (!assetcache__list_empty(&cache->outbox) &&
+            !(can_run && assetcache__may_put_off_waking(cache, lane, ++loads)))
+            assetcache__wake_one(&cache->has_result);
+        if (!can_run) assetcache__sleep(&lane->has_work, &cache->mutex);
+    }
+    assetcache__wake_one(&cache->has_result);
+    assetcache__unlock(&cache->mutex);
+    if (desc->worker_stop) desc->worker_stop(desc->worker_user, worker->lane, worker->index);
+}
+
+static inline Asset__Job *assetcache__job_of(AssetLoad *load)
+{
+    return (Asset__Job *)(void *)load;
+}
+
+/* Inside load: adds an edge to the job's version. It is promised to its target at once, so that the
+   target stays until the owner has linked it. The cache's own workers also start a new target
+   themselves, or else each level of a graph would wait a frame. */
+static Asset__Record *assetcache__add_edge(Asset__Job *job, const Asset__Key *key, unsigned flags)
+{
+    AssetCache *cache = job->cache;
+    Asset__Edge *edge = ASSETCACHE__NEW(&cache->memory, Asset__Edge);
+    int lane = cache->types[key->type]->desc.lane;
+    assetcache__lock(&cache->mutex);
+    Asset__Record *target = edge ? assetcache__key_intern(cache, key, true) : NULL;
+    if (target) target->promised++;
+    if (target && !target->claimed && !key->flaw && cache->lanes[lane].count && !job->cancelled) {
+        Asset__Job *child =
+            assetcache__job_new(cache, target, job->priority, assetcache__deeper(job));
+        if (child) assetcache__enqueue(cache, child);
+        edge->started = child != NULL;
+    }
+    assetcache__unlock(&cache->mutex);
+    if (!target) {
+        assetcache__free(&cache->memory, edge, sizeof *edge);
+        assetcache__fail(job, assetcache__no_memory);
+        return NULL;
+    }
+    if (edge->started) assetcache__call_worker(cache, lane);
+    edge->owner = job->run.version;
+    edge->target = target;
+    edge->flags = flags & 7;
+    *job->run.edge = edge;
+    job->run.edge = &edge->next;
+    return target;
+}
+
+/* False, and the load fails, if it may not name a dependency of this type now. */
+static bool assetcache__may_depend(Asset__Job *job, AssetType type)
+{
+    bool known = assetcache__type(job->cache, type) != NULL;
+    if (known && job->run.loading) return true;
+    assetcache__fail(job, known ? "dependencies can be named only inside load"
+                                : "a dependency's type is not registered");
+    return false;
+}
+
+ASSETCACHE_API AssetId assetload_depend_with(AssetLoad *load, AssetType type, const char *path,
+                                             uint64_t variant, unsigned flags)
+{
+    Asset__Job *job = assetcache__job_of(load);
+    Asset__Path normal;
+    Asset__Key key;
+    if (!assetcache__may_depend(job, type)) return assetcache__id(NULL);
+    assetcache__key_make(job->cache, job, type, path ? path : "", variant, &key, &normal);
+    return assetcache__id(assetcache__add_edge(job, &key, flags & (ASSET_OPTIONAL | ASSET_BY_ID)));
+}
+
+ASSETCACHE_API AssetId assetload_depend(AssetLoad *load, AssetType type, const char *path)
+{
+    return assetload_depend_with(load, type, path, 0, 0);
+}
+
+ASSETCACHE_API bool assetload_fail(AssetLoad *load, const char *format, ...)
+{
+    char text[ASSETCACHE_MAX_PATH];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    assetcache__copy_lines(text, sizeof text - 1, text, false);
+    return assetcache__explain(assetcache__job_of(load), NULL, text);
+}
+
+/* Blocks double up to 32 KiB, so that a load that wants a few bytes holds few while it waits. */
+ASSETCACHE_API void *assetload_scratch(AssetLoad *load, size_t size, size_t align)
+{
+    Asset__Job *job = assetcache__job_of(load);
+    Asset__Block **blocks = &job->run.blocks;
+    size_t last = *blocks ? (*blocks)->size : 64;
+    if (align & (align - 1)) return NULL;
+    void *bytes = assetcache__block_alloc(&job->cache->memory, blocks, size, align ? align : 16,
+                                          last < 16384 ? 2 * last : 32768);
+    if (!bytes) job->run.passing = true;
+    return bytes;
+}
+
+ASSETCACHE_API bool assetload_cancelled(AssetLoad *load)
+{
+    Asset__Job *job = assetcache__job_of(load);
+    assetcache__lock(&job->cache->mutex);
+    bool cancelled = job->cancelled || job->cache->stopping;
+    assetcache__unlock(&job->cache->mutex);
+    return cancelled || (job->run.loading && job->run.again);
+}
+
+/* ---- Finishing ------------------------------------------------------------------------------- */
+
+/* The owner takes all that is in the outbox, in one step. False if that is nothing. The cache is
+   locked. */
+static bool assetcache__collect(AssetCache *cache)
+{
+    bool any = !assetcache__list_empty(&cache->outbox);
+    assetcache__list_move(&cache->inbox, &cache->outbox);
+    cache->stats.loading += cache->ledger.outbox;
+    cache->ledger.outbox = 0;
+    assetcache__tell(cache);
+    return any;
+}
+
+/* Follows each load and each finish, since the data may be discarded after any of them. */
+static void assetcache__note_result(Asset__Run *run)
+{
+    run->version->data = run->load.data;
+    run->version->cost = run->load.cost;
+}
+
+/* Links the job's next edge, and starts its target. A job that has failed needs none. */
+static void assetcache__link_edge(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Edge *edge = *job->run.edge;
+    Asset__Record *target = edge->target;
+    int depth = assetcache__deeper(job);
+    bool counted = edge->started && !assetcache__is_stopped(target); /* as a miss */
+    if (!job->run.failed && !counted && !assetcache__want(cache, target, job->priority, depth))
+        assetcache__fail(job, assetcache__no_memory);
+    if (job->run.failed) {
+        assetcache__drop_edge(cache, job->run.edge);
+        return;
+    }
+    job->run.edge = &edge->next;
+    assetcache__link(&target->dependents, &edge->link);
+    assetcache__keep_promise(cache, target, true);
+    if (target->job && target->job->depth == 0)
+        assetcache__set_rank(cache, target->job, target->job->priority, depth);
+    assetcache__raise(cache, target->job, job->priority);
+    if ((edge->flags & ASSET_OPTIONAL) && target->view.state == ASSET_FAILED && !target->job &&
+        !target->logged)
+        assetcache__log_error(cache, target);
+}
+
+/* 5. The owner takes the job back, and links its edges. It links one in each call, so that an
+   update can stop after any of them. */
+static void assetcache__receive(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Run *run = &job->run;
+    /* A job that a worker started may be back before the job that named it. */
+    if (job->phase == ASSETCACHE__NEW_JOB) assetcache__start(cache, job->asset, 0, 0);
+    if (job->phase == ASSETCACHE__SENT) {
+        assetcache__type_of(job)->stats.loads += run->ran;
+        assetcache__type_of(job)->stats.load_time += run->seconds;
+        cache->events++;
+        if (run->version) {
+            job->asset->users++;
+            run->edge = &run->version->edges;
+            assetcache__note_result(run);
+        }
+        job->phase = ASSETCACHE__LINKING;
+        if (job->asset->job != job) assetcache__job_free(cache, job);
+        else assetcache__gate(cache, job);
+    } else if (run->version && *run->edge) {
+        assetcache__link_edge(cache, job);
+    } else {
+        if (run->version) run->edge = &run->version->edges;
+        job->phase = ASSETCACHE__WAITING;
+        assetcache__unlink(&job->link);
+        assetcache__link(&cache->unblocked, &job->link);
+    }
+}
+
+/* The job's next edge, or NULL. */
+static inline Asset__Edge *assetcache__next_edge(const Asset__Job *job)
+{
+    return job->run.edge ? *job->run.edge : NULL;
+}
+
+/* The job that an edge must wait for, or NULL. */
+static inline Asset__Job *assetcache__obstacle(const Asset__Edge *edge)
+{
+    Asset__Job *job = edge && !edge->passed ? edge->target->job : NULL;
+    return job && job->phase != ASSETCACHE__DONE ? job : NULL;
+}
+
+static void assetcache__await(Asset__Job *job, Asset__Job *obstacle)
+{
+    job->awaits = obstacle;
+    assetcache__unlink(&job->link);
+    assetcache__link(&obstacle->waiters, &job->link);
+}
+
+/* Binds the job's next edge to a version of its target, or to none if that has failed. A job that
+   fails for this still waits for the rest, so that the log can name every fault. */
+static void assetcache__bind(AssetCache *cache, Asset__Job *job, Asset__Version *version,
+                             bool holds)
+{
+    Asset__Edge *edge = *job->run.edge;
+    job->run.edge = &edge->next;
+    if (edge->passed) return;
+    edge->passed = true;
+    edge->bound = version;
+    edge->lacking = !version;
+    edge->holds = version && holds;
+    if (edge->holds) version->knot->holds++;
+    if (!version && !(edge->flags & ASSET_OPTIONAL) && !job->run.failed)
+        assetcache__fail_for(cache, job, edge->target);
+}
+
+/* The version that the asset will have once its job, if any, is installed. That job is DONE. */
+static Asset__Version *assetcache__newest(const Asset__Record *asset)
+{
+    if (!asset->job) return asset->current;
+    return asset->job->run.failed ? NULL : assetcache__draft(asset->job);
+}
+
+static void assetcache__queue_finish(AssetCache *cache, Asset__Job *job, uint64_t order)
+{
+    job->phase = ASSETCACHE__FINISHING;
+    assetcache__unlink(&job->link);
+    assetcache__heap_add(&cache->finishing, &job->node, -(double)job->priority, order);
+}
+
+/* 6. A job waits for one dependency at a time, and binds each when it is done. When no edge is
+   left, it joins the finish queue. A leaf does so at once. */
+static void assetcache__advance(AssetCache *cache, Asset__Job *job)
+{
+    if (assetcache__gate(cache, job)) return;
+    Asset__Edge *edge = assetcache__next_edge(job);
+    if (assetcache__obstacle(edge)) assetcache__await(job, edge->target->job);
+    else if (edge) assetcache__bind(cache, job, assetcache__newest(edge->target), true);
+    else assetcache__queue_finish(cache, job, job->node.order);
+}
+
+/* A finish mostly asks in the order that its load did. For any other order, the dependencies are
+   marked, until some walk of the graph wipes the marks. */
+ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id)
+{
+    Asset__Job *job = assetcache__job_of(load);
+    AssetCache *cache = job->cache;
+    if (job->run.loading) assetcache__fail(job, "assetload_get works only inside finish");
+    if (job->run.loading || id.bits == 0) return NULL;
+
+    const Asset__Record *target = assetcache__record(cache, id);
+    if (!*job->run.edge) job->run.edge = &job->run.version->edges;
+    Asset__Edge *found = *job->run.edge;
+    if (!found || !target || found->target != target) {
+        if (!target || !cache->marks || target->visit != cache->marks) {
+            Asset__Walk walk = assetcache__walk(cache);
+            cache->marks = walk.visit;
+            for (ASSETCACHE__EACH_EDGE(job->run.version))
+                if (assetcache__walk_add(&walk, edge->target)) edge->target->via = edge;
+        }
+        found = target && target->visit == cache->marks ? target->via : NULL;
+    }
+    if (!found) {
+        assetcache__fail(job, "assetload_get was given an id that is no dependency");
+        return NULL;
+    }
+    job->run.edge = &found->next;
+    return found->bound ? found->bound->data : cache->types[found->target->type]->desc.placeholder;
+}
+
+ASSETCACHE_API bool assetload_again(AssetLoad *load)
+{
+    Asset__Job *job = assetcache__job_of(load);
+    if (job->run.loading) assetcache__fail(job, "assetload_again works only inside finish");
+    else job->run.again = true;
+    return true;
+}
+
+/* Calls finish once, unless there is nothing left to finish. False if it asks to be called
+   again. */
+static bool assetcache__run_finish(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Run *run = &job->run;
+    Asset__Type *type = assetcache__type_of(job);
+    if (run->failed || run->version->finished) return true;
+    run->again = false;
+    if (type->desc.finish) {
+        double start = assetcache__clock(cache);
+        cache->marks = 0;
+        assetcache__verdict(job, type->desc.finish(&run->load), "its finish refused it");
+        double seconds = assetcache__clock(cache) - start;
+        run->seconds += seconds;
+        type->stats.load_time += seconds;
+        assetcache__span(cache, "finish", assetcache__path(job->asset), start, run->load.cost);
+    }
+    assetcache__note_result(run);
+    if (run->again && !run->failed) return false;
+    run->version->finished = !run->failed;
+    assetcache__free_blocks(cache, &run->blocks);
+    cache->events++;
+    if (cache->desc.memory_budget && !run->load.cost && !run->failed && !run->load.label &&
+        !type->costless) {
+        type->costless = true;
+        assetcache__log(&cache->desc,
+                        "\"%s\" has a cost of 0: the budget sees type \"%s\" only by load->cost",
+                        assetcache__path(job->asset), type->name);
+    }
+    return true;
+}
+
+/* The job has its result, good or bad, and the jobs that wait for it can go on. */
+static void assetcache__conclude(AssetCache *cache, Asset__Job *job)
+{
+    assetcache__charge(cache, job, 0);
+    job->phase = ASSETCACHE__DONE;
+    assetcache__wake_waiters(cache, job);
+}
+
+/* 7. Calls the finish that is first in the queue. */
+static void assetcache__finish(AssetCache *cache, Asset__Job *job)
+{
+    assetcache__heap_remove(&cache->finishing, &job->node);
+    if (assetcache__gate(cache, job)) return;
+    if (!assetcache__run_finish(cache, job)) {
+        assetcache__link(&cache->resting, &job->link);
+        return;
+    }
+    assetcache__conclude(cache, job);
+    if (!assetcache__gate(cache, job)) assetcache__install(cache, job);
+}
+
+/* Makes the asset READY with this version. Any that it had must have been retired. */
+static void assetcache__make_current(AssetCache *cache, Asset__Version *version)
+{
+    Asset__Record *asset = version->asset;
+    version->installed = true;
+    asset->current = version;
+    asset->view.version++;
+    assetcache__set_state(cache, asset, ASSET_READY);
+    assetcache__count_cost(cache, asset, version->cost);
+}
+
+/* 8. Installing is a change of one pointer: the job's version, or its error, becomes the asset's.
+   That needs no memory, so it cannot fail, and a reload can swap all of its jobs or none. */
+static void assetcache__swap(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Record *asset = job->asset;
+    Asset__Version *version = job->run.version;
+    ASSETCACHE_ASSERT(job->phase == ASSETCACHE__DONE && (version || job->run.failed));
+    assetcache__charge(cache, job, 0);
+    job->run.version = NULL;
+    if (asset->current) assetcache__set_aside(cache, asset, asset->current);
+    if (job->run.failed) {
+        assetcache__set_aside(cache, asset, version);
+        assetcache__set_state(cache, asset, ASSET_FAILED);
+    } else assetcache__make_current(cache, version);
+    if (job->run.error || asset->error) assetcache__keep_error(cache, job, false);
+    if (cache->desc.verbose && !job->run.failed)
+        assetcache__log(&cache->desc, "loaded \"%s\" at %.3f s, in %.3f ms; %.0f bytes in memory",
+                        assetcache__path(asset), cache->now, job->run.seconds * 1000,
+                        (double)cache->stats.used);
+}
+
+/* The rest of installing, which nobody sees: it lets go of what only the load needed. */
+static void assetcache__tidy(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Record *asset = job->asset;
+    if (asset->current) assetcache__set_aside(cache, asset, NULL);
+    assetcache__trim(cache, asset->current ? asset->current : asset->tried);
+    assetcache__hear(cache, ASSETCACHE__INSTALLED, job);
+    assetcache__job_end(cache, job);
+}
+
+static void assetcache__install(AssetCache *cache, Asset__Job *job)
+{
+    assetcache__swap(cache, job);
+    assetcache__tidy(cache, job);
+}
+
+/* ---- Releasing ------------------------------------------------------------------------------- */
+
+/* Notes that an asset may have lost its last holder. If that was evicted, it has waited already.
+   One that has no data, and keeps none loaded, saves nothing by staying, so never stays for
+   long. */
+static inline void assetcache__let_go(AssetCache *cache, Asset__Record *asset,
+                                      const Asset__Record *evicted)
+{
+    if (asset->refs > 0 || asset->kept || asset->idle.next || asset->evicted) return;
+    double delay = cache->desc.unload_delay;
+    bool useful =
+        asset->current || (asset->view.state == ASSET_FAILED && assetcache__edges_of(asset->tried));
+    Asset__Link *list = useful ? &cache->idle : &cache->empty;
+    if (!useful && delay > 60) delay = 60;
+    if (asset->view.state == ASSET_LOADING || asset->type == 0) list = &cache->unwanted;
+    asset->expires = evicted ? -HUGE_VAL : cache->now + delay;
+    if (evicted && evicted->expires > cache->now) asset->expires = evicted->expires;
+    assetcache__link(evicted ? list->next : list, &asset->idle);
+}
+
+/* 9. A release gives back the ref. After the last, the asset is listed as one that may go. */
+static inline void assetcache__ref_free(AssetCache *cache, Asset__Ref *ref)
+{
+    Asset__Record *asset = ref->asset;
+    assetcache__unlink(&ref->as.link);
+    assetcache__slab_give(&cache->refs, &ref->slot);
+    cache->stats.refs--;
+    if (--asset->refs == 0) assetcache__let_go(cache, asset, NULL);
+}
+
+static void assetcache__ref_end(AssetCache *cache, Asset__Ref *ref)
+{
+    assetcache__ref_free(cache, ref);
+    ref->as.released.file = 0;
+    if (ref->holder || ref->asset->job) assetcache__hear(cache, ASSETCACHE__RELEASING, ref);
+}
+
+static inline Asset__Ref *assetcache__ref_of(const AssetCache *cache, AssetRef handle)
+{
+    Asset__Ref *ref = (Asset__Ref *)(void *)assetcache__slot_at(&cache->refs, handle.ticket);
+    bool held = ref && ref->slot.id == handle.ticket && ref->slot.used;
+    return held && ref->asset->view.slot.id == handle.id.bits ? ref : NULL;
+}
+
+static bool assetcache__release_slowly(AssetCache *cache, AssetRef handle, const char *file,
+                                       int line)
+{
+    if (!assetcache__is_owner(cache, "release")) return false;
+    Asset__Ref *ref = assetcache__ref_of(cache, handle);
+    if (!ref) return assetcache__refuse_release(cache, handle, file, line);
+    assetcache__ref_end(cache, ref);
+    if (file && ASSETCACHE__DEBUGGING(cache))
+        ref->as.released = assetcache__site(cache, file, line);
+    if (!cache->busy) assetcache__cancel_unwanted(cache);
+    return true;
+}
+
+/* The short cut, for a plain ref to an asset that is READY. */
+static inline bool assetcache__release(AssetCache *cache, AssetRef handle, const char *file,
+                                       int line)
+{
+    bool quick = assetcache__is_surely_owner(cache) && !ASSETCACHE__DEBUGGING(cache);
+    Asset__Ref *ref = quick ? assetcache__ref_of(cache, handle) : NULL;
+    if (!ref || ref->holder || !ref->asset->current)
+        return assetcache__release_slowly(cache, handle, file, line);
+    assetcache__ref_free(cache, ref);
+    return true;
+}
+
+ASSETCACHE_API bool assetcache_release_at(AssetCache *cache, AssetRef ref, const char *file,
+                                          int line)
+{
+    return assetcache__release(cache, ref, file, line);
+}
+
+ASSETCACHE_API bool(assetcache_release)(AssetCache *cache, AssetRef ref)
+{
+    return assetcache__release(cache, ref, NULL, 0);
+}
+
+/* Counting edges cannot free a cycle. So when a listed asset's turn comes, a search goes up through
+   its dependents for one that stays for its own sake. Being listed counts: that one's turn will
+   come, and if it goes, it lists its dependencies in turn. So a search that finds nothing has seen
+   exactly one asset or one cycle. A `strict` search takes only the program's word. */
+static bool assetcache__stays(const Asset__Record *asset, bool strict)
+{
+    if (asset->refs > 0 || asset->promised > 0) return true;
+    return strict ? asset->asked : asset->kept || asset->idle.next;
+}
+
+/* The asset if it stays; or what an earlier search found to keep it, which saves climbing a long
+   chain once for each of its links; or NULL. */
+static Asset__Record *assetcache__known_keeper(AssetCache *cache, Asset__Record *asset, bool strict)
+{
+    for (int hops = 0; asset && hops < 8 && asset->view.state != ASSET_CANCELLED; hops++) {
+        if (assetcache__stays(asset, strict)) return asset;
+        asset = asset->visit > cache->cut ? assetcache__record(cache, asset->keeper) : NULL;
+    }
+    return NULL;
+}
+
+/* True if nothing keeps the asset; the walk then has all that goes with it. Depth first: `via`
+   leads back down, and says where to go on from. The cache is locked. */
+static bool assetcache__is_garbage(AssetCache *cache, Asset__Record *asset, bool strict,
+                                   Asset__Walk *walk)
+{
+    Asset__Record *keeper =
+        assetcache__stays(asset, strict) ? asset : assetcache__known_keeper(cache, asset, strict);
+    Asset__Link *link = asset->dependents.next;
+    *walk = assetcache__walk(cache);
+    assetcache__walk_add(walk, asset);
+    asset->via = NULL;
+    while (!keeper) {
+        if (link == &asset->dependents) {
+            if (!asset->via) return true;
+            link = asset->via->link.next;
+            asset = asset->via->target;
+            continue;
+        }
+        Asset__Edge *edge = ASSETCACHE__EDGE(link);
+        link = link->next;
+        keeper = assetcache__known_keeper(cache, edge->owner->asset, strict);
+        if (keeper || !assetcache__walk_add(walk, edge->owner->asset)) continue;
+        asset = edge->owner->asset;
+        asset->via = edge;
+        link = asset->dependents.next;
+    }
+    if (keeper->promised > 0) keeper->recheck = true; /* that edge may turn out to close a cycle */
+    for (; asset; asset = asset->via ? asset->via->target : NULL)
+        asset->keeper = assetcache__id(keeper);
+    return false;
+}
+
+/* Leaves an asset with nothing but its key. */
+static void assetcache__strip(AssetCache *cache, Asset__Record *asset)
+{
+    if (asset->job) assetcache__job_end(cache, asset->job);
+    if (asset->current) assetcache__set_aside(cache, asset, asset->current);
+    assetcache__set_aside(cache, asset, NULL);
+    assetcache__hear(cache, ASSETCACHE__STRIPPED, asset);
+    assetcache__clear_error(cache, &asset->error);
+    asset->inserted = asset->asked = asset->kept = false;
+}
+
+/* A load that nobody wants any more is cancelled at once, and so on down through its
+   dependencies. */
+static void assetcache__cancel_unwanted(AssetCache *cache)
+{
+    for (Asset__Link *link; (link = assetcache__list_pop(&cache->unwanted)) != NULL;) {
+        Asset__Record *first = ASSETCACHE__RECORD(idle, link);
+        if (first->type == 0) {
+            assetcache__evict(cache, first, false);
+            continue;
+        }
+        Asset__Walk walk = {NULL, NULL, 0};
+        bool cancel = first->view.state == ASSET_LOADING;
+        assetcache__lock(&cache->mutex);
+        bool stays = cancel && !assetcache__is_garbage(cache, first, false, &walk);
+        assetcache__unlock(&cache->mutex);
+        if (stays) continue;
+
+        for (Asset__Record *asset = walk.first; asset; asset = asset->next)
+            cancel = cancel && asset->view.state == ASSET_LOADING;
+        if (!cancel) { /* some of it has loaded, so it waits for the delay */
+            first->expires = cache->now + cache->desc.unload_delay;
+            assetcache__link(&cache->idle, &first->idle);
+            continue;
+        }
+        for (Asset__Record *asset = first; asset; asset = asset->next) {
+            assetcache__set_state(cache, asset, ASSET_CANCELLED);
+            assetcache__let_go(cache, asset, NULL);
+        }
+        for (Asset__Record *asset = first; asset; asset = asset->next)
+            assetcache__strip(cache, asset);
+    }
+}
+
+/* ---- Unloading ------------------------------------------------------------------------------- */
+
+/* The first is always allowed, so that every update gets somewhere. */
+static bool assetcache__allows(const Asset__Allowance *allowance, size_t cost)
+{
+    return !allowance->used || (allowance->count > 0 && cost <= allowance->bytes);
+}
+
+static void assetcache__spend(Asset__Allowance *allowance, size_t cost)
+{
+    allowance->count -= allowance->count > 0;
+    allowance->bytes -= cost < allowance->bytes ? cost : allowance->bytes;
+    allowance->used = true;
+}
+
+static inline size_t assetcache__cost(const Asset__Record *asset)
+{
+    return asset->current ? asset->current->cost : 0;
+}
+
+/* 10. When its delay is over, or the budget needs its room, the asset leaves the cache with all
+   that goes with it. Its id is stale at once, and its version is retired. False if it stays. */
+static bool assetcache__evict(AssetCache *cache, Asset__Record *first, bool strict)
+{
+    Asset__Walk walk;
+    assetcache__lock(&cache->mutex);
+    bool garbage = assetcache__is_garbage(cache, first, strict, &walk);
+    for (Asset__Record *asset = first; garbage && asset; asset = asset->next) {
+        assetcache__key_remove(cache, asset);
+        assetcache__unlink(&asset->idle);
+        asset->evicted = true;
+        asset->users++;
+        asset->expires = strict ? cache->now + cache->desc.unload_delay : first->expires;
+    }
+    assetcache__unlock(&cache->mutex);
+    if (!garbage) return false;
+
+    for (Asset__Record *asset = first; asset; asset = asset->next) {
+        bool had_data = asset->current != NULL;
+        if (asset->type != 0) assetcache__spend(&cache->evictions, assetcache__cost(asset));
+        assetcache__strip(cache, asset);
+        assetcache__set_state(cache, asset, ASSET_NONE);
+        asset->view.version = 0;
+        if (cache->desc.verbose && had_data)
+            assetcache__log(&cache->desc, "unloaded \"%s\" at %.3f s; %.0f bytes in memory",
+                            assetcache__path(asset), cache->now, (double)cache->stats.used);
+    }
+    for (Asset__Record *asset = first, *next; asset; asset = next) {
+        next = asset->next;
+        assetcache__record_release(cache, asset);
+    }
+    return true;
+}
+
+/* A retired version goes through three lists, and no callback runs until the last:
+
+       cooling     it keeps its own hold for keep_updates, in case a renderer still reads it
+       lingering   others still hold it: retired versions that point into it, or pins
+       graveyard   nothing holds it, and it waits for its turn to be unloaded                     */
+
+/* On any thread. Its one hold is its maker's. The owner counts it among its record's users. */
+static Asset__Version *assetcache__version_new(AssetCache *cache, Asset__Record *asset)
+{
+    Asset__Version *version = ASSETCACHE__NEW(&cache->memory, Asset__Version);
+    if (!version) return NULL;
+    version->asset = asset;
+    version->knot = version;
+    version->holds = 1;
+    return version;
+}
+
+/* Ends one hold. After the last, the version goes to the graveyard, with the rest of its cycle. One
+   that was never finished goes to the front, so a load is discarded before the one it failed
+   for. */
+static void assetcache__unhold(AssetCache *cache, Asset__Version *version)
+{
+    Asset__Version *knot = version->knot;
+    if (--knot->holds > 0) return;
+    assetcache__unlink(&knot->link);
+    Asset__Link *end = knot->finished ? &cache->graveyard : cache->graveyard.next;
+    assetcache__link(end, &knot->link);
+    knot->knot = NULL;
+    for (Asset__Link *link = &knot->link; link != end; link = link->next) {
+        for (Asset__Edge *edge = ASSETCACHE__VERSION(link)->edges; edge; edge = edge->next) {
+            if (edge->holds || !edge->bound) continue;
+            if (edge->bound->knot == knot) {
+                edge->bound->knot = NULL;
+                assetcache__unlink(&edge->bound->link);
+                assetcache__link(end, &edge->bound->link);
+            }
+            edge->bound = NULL;
+        }
+    }
+}
+
+static void assetcache__unbind(AssetCache *cache, Asset__Edge *edge)
+{
+    if (edge->holds) assetcache__unhold(cache, edge->bound);
+    edge->holds = false;
+    edge->bound = NULL;
+}
+
+/* Frees the edge that *at points to. It has been linked, or else it is still promised. */
+static void assetcache__drop_edge(AssetCache *cache, Asset__Edge **at)
+{
+    Asset__Edge *edge = *at;
+    *at = edge->next;
+    assetcache__unbind(cache, edge);
+    if (edge->link.next) assetcache__unlink_edge(cache, edge);
+    else if (!edge->owner->detached) assetcache__keep_promise(cache, edge->target, false);
+    assetcache__free(&cache->memory, edge, sizeof *edge);
+}
+
+static void assetcache__unlink_edge(AssetCache *cache, Asset__Edge *edge)
+{
+    const Asset__Record *owner = edge->owner->asset;
+    if (!owner->evicted && owner->view.state != ASSET_CANCELLED) cache->cut = cache->ticks;
+    assetcache__unlink(&edge->link);
+    assetcache__let_go(cache, edge->target, owner->evicted ? owner : NULL);
+}
+
+/* For a version whose load has ended, or NULL: it goes on holding only what it may point into. */
+static void assetcache__trim(AssetCache *cache, Asset__Version *version)
+{
+    for (Asset__Edge **at = version ? &version->edges : NULL; at && *at;) {
+        if ((*at)->flags & ASSET_BY_ID) assetcache__unbind(cache, *at);
+        if ((*at)->flags & ASSETCACHE__LOOSE) assetcache__drop_edge(cache, at);
+        else at = &(*at)->next;
+    }
+}
+
+/* A version with no data points into nothing. It is freed once it is detached too. */
+static void assetcache__wear_off(AssetCache *cache, Asset__Version *version)
+{
+    if (version->has_data) return;
+    for (Asset__Edge *edge = version->edges; edge; edge = edge->next)
+        assetcache__unbind(cache, edge);
+    if (!version->detached) return;
+    Asset__Record *asset = version->asset;
+    while (version->edges) assetcache__drop_edge(cache, &version->edges);
+    assetcache__free(&cache->memory, version, sizeof *version);
+    assetcache__record_release(cache, asset);
+}
+
+static void assetcache__retire(AssetCache *cache, Asset__Version *version)
+{
+    Asset__Record *asset = version->asset;
+    if (version == asset->current) {
+        asset->current = NULL;
+        assetcache__count_cost(cache, asset, 0 - version->cost);
+    }
+    version->retired = true;
+    version->frame = cache->frame & ASSETCACHE__FRAMES;
+    if (version->has_data) {
+        cache->stats.unloading += version->cost;
+        assetcache__link(&cache->cooling, &version->link);
+    }
+    assetcache__wear_off(cache, version);
+}
+
+/* Retires it too, if it is a draft. */
+static void assetcache__detach(AssetCache *cache, Asset__Version *version)
+{
+    for (Asset__Edge *edge = version->edges; edge; edge = edge->next)
+        assetcache__unlink_edge(cache, edge);
+    version->detached = true;
+    if (version->retired) assetcache__wear_off(cache, version);
+    else assetcache__retire(cache, version);
+}
+
+/* Retires a version, or NULL, and makes it the one that the asset has tried. */
+static void assetcache__set_aside(AssetCache *cache, Asset__Record *asset, Asset__Version *version)
+{
+    if (asset->tried) assetcache__detach(cache, asset->tried);
+    asset->tried = version;
+    if (version) assetcache__retire(cache, version);
+}
+
+static void assetcache__stop_cooling(AssetCache *cache, Asset__Version *version)
+{
+    assetcache__unlink(&version->link);
+    assetcache__link(&cache->lingering, &version->link);
+    assetcache__unhold(cache, version);
+}
+
+static void assetcache__unload(AssetCache *cache, Asset__Version *version)
+{
+    Asset__Type *type = cache->types[version->asset->type];
+    const AssetTypeDesc *desc = &type->desc;
+    double start = assetcache__span_start(cache);
+    type->stats.unloads++;
+    if (!version->finished && desc->discard) desc->discard(version->data, desc->user);
+    else if (desc->unload) desc->unload(version->data, desc->user);
+    assetcache__span(cache, "unload", assetcache__path(version->asset), start, version->cost);
+    version->has_data = false;
+}
+
+/* 11. Unloads the versions that nothing holds. Each lets go of what it pointed into, which may then
+   follow. False if the allowance ran out first. */
+static bool assetcache__empty_graveyard(AssetCache *cache)
+{
+    for (;;) {
+        while (!assetcache__list_empty(&cache->cooling)) {
+            Asset__Version *oldest = ASSETCACHE__VERSION(cache->cooling.next);
+            if (((cache->frame - oldest->frame) & ASSETCACHE__FRAMES) < cache->desc.keep_updates)
+                break;
+            assetcache__stop_cooling(cache, oldest);
+        }
+        if (assetcache__list_empty(&cache->graveyard)) return true;
+        Asset__Version *version = ASSETCACHE__VERSION(cache->graveyard.next);
+        if (!assetcache__allows(&cache->unloads, version->cost)) return false;
+        assetcache__spend(&cache->unloads, version->cost);
+        assetcache__unlink(&version->link);
+        cache->stats.unloading -= version->cost;
+        assetcache__unload(cache, version);
+        assetcache__wear_off(cache, version);
+    }
+}
+
+static bool assetcache__over_budget(const AssetCache *cache, size_t incoming)
+{
+    size_t budget = cache->desc.memory_budget;
+    return budget > 0 && (incoming > budget || cache->stats.used > budget - incoming);
+}
+
+/* The first asset of a list, if it expires by then. */
+static Asset__Record *assetcache__expired(const Asset__Link *list, double then)
+{
+    Asset__Record *first = ASSETCACHE__RECORD(idle, list->next);
+    return !assetcache__list_empty(list) && first->expires <= then ? first : NULL;
+}
+
+/* Evicts what expires by `then`, and what is over the budget, with room for `incoming` more. Each
+   asset is unloaded before the next is evicted, so unload still finds its dependencies. */
+static void assetcache__sweep(AssetCache *cache, double then, size_t incoming)
+{
+    while (assetcache__empty_graveyard(cache)) {
+        if (!assetcache__list_empty(&cache->unwanted)) {
+            assetcache__cancel_unwanted(cache);
+            continue;
+        }
+        double limit = assetcache__over_budget(cache, incoming) ? HUGE_VAL : then;
+        Asset__Record *asset = assetcache__expired(&cache->idle, limit);
+        if (!asset) asset = assetcache__expired(&cache->empty, then);
+        if (!asset || !assetcache__allows(&cache->evictions, assetcache__cost(asset))) break;
+        assetcache__unlink(&asset->idle);
+        assetcache__evict(cache, asset, false);
+    }
+}
+
+/* ---- The ledger ------------------------------------------------------------------------------ */
+
+/* Every byte that is alive is in one of four sums, and moves from left to right:
+
+       loading --finish--> parked --install--> used --retire--> unloading --unload--> gone
+
+   The owner keeps them, and now and then tells the workers. One rule, assetcache__may_start, reads
+   what it told and decides whether a load may start. */
+
+/* A job's charge is loading until it is DONE, and then parked. */
+static void assetcache__charge(AssetCache *cache, Asset__Job *job, size_t charge)
+{
+    *(job->phase == ASSETCACHE__DONE ? &cache->parked : &cache->stats.loading) +=
+        charge - job->run.charge;
+    job->run.charge = charge;
+}
+
+/* Adds to what is used; to subtract, the change wraps around. */
+static void assetcache__count_cost(AssetCache *cache, const Asset__Record *asset, size_t change)
+{
+    const AssetCacheDesc *desc = &cache->desc;
+    Asset__Type *type = cache->types[asset->type];
+    type->stats.bytes += change;
+    cache->stats.used += change;
+    if (type->stats.bytes > type->stats.peak) type->stats.peak = type->stats.bytes;
+    if (cache->stats.used > cache->stats.peak) cache->stats.peak = cache->stats.used;
+    if (desc->span && change) desc->span(desc->span_user, "cost", type->name, 0, type->stats.bytes);
+}
+
+static size_t assetcache__add(size_t a, size_t b)
+{
+    return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+/* What the budget leaves to loads that nobody holds. They may overdraw it by half of the loading
+   limit, so that the workers can go on while older assets make way. */
+static size_t assetcache__room(const AssetCache *cache)
+{
+    size_t budget = cache->desc.memory_budget, limit = cache->desc.max_loading_bytes;
+    size_t most = assetcache__add(budget, (limit == SIZE_MAX ? (size_t)64 << 20 : limit) / 2 + 1);
+    size_t settled = cache->stats.used + cache->stats.unloading + cache->parked;
+    if (budget == 0) return SIZE_MAX;
+    return settled > most || (cache->stats.over_budget && cache->stats.used > budget)
+               ? 0
+               : most - settled;
+}
+
+/* The rule. A load that others wait for may exceed the limit by an eighth, so that those can end
+   and give their bytes back. The cache is locked, for this and the next three. */
+static bool assetcache__may_start(const AssetCache *cache, int priority, int depth)
+{
+    const Asset__Ledger *ledger = &cache->ledger;
+    size_t loading = ledger->loading + ledger->outbox, limit = cache->desc.max_loading_bytes;
+    if (priority == ASSETCACHE__UNHELD && loading >= ledger->room) return false;
+    if (priority == ASSETCACHE__WAITED && depth == 0) return true;
+    if (depth > 0) limit = assetcache__add(limit, limit / 8);
+    return loading < limit || (depth >= ledger->depth && loading < ledger->ceiling);
+}
+
+/* Whether the lane has a job that may start. If it has one that may not, it is marked as held. */
+static bool assetcache__can_run(const AssetCache *cache, Asset__Lane *lane)
+{
+    if (!lane->queue || cache->stopping) return false;
+    const Asset__Job *job = ASSETCACHE__JOB(node, lane->queue);
+    if (assetcache__may_start(cache, job->priority, job->depth)) return true;
+    lane->held = true;
+    lane->burst = 64;
+    return false;
+}
+
+/* Whether no load is running, on its way back, or about to be finished or started. */
+static bool assetcache__is_stalled(AssetCache *cache)
+{
+    if (assetcache__next_finish(cache) || !assetcache__list_empty(&cache->running) ||
+        !assetcache__list_empty(&cache->outbox) || !assetcache__list_empty(&cache->inbox) ||
+        !assetcache__list_empty(&cache->unblocked))
+        return false;
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
+        if (assetcache__can_run(cache, &cache->lanes[i])) return false;
+    return true;
+}
+
+/* The limit may be used up by jobs that wait for one that has not started. So in a stall this
+   raises the ceiling for the job that is next. But if a finish is resting, or a file is on its way
+   (`hopeful`), the stall may end by itself, and what is let past would only pile up. Then one
+   dependency goes; and a further job only if it is more urgent than the last, or that one's bytes
+   have come back, or ever more rarely as time passes. */
+static void assetcache__relieve(AssetCache *cache, int priority, int depth, bool hopeful)
+{
+    Asset__Ledger *ledger = &cache->ledger;
+    double rank = assetcache__rank(priority, depth);
+    if (priority == ASSETCACHE__UNHELD && ledger->loading >= ledger->room) return;
+    bool no_better =
+        ledger->ceiling ? rank <= ledger->rank && ledger->loading > ledger->stalled_at : depth == 0;
+    if (hopeful && no_better) {
+        if (++ledger->rounds < (uint64_t)64 << ledger->patience) return;
+        ledger->patience += 2;
+    }
+    size_t slack = hopeful || depth == 0 ? 0 : cache->desc.max_loading_bytes / 8;
+    ledger->ceiling = assetcache__add(ledger->loading, slack + 1);
+    ledger->depth = depth;
+    ledger->stalled_at = ledger->loading;
+    ledger->rank = rank;
+    ledger->rounds = 0;
+}
+
+/* The owner tells the workers how things stand, and wakes those that can go on. The cache is
+   locked. */
+static void assetcache__tell(AssetCache *cache)
+{
+    Asset__Ledger *ledger = &cache->ledger;
+    size_t limit = cache->desc.max_loading_bytes;
+    ledger->loading = cache->stats.loading;
+    ledger->room = assetcache__room(cache);
+    if (ledger->loading < limit) {
+        ledger->ceiling = 0;
+        ledger->rounds = ledger->patience = 0;
+    } else if (assetcache__is_stalled(cache)) {
+        const Asset__Job *next = NULL; /* of the lanes' first jobs, the deepest */
+        for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
+            if (!cache->lanes[i].queue) continue;
+            const Asset__Job *first = ASSETCACHE__JOB(node, cache->lanes[i].queue);
+            if (!next || next->priority == ASSETCACHE__UNHELD ||
+                (first->priority != ASSETCACHE__UNHELD && first->depth > next->depth))
+                next = first;
+        }
+        bool hopeful = cache->awaited > 0 || !assetcache__list_empty(&cache->resting);
+        if (next) assetcache__relieve(cache, next->priority, next->depth, hopeful);
+    } else if (ledger->ceiling > assetcache__add(ledger->loading, limit / 8 + 1)) {
+        ledger->ceiling = ledger->loading + limit / 8 + 1;
+    }
+    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.workers > 0; i++) {
+        Asset__Lane *lane = &cache->lanes[i];
+        if (!lane->held || !assetcache__can_run(cache, lane)) continue;
+        lane->held = false;
+        assetcache__wake_all(&lane->has_work);
+    }
+}
+
+/* Lets loads that were held back go on. A job system has used up their tasks, so it gets new ones,
+   in bursts that double for as long as none is refused. */
+static void assetcache__make_room(AssetCache *cache)
+{
+    size_t tasks[ASSETCACHE_MAX_LANES] = {0};
+    assetcache__lock(&cache->mutex);
+    assetcache__tell(cache);
+    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.schedule; i++) {
+        Asset__Lane *lane = &cache->lanes[i];
+        if (!lane->queue) lane->held = false;
+        if (!lane->held || !assetcache__can_run(cache, lane)) continue;
+        lane->held = lane->length > lane->burst;
+        tasks[i] = lane->held ? lane->burst : lane->length;
+        lane->burst *= 2;
+    }
+    assetcache__unlock(&cache->mutex);
+    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.schedule; i++)
+        for (; tasks[i] > 0; tasks[i]--) cache->desc.schedule(cache->desc.schedule_user, i);
+}
+
+/* The job to finish next, or NULL. A finish may add to the cost, so it too may need room. */
+static Asset__Job *assetcache__next_finish(const AssetCache *cache)
+{
+    Asset__Job *job = cache->finishing ? ASSETCACHE__JOB(node, cache->finishing) : NULL;
+    return job && (job->priority != ASSETCACHE__UNHELD || assetcache__room(cache) > 0) ? job : NULL;
+}
+
+static void assetcache__check_budget(AssetCache *cache)
+{
+    bool over = assetcache__over_budget(cache, 0);
+    if (over && !cache->stats.over_budget && assetcache__list_empty(&cache->idle)) {
+        cache->stats.over_budget = true;
+        assetcache__log(&cache->desc, "held assets cost %.0f bytes, over the budget of %.0f",
+                        (double)cache->stats.used, (double)cache->desc.memory_budget);
+    }
+    if (!over) cache->stats.over_budget = false;
+}
+
+/* ---- Updating and waiting -------------------------------------------------------------------- */
+
+/* Whether this thread made the owner's last call, and is in no load now. */
+static inline bool assetcache__is_surely_owner(const AssetCache *cache)
+{
+    return assetcache__is_this_thread(cache->owner) && !cache->owner_loads;
+}
+
+/* False, and the load fails, if this thread is inside one. Any other thread may become the
+   owner. */
+static bool assetcache__is_owner(AssetCache *cache, const char *call)
+{
+    Asset__Job *job = NULL;
+    char cause[128];
+    if (assetcache__is_surely_owner(cache)) return true;
+    assetcache__lock(&cache->mutex);
+    for (ASSETCACHE__EACH_LINK(&cache->running)) {
+        const Asset__Runner *runner = ASSETCACHE__ITEM(Asset__Runner, link, link);
+        if (assetcache__is_this_thread(runner->thread)) job = runner->job;
+    }
+    if (!job) cache->owner = assetcache__thread_id();
+    assetcache__unlock(&cache->mutex);
+    if (!job) return true;
+    snprintf(cause, sizeof cause, "load made one of the owner's calls (%s): use assetload_depend",
+             call);
+    assetcache__fail(job, cause);
+    return false;
+}
+
+/* True in the child of a fork, if other threads may have left the cache half changed. */
+static bool assetcache__is_forked(const AssetCache *cache)
+{
+    return assetcache__has_threads(cache) && assetcache__process_id() != cache->process;
+}
+
+/* Starts a call that may run callbacks, unless this is one of them. It has no limits yet. */
+static bool assetcache__enter(AssetCache *cache, const char *call)
+{
+    const Asset__Goal nothing = {{0}, false, false, false};
+    const Asset__Allowance all = {SIZE_MAX, SIZE_MAX, false};
+    bool forked = assetcache__is_forked(cache);
+    if (!forked && !assetcache__is_owner(cache, call)) return false;
+    if (forked || cache->busy) {
+        assetcache__log(&cache->desc, "%s is refused %s", call,
+                        forked ? "after a fork, which left the workers behind"
+                               : "inside a callback");
+        return false;
+    }
+    cache->busy = true;
+    cache->goal = nothing;
+    cache->deadline = HUGE_VAL;
+    cache->evictions = cache->unloads = all;
+    assetcache__turn(cache, ASSETCACHE__ENTERING);
+    return true;
+}
+
+static inline bool assetcache__time_is_up(const AssetCache *cache)
+{
+    return cache->deadline < HUGE_VAL && assetcache__clock(cache) >= cache->deadline;
+}
+
+#ifndef ASSETCACHE__PIECES
+#define ASSETCACHE__PIECES 128u /* between two looks at the clock; the tests set it lower */
+#endif
+
+/* Drives steps 5 and 6, and all else that needs neither a loader nor a callback, in pieces small
+   enough to stop after. */
+static void assetcache__settle(AssetCache *cache)
+{
+    for (unsigned pieces = 1;; pieces++) {
+        if (assetcache__turn(cache, ASSETCACHE__WORKING)) {
+            /* a reload has moved on, and goes first */
+        } else if (!assetcache__list_empty(&cache->unwanted)) {
+            assetcache__cancel_unwanted(cache);
+        } else if (!assetcache__list_empty(&cache->unblocked)) {
+            assetcache__advance(cache, ASSETCACHE__JOB(link, cache->unblocked.next));
+        } else if (!assetcache__list_empty(&cache->inbox)) {
+            assetcache__receive(cache, ASSETCACHE__JOB(link, cache->inbox.next));
+        } else if (!assetcache__turn(cache, ASSETCACHE__IDLING)) return;
+        if (pieces % ASSETCACHE__PIECES == 0 && assetcache__time_is_up(cache)) return;
+    }
+}
+
+/* One large step: a finish or, if there is none and `load` is set, a load. False for neither. */
+static bool assetcache__step(AssetCache *cache, bool load)
+{
+    size_t cost = cache->finishing ? ASSETCACHE__JOB(node, cache->finishing)->run.load.cost : 0;
+    if (cache->finishing && assetcache__over_budget(cache, cost))
+        assetcache__sweep(cache, -HUGE_VAL, cost);
+    if (assetcache__turn(cache, ASSETCACHE__WORKING)) return true;
+    Asset__Job *job = assetcache__next_finish(cache);
+    if (job) {
+        assetcache__finish(cache, job);
+        /* Workers need not wait for the end of a long update to use the room that it makes. */
+        size_t told = cache->ledger.loading, left = cache->stats.loading;
+        if (told > left && told - left > cache->desc.max_loading_bytes / 8)
+            assetcache__make_room(cache);
+        return true;
+    }
+    if (!load || cache->jobs == 0) return false;
+    assetcache__lock(&cache->mutex);
+    assetcache__tell(cache);
+    bool any = assetcache__run_best(cache, -1) || !assetcache__list_empty(&cache->outbox);
+    if (any) assetcache__collect(cache);
+    assetcache__unlock(&cache->mutex);
+    return any;
+}
+
+/* Puts resting finishes at the back of the line, so that with little time each gets its turn. False
+   if there were none. */
+static bool assetcache__wake_resting(AssetCache *cache)
+{
+    if (assetcache__list_empty(&cache->resting)) return false;
+    assetcache__lock(&cache->mutex);
+    while (!assetcache__list_empty(&cache->resting))
+        assetcache__queue_finish(cache, ASSETCACHE__JOB(link, cache->resting.next),
+                                 ++cache->serial);
+    assetcache__unlock(&cache->mutex);
+    return true;
+}
+
+static void assetcache__take_in(AssetCache *cache)
+{
+    assetcache__wake_resting(cache);
+    assetcache__lock(&cache->mutex);
+    assetcache__collect(cache);
+    assetcache__unlock(&cache->mutex);
+}
+
+ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt)
+{
+    const AssetCacheDesc *desc = &cache->desc;
+    const Asset__Allowance allowance = {desc->max_unloads, desc->max_unload_bytes, false};
+    if (!assetcache__enter(cache, "update")) return;
+    if (dt > 0) cache->now += dt < 1e12 ? dt : 1e12; /* time stays finite, and never runs back */
+    cache->frame++;
+    cache->goal.everything = true;
+    cache->evictions = cache->unloads = allowance;
+    if (desc->finish_time > 0) cache->deadline = assetcache__clock(cache) + desc->finish_time;
+    assetcache__turn(cache, ASSETCACHE__UPDATING);
+
+    /* Take what the workers have done, and finish it. There is one step however little time. */
+    assetcache__take_in(cache);
+    assetcache__settle(cache);
+    while (cache->jobs > 0 && assetcache__step(cache, !assetcache__has_threads(cache))) {
+        assetcache__settle(cache);
+        if (assetcache__time_is_up(cache)) break;
+    }
+
+    /* Tell the program, and only then unload what it may have been using. */
+    assetcache__turn(cache, ASSETCACHE__TELLING);
+    assetcache__sweep(cache, cache->now, 0);
+    assetcache__check_budget(cache);
+    if (cache->jobs > 0 || cache->ledger.loading > 0 || desc->memory_budget > 0)
+        assetcache__make_room(cache);
+    cache->busy = false;
+}
+
+/* The asset that the wait is for, or NULL once that has got its first data. */
+static const Asset__Record *assetcache__goal(const AssetCache *cache)
+{
+    const Asset__Record *asset = assetcache__record(cache, cache->goal.id);
+    return asset && !(cache->goal.first && asset->current) ? asset : NULL;
+}
+
+/* Whether the wait's goal is still to be reached. If so, it is put first in line. */
+static bool assetcache__pursue(AssetCache *cache)
+{
+    const Asset__Record *asset = assetcache__goal(cache);
+    if (asset && asset->job) assetcache__raise(cache, asset->job, ASSETCACHE__WAITED);
+    return (asset && asset->job) || (cache->goal.everything && cache->jobs > 0) ||
+           assetcache__turn(cache, ASSETCACHE__PURSUING);
+}
+
+/* Takes what has come back, after sleeping for a moment if there is nothing else to do. False if
+   nothing can come: in a cache with no threads, a late source answers only between its calls. */
+static bool assetcache__await_results(AssetCache *cache, double seconds)
+{
+    assetcache__lock(&cache->mutex);
+    bool any = assetcache__collect(cache), running = !assetcache__list_empty(&cache->running);
+    bool may_come = cache->desc.workers > 0 || running || (cache->desc.schedule && cache->awaited);
+    if (!any && may_come && seconds > 0) {
+        assetcache__doze(&cache->has_result, &cache->mutex, seconds < 0.01 ? seconds : 0.01);
+        assetcache__collect(cache);
+    }
+    for (ASSETCACHE__EACH_LINK(&cache->running)) /* a loader at work is no stall */
+        cache->events += ASSETCACHE__ITEM(Asset__Runner, link, link)->job != NULL;
+    assetcache__unlock(&cache->mutex);
+    return any || may_come || seconds <= 0;
+}
+
+/* Names what a wait lacks: the job at the end of its goal's chain of waits, or else any such
+   job. */
+static void assetcache__give_up(AssetCache *cache)
+{
+    const Asset__Record *goal = assetcache__goal(cache);
+    const Asset__Job *job = goal ? goal->job : NULL;
+    for (uint32_t index = 0, end = assetcache__record_count(cache);;) {
+        while (job && job->awaits) job = job->awaits;
+        if (job && job->phase != ASSETCACHE__DONE && job->phase != ASSETCACHE__WAITING) break;
+        const Asset__Record *asset = assetcache__next_record(cache, &index, end);
+        if (!asset) return;
+        job = asset->job;
+    }
+    assetcache__log(
+        &cache->desc, "a wait%s%s%s gave up after 30 s: \"%s\" %s", goal ? " for \"" : "",
+        goal ? assetcache__path(goal) : "", goal ? "\"" : "", assetcache__path(job->asset),
+        job->phase == ASSETCACHE__FINISHING ? "has a finish that keeps asking to go again"
+        : job->asset->type == 0             ? "has not been delivered by its late source"
+                                            : "has not been taken by a worker");
+}
+
+/* A wait is an update in which no time passes, and which goes on until its goal is reached. It also
+   ends after `seconds`; or, if that is negative, once nothing has happened for a long time. */
+static void assetcache__wait(AssetCache *cache, Asset__Goal goal, double seconds)
+{
+    if (!assetcache__enter(cache, "wait")) return;
+    cache->goal = goal;
+    bool workers = cache->desc.workers > 0, timed = seconds >= 0;
+    double end = timed ? assetcache__seconds() + seconds : HUGE_VAL;
+    uint64_t events = cache->events - 1;
+    if (timed) assetcache__take_in(cache); /* so that even the shortest gets somewhere */
+    for (unsigned steps = 1, dry = 0;; steps++) {
+        assetcache__settle(cache);
+        if (!assetcache__pursue(cache)) {
+            assetcache__sweep(cache, -HUGE_VAL, 0); /* whose unloads may acquire */
+            assetcache__settle(cache);
+            if (!assetcache__pursue(cache)) break;
+        }
+        bool stepped = assetcache__step(cache, !workers);
+        if (!stepped || steps % 64 == 0) {
+            size_t before = cache->evictions.count + cache->unloads.count;
+            if (cache->desc.memory_budget ||
+                cache->stats.unloading > cache->desc.max_loading_bytes / 8)
+                assetcache__sweep(cache, -HUGE_VAL, 0);
+            stepped = stepped || cache->evictions.count + cache->unloads.count != before ||
+                      assetcache__turn(cache, ASSETCACHE__WORKING) ||
+                      assetcache__turn(cache, ASSETCACHE__IDLING);
+        }
+        if (stepped) dry = 0;
+        if (stepped && !timed && (!workers || (cache->finishing && steps % 16 != 0))) continue;
+
+        double now = stepped && !timed ? 0 : assetcache__seconds();
+        if (!stepped && !timed && events != cache->events) events = cache->events, end = now + 30;
+        if (now >= end && (timed || !stepped)) {
+            assetcache__settle(cache);
+            if (!timed) assetcache__give_up(cache);
+            break;
+        }
+        bool idle = !stepped && assetcache__list_empty(&cache->resting);
+        dry = assetcache__await_results(cache, idle ? end - now : 0) ? 0 : dry + 1;
+        if (dry == 2) break; /* once may be because a task has only just ended */
+        if (!stepped) assetcache__wake_resting(cache);
+    }
+    assetcache__check_budget(cache);
+    if (cache->jobs > 0) assetcache__make_room(cache);
+    cache->busy = false;
+}
+
+ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id)
+{
+    if (!assetcache__is_owner(cache, "wait")) return ASSET_FAILED;
+    Asset__Goal goal = {id, false, false, assetcache_state(cache, id) == ASSET_LOADING};
+    assetcache__wait(cache, goal, -1);
+    return assetcache_state(cache, id);
+}
+
+ASSETCACHE_API AssetState assetcache_wait_all(AssetCache *cache)
+{
+    Asset__Goal goal = {{0}, true, true, false}, outer = cache->goal;
+    if (!assetcache__is_owner(cache, "wait")) return ASSET_FAILED;
+    assetcache__wait(cache, goal, -1);
+    cache->goal = goal;
+    bool left = assetcache__pursue(cache);
+    cache->goal = outer;
+    return left ? ASSET_LOADING : ASSET_READY;
+}
+
+static void assetcache__purge(AssetCache *cache)
+{
+    do assetcache__sweep(cache, HUGE_VAL, 0);
+    while (assetcache__turn(cache, ASSETCACHE__PURGING));
+}
+
+ASSETCACHE_API void assetcache_purge(AssetCache *cache)
+{
+    if (!assetcache__enter(cache, "purge")) return;
+    assetcache__purge(cache);
+    cache->busy = false;
+}
+
+/* ---- Destroying ------------------------------------------------------------------------------ */
+
+/* Afterwards no job is running, nor will be. */
+static void assetcache__stop_workers(AssetCache *cache)
+{
+    assetcache__lock(&cache->mutex);
+    cache->stopping = true;
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) assetcache__wake_all(&cache->lanes[i].has_work);
+    while (!assetcache__list_empty(&cache->running))
+        assetcache__sleep(&cache->has_result, &cache->mutex);
+    assetcache__unlock(&cache->mutex);
+    for (Asset__Lane *lane = cache->lanes; lane < cache->lanes + ASSETCACHE_MAX_LANES; lane++) {
+        for (int i = 0; i < lane->started; i++) assetcache__thread_join(&lane->workers[i].thread);
+        assetcache__free(&cache->memory, lane->workers,
+                         (size_t)lane->count * sizeof(Asset__Worker));
+    }
+}
+
+/* Takes back the jobs that have been run, and purges. */
+static void assetcache__drain(AssetCache *cache)
+{
+    for (bool any = true; any;) {
+        assetcache__lock(&cache->mutex);
+        assetcache__collect(cache);
+        assetcache__unlock(&cache->mutex);
+        while (!assetcache__list_empty(&cache->inbox))
+            assetcache__receive(cache, ASSETCACHE__JOB(link, cache->inbox.next));
+        assetcache__purge(cache);
+        assetcache__lock(&cache->mutex);
+        any = !assetcache__list_empty(&cache->outbox) || !assetcache__list_empty(&cache->inbox);
+        assetcache__unlock(&cache->mutex);
+    }
+}
+
+/* Reports the refs that are still held, and takes them back. */
+static void assetcache__reclaim_refs(AssetCache *cache)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < cache->refs.count; i++) {
+        Asset__Ref *ref = (Asset__Ref *)assetcache__slab_item(&cache->refs, i);
+        if (!ref->slot.used) continue;
+        if (count++ < 10) assetcache__log_ref(cache, ref, "still held at destroy");
+        assetcache__ref_end(cache, ref);
+    }
+    if (count > 10) assetcache__log(&cache->desc, "%.0f refs were held at destroy", (double)count);
+}
+
+/* Purges before it reports, because an asset's own refs are released by its unload. */
+ASSETCACHE_API void assetcache_destroy(AssetCache *cache)
+{
+    if (!cache || assetcache__is_forked(cache) || !assetcache__enter(cache, "destroy")) return;
+    Asset__Memory *memory = &cache->memory;
+    assetcache__stop_workers(cache);
+    cache->desc.keep_updates = 0;
+    assetcache__drain(cache);
+    assetcache__reclaim_refs(cache);
+    assetcache__drain(cache);
+    ASSETCACHE_ASSERT(cache->index.count == 0 && cache->fresh.count == 0);
+    ASSETCACHE_ASSERT(assetcache__list_empty(&cache->lingering));
+    assetcache__turn(cache, ASSETCACHE__CLOSING);
+
+    for (int i = 1; i < 256; i++) assetcache__free(memory, cache->types[i], sizeof(Asset__Type));
+    for (size_t i = 0; i < cache->site_index.count; i++)
+        assetcache__free_text(memory, cache->sites[i]);
+    assetcache__free(memory, (void *)cache->sites, cache->site_capacity * sizeof(char *));
+    assetcache__pool_free(memory, &cache->job_pool);
+    assetcache__index_free(memory, &cache->site_index);
+    assetcache__index_free(memory, &cache->index);
+    assetcache__index_free(memory, &cache->fresh);
+    assetcache__slab_free(memory, &cache->assets);
+    assetcache__slab_free(memory, &cache->refs);
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
+        assetcache__signal_destroy(&cache->lanes[i].has_work);
+    assetcache__signal_destroy(&cache->has_result);
+    assetcache__mutex_destroy(&memory->mutex);
+    assetcache__mutex_destroy(&cache->mutex);
+
+    const AssetCacheDesc *desc = &cache->desc;
+    if (desc->trace) desc->trace(desc->trace_user, 'r', memory->name, NULL, 0, 0, NULL, 0);
+    if (desc->alloc) desc->alloc(desc->alloc_user, cache, sizeof *cache, 0, 0);
+    else free(cache);
+}
+
+/* ---- Jobs ------------------------------------------------------------------------------------ */
+
+/* Making, sending, stopping and ending jobs. Nothing here runs a loader or a callback. */
+
+/* Gives the record a job. The cache is locked, and this may be a worker. */
+static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, int priority,
+                                       int depth)
+{
+    Asset__Job *job =
+        (Asset__Job *)assetcache__pool_take(&cache->memory, &cache->job_pool, cache->job_size);
+    if (!job) return NULL;
+    job->cache = cache;
+    job->asset = asset;
+    job->priority = priority;
+    job->depth = depth;
+    asset->job = job;
+    asset->claimed = true;
+    return job;
+}
+
+/* Sets up the owner's half of a new job. */
+static void assetcache__adopt(AssetCache *cache, Asset__Job *job)
+{
+    job->asset->users++;
+    job->inherited = job->depth > 0 ? job->priority : ASSETCACHE__UNHELD;
+    cache->jobs++;
+    assetcache__list_init(&job->waiters);
+    assetcache__hear(cache, ASSETCACHE__ADOPTED, job);
+}
+
+/* The cache is locked. Until it is picked, the run's `seconds` says when it was sent. */
+static void assetcache__enqueue(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Lane *lane = &cache->lanes[assetcache__type_of(job)->desc.lane];
+    job->cancelled = false;
+    job->run.seconds = assetcache__span_start(cache);
+    assetcache__heap_add(&lane->queue, &job->node, -assetcache__rank(job->priority, job->depth),
+                         ++cache->serial);
+    lane->length++;
+}
+
+/* Gets a worker for a job that has been enqueued. This comes after the unlock, or else the worker
+   would wake only to wait for the lock. */
+static void assetcache__call_worker(AssetCache *cache, int lane)
+{
+    const AssetCacheDesc *desc = &cache->desc;
+    if (cache->lanes[lane].count > 0) assetcache__wake_one(&cache->lanes[lane].has_work);
+    else if (desc->schedule && lane < ASSETCACHE_MAX_LANES && !cache->stopping)
+        desc->schedule(desc->schedule_user, lane);
+}
+
+/* False if a worker has the job. It is then cancelled, and comes back later. */
+static bool assetcache__recall(AssetCache *cache, Asset__Job *job)
+{
+    if (job->phase != ASSETCACHE__SENT) return true;
+    Asset__Lane *lane = &cache->lanes[assetcache__type_of(job)->desc.lane];
+    assetcache__lock(&cache->mutex);
+    bool queued = assetcache__heap_remove(&lane->queue, &job->node);
+    lane->length -= queued;
+    job->cancelled = !queued;
+    assetcache__unlock(&cache->mutex);
+    return queued;
+}
+
+static void assetcache__wake_waiters(AssetCache *cache, Asset__Job *job)
+{
+    for (ASSETCACHE__EACH_LINK(&job->waiters)) ASSETCACHE__JOB(link, link)->awaits = NULL;
+    assetcache__list_move(&cache->unblocked, &job->waiters);
+}
+
+/* Retires the version that the job was making. If the job is to `go_on`, what that named stays
+   loaded for its next run. */
+static void assetcache__drop_draft(AssetCache *cache, Asset__Job *job, bool go_on)
+{
+    Asset__Version *version = job->run.version;
+    job->run.version = NULL;
+    assetcache__charge(cache, job, 0);
+    assetcache__free_blocks(cache, &job->run.blocks);
+    if (!version) return;
+    Asset__Edge **at = &version->edges;
+    while (*at && (*at)->link.next) at = &(*at)->next;
+    while (*at) assetcache__drop_edge(cache, at);
+    if (go_on && version->edges) assetcache__set_aside(cache, job->asset, version);
+    else assetcache__detach(cache, version);
+}
+
+/* Takes a job back to NEW. No worker may have it. */
+static void assetcache__stop(AssetCache *cache, Asset__Job *job, bool go_on)
+{
+    assetcache__hear(cache, ASSETCACHE__STOPPING, job);
+    assetcache__heap_remove(&cache->finishing, &job->node);
+    assetcache__unlink(&job->link);
+    assetcache__drop_draft(cache, job, go_on);
+    assetcache__clear_error(cache, &job->run.error);
+    memset(&job->run, 0, sizeof job->run);
+    job->awaits = NULL;
+    job->phase = ASSETCACHE__NEW_JOB;
+}
+
+static void assetcache__job_free(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Record *asset = job->asset;
+    assetcache__stop(cache, job, false);
+    assetcache__pool_give(&cache->memory, job);
+    assetcache__record_release(cache, asset);
+}
+
+/* Parts a job from its asset, and frees it as soon as no worker has it. */
+static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
+{
+    bool is_back = assetcache__recall(cache, job);
+    cache->jobs--;
+    cache->events++;
+    job->asset->job = NULL;
+    assetcache__hear(cache, ASSETCACHE__ENDING, job);
+    assetcache__wake_waiters(cache, job);
+    if (is_back) assetcache__job_free(cache, job);
+}
+
+/* Ends the promise of an edge that a load made. Unless the edge has been linked, that may have been
+   all that kept its target. */
+static void assetcache__keep_promise(AssetCache *cache, Asset__Record *target, bool linked)
+{
+    assetcache__lock(&cache->mutex);
+    target->promised--;
+    assetcache__key_adopt(cache, target);
+    bool started = target->view.state == ASSET_NONE && target->job;
+    assetcache__unlock(&cache->mutex);
+    if (started) assetcache__start(cache, target, 0, 0);
+
+    bool recheck = target->recheck;
+    target->recheck = false;
+    if (target->view.state == ASSET_NONE) assetcache__forget(cache, target);
+    else if (!linked || recheck) assetcache__let_go(cache, target, NULL);
+}
+
+/* Takes memory from the first block of a list, or from a new one with room for at least `least`. */
+static void *assetcache__block_alloc(Asset__Memory *memory, Asset__Block **blocks, size_t size,
+                                     size_t align, size_t least)
+{
+    if (size > SIZE_MAX / 4 || align > SIZE_MAX / 4) return NULL;
+    Asset__Block *block = *blocks;
+    if (!block || size + align > block->size - block->used) {
+        size_t bytes = sizeof *block + align + (size > least ? size : least);
+        block = (Asset__Block *)assetcache__alloc(memory, bytes);
+        if (!block) return NULL;
+        block->next = *blocks;
+        block->size = bytes;
+        block->used = sizeof *block;
+        *blocks = block;
+    }
+    block->used += (0 - ((uintptr_t)block + block->used)) & (align - 1);
+    void *start = (char *)block + block->used;
+    block->used += size;
+    return start;
+}
+
+static void assetcache__free_blocks(AssetCache *cache, Asset__Block **blocks)
+{
+    for (Asset__Block *block; (block = *blocks) != NULL;) {
+        *blocks = block->next;
+        size_t words = ASSETCACHE__DEBUGGING(cache) ? (block->size - sizeof *block) / 4 : 0;
+        for (size_t i = 0; i < words; i++)
+            ((volatile uint32_t *)(void *)(block + 1))[i] = 0xDEADBEEF;
+        assetcache__free(&cache->memory, block, block->size);
+    }
+}
+
+static inline double assetcache__clock(const AssetCache *cache)
+{
+    return cache->desc.clock ? cache->desc.clock(cache->desc.clock_user) : assetcache__seconds();
+}
+
+/* When a step starts, for its span. */
+static inline double assetcache__span_start(const AssetCache *cache)
+{
+    return cache->desc.span ? assetcache__clock(cache) : 0;
+}
+
+static inline void assetcache__span(const AssetCache *cache, const char *step, const char *name,
+                                    double start, size_t bytes)
+{
+    const AssetCacheDesc *desc = &cache->desc;
+    if (desc->span)
+        desc->span(desc->span_user, step, name, assetcache__clock(cache) - start, bytes);
+}
+
+/* ---- Priorities ------------------------------------------------------------------------------ */
+
+/* Among equal priorities the deepest dependency goes first, so that the loads that have begun end,
+   and give their memory back, before more begin. */
+static inline double assetcache__rank(int priority, int depth)
+{
+    return (double)priority * (ASSETCACHE__MAX_DEPTH + 1) + depth;
+}
+
+static inline int assetcache__deeper(const Asset__Job *job)
+{
+    return job->depth + (job->depth < ASSETCACHE__MAX_DEPTH);
+}
+
+/* Moves the job to its new place in whichever queue it is in. */
+static void assetcache__set_rank(AssetCache *cache, Asset__Job *job, int priority, int depth)
+{
+    Asset__Node **queue = &cache->lanes[assetcache__type_of(job)->desc.lane].queue;
+    assetcache__lock(&cache->mutex);
+    job->priority = priority;
+    job->depth = depth;
+    if (job->phase == ASSETCACHE__SENT && assetcache__heap_remove(queue, &job->node))
+        assetcache__heap_add(queue, &job->node, -assetcache__rank(priority, depth),
+                             job->node.order);
+    assetcache__unlock(&cache->mutex);
+    if (job->phase == ASSETCACHE__FINISHING &&
+        assetcache__heap_remove(&cache->finishing, &job->node))
+        assetcache__queue_finish(cache, job, job->node.order);
+    assetcache__hear(cache, ASSETCACHE__RANKED, job);
+}
+
+/* Hands the job's priority down to all that it waits for. O(the jobs that rise). */
+static void assetcache__hand_down(AssetCache *cache, Asset__Job *job)
+{
+    int priority = job->priority;
+    for (job->next = NULL; job;) {
+        const Asset__Version *draft = assetcache__draft(job);
+        Asset__Job *stack = job->next;
+        for (ASSETCACHE__EACH_EDGE(draft ? draft : job->asset->tried)) {
+            Asset__Job *below = edge->target->job;
+            if (below && below->inherited < priority) below->inherited = priority;
+            if (!below || below->priority >= priority) continue;
+            assetcache__set_rank(cache, below, priority, below->depth);
+            below->next = stack;
+            stack = below;
+        }
+        job = stack;
+    }
+}
+
+/* Gives the job, if any, a priority that it will never fall below. */
+static void assetcache__raise(AssetCache *cache, Asset__Job *job, int priority)
+{
+    if (job && job->inherited < priority) job->inherited = priority;
+    if (!job || job->priority >= priority) return;
+    assetcache__set_rank(cache, job, priority, job->depth);
+    assetcache__hand_down(cache, job);
+}
+
+/* ---- Keys ------------------------------------------------------------------------------------ */
+
+/* Unless it is short, a record's path is one allocation, with what its origin needs after it.
+
+       WHOLE      | path 0 |
+       BAD_PATH   | path 0 | what is wrong with it 0 |
+       PART       | path#label 0 | path 0 |
+       EMBEDDED   | name 0 | padding | bytes 0 |                                                  */
+
+static inline bool assetcache__is_short(const Asset__Record *asset)
+{
+    return asset->path_size < sizeof asset->path.text && asset->origin == ASSETCACHE__WHOLE;
+}
+
+static inline const char *assetcache__path(const Asset__Record *asset)
+{
+    return assetcache__is_short(asset) ? asset->path.text : asset->path.apart.text;
+}
+
+static const char *assetcache__after_path(const Asset__Record *asset)
+{
+    return assetcache__path(asset) + asset->path_size + 1;
+}
+
+static inline uint32_t assetcache__key_hash(const char *path, size_t size, uint64_t digest,
+                                            uint32_t type, uint64_t variant)
+{
+    uint32_t text = digest ? (uint32_t)digest : assetcache__hash_path(path, size);
+    return text ^ (uint32_t)assetcache__mix(variant, (uint64_t)type << 56);
+}
+
+static inline uint64_t assetcache__digest_of(const Asset__Record *asset)
+{
+    return assetcache__is_short(asset) ? 0 : asset->path.apart.digest;
+}
+
+static uint32_t assetcache__record_hash(const Asset__Record *asset)
+{
+    return assetcache__key_hash(assetcache__path(asset), asset->path_size,
+                                assetcache__digest_of(asset), asset->type, asset->variant);
+}
+
+/* The key's path will be in `normal`. A bad path is a key apart, with its text as it came, so that
+   the same text can become a good one after a mount. */
+static void assetcache__key_make(AssetCache *cache, Asset__Job *job, AssetType type,
+                                 const char *text, uint64_t variant, Asset__Key *key,
+                                 Asset__Path *normal)
+{
+    memset(key, 0, sizeof *key);
+    key->type = type.bits;
+    key->variant = variant;
+    key->path = normal->text;
+    assetcache__name(cache, *text ? job : NULL, text, key, normal);
+    if (!key->flaw && key->file_size == 0) key->flaw = assetcache__no_name;
+    if (key->flaw) {
+        size_t room = key->flaw == assetcache__too_long ? 80 : sizeof normal->text;
+        key->size = key->file_size = assetcache__copy_lines(normal->text, room, text, true);
+        key->origin = ASSETCACHE__BAD_PATH;
+    }
+    key->hash = assetcache__key_hash(key->path, key->size, 0, key->type, key->variant);
+}
+
+static bool assetcache__key_matches(const AssetCache *cache, const Asset__Record *asset,
+                                    const Asset__Key *key)
+{
+    if (asset->type != key->type || asset->variant != key->variant || asset->origin != key->origin)
+        return false;
+    if (key->digest) return assetcache__digest_of(asset) == key->digest;
+    size_t end = key->file_size;
+    return asset->path_size == key->size &&
+           assetcache__same_text(assetcache__path(asset), key->path, end,
+                                 cache->desc.case_sensitive) &&
+           memcmp(assetcache__path(asset) + end, key->path + end, key->size - end) == 0;
+}
+
+static uint32_t assetcache__index_value(const Asset__Record *asset)
+{
+    return (uint32_t)(asset->view.slot.id % ASSETCACHE__SLOTS) + 1;
+}
+
+/* The cache is locked for this and the next three. */
+static Asset__Record *assetcache__key_find(const AssetCache *cache, const Asset__Key *key)
+{
+    for (int fresh = 0; fresh <= (cache->fresh.count > 0); fresh++) {
+        const Asset__Index *index = fresh ? &cache->fresh : &cache->index;
+        uint32_t probe = key->hash;
+        for (uint32_t at; (at = assetcache__index_next(index, key->hash, &probe)) != 0;) {
+            Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, at - 1);
+            if (assetcache__key_matches(cache, asset, key)) return asset;
+        }
+    }
+    return NULL;
+}
+
+/* Finds the record, or makes one that is NONE until the owner starts it. The view is left alone: a
+   stale id may be reading it. */
+static Asset__Record *assetcache__key_intern(AssetCache *cache, const Asset__Key *key, bool fresh)
+{
+    Asset__Record *asset = assetcache__key_find(cache, key);
+    if (asset) return asset;
+    Asset__Index *index = fresh ? &cache->fresh : &cache->index;
+    if (!assetcache__index_reserve(&cache->memory, index, index->count + 1) ||
+        !assetcache__slab_reserve(&cache->memory, &cache->assets))
+        return NULL;
+
+    const char *path = key->path;
+    size_t allocated = key->allocated;
+    bool is_short = key->size < sizeof asset->path.text && key->origin == ASSETCACHE__WHOLE;
+    if (!is_short && !allocated) {
+        size_t more = key->flaw ? strlen(key->flaw) + 1 : 0;
+        if (key->origin == ASSETCACHE__PART) more = key->file_size + 1;
+        allocated = key->size + 1 + more;
+        char *copy = (char *)assetcache__calloc(&cache->memory, 1, allocated);
+        if (!copy) return NULL;
+        path = (const char *)memcpy(copy, key->path, key->size);
+        if (more) memcpy(copy + key->size + 1, key->flaw ? key->flaw : key->path, more - 1);
+    }
+
+    asset = (Asset__Record *)assetcache__slab_take(&cache->assets);
+    memset((char *)asset + sizeof asset->view, 0, cache->assets.stride - sizeof asset->view);
+    if (is_short) memcpy(asset->path.text, path, key->size);
+    else {
+        asset->path.apart.text = path;
+        asset->path.apart.allocated = allocated;
+        asset->path.apart.digest = key->digest;
+    }
+    asset->path_size = (uint16_t)key->size;
+    asset->type = (uint8_t)key->type;
+    asset->origin = (uint8_t)key->origin;
+    asset->variant = key->variant;
+    asset->fresh = fresh;
+    assetcache__list_init(&asset->holders);
+    assetcache__list_init(&asset->dependents);
+    assetcache__index_add(index, key->hash, assetcache__index_value(asset));
+    return asset;
+}
+
+static void assetcache__key_remove(AssetCache *cache, Asset__Record *asset)
+{
+    assetcache__index_remove(asset->fresh ? &cache->fresh : &cache->index,
+                             assetcache__record_hash(asset), assetcache__index_value(asset));
+}
+
+/* Moves a key that a worker made to the owner's index. Without room it is only slower to find. */
+static void assetcache__key_adopt(AssetCache *cache, Asset__Record *asset)
+{
+    if (!asset->fresh ||
+        !assetcache__index_reserve(&cache->memory, &cache->index, cache->index.count + 1))
+        return;
+    assetcache__key_remove(cache, asset);
+    asset->fresh = false;
+    assetcache__index_add(&cache->index, assetcache__record_hash(asset),
+                          assetcache__index_value(asset));
+}
+
+/* Ends one use of a record, and frees it if it has been evicted and that was the last. */
+static void assetcache__record_release(AssetCache *cache, Asset__Record *asset)
+{
+    if (--asset->users > 0 || !asset->evicted) return;
+    if (!assetcache__is_short(asset))
+        assetcache__free(&cache->memory, asset->path.apart.text, asset->path.apart.allocated);
+    assetcache__lock(&cache->mutex);
+    assetcache__slab_give(&cache->assets, &asset->view.slot);
+    assetcache__unlock(&cache->mutex);
+}
+
+/* Frees a record that was never started, unless a load is about to need it. */
+static void assetcache__forget(AssetCache *cache, Asset__Record *asset)
+{
+    if (asset->view.state != ASSET_NONE) return;
+    assetcache__lock(&cache->mutex);
+    asset->evicted = asset->promised == 0;
+    if (asset->evicted) assetcache__key_remove(cache, asset);
+    assetcache__unlock(&cache->mutex);
+    asset->users++;
+    assetcache__record_release(cache, asset);
+}
+
+/* Most paths come exactly as they are stored, and so are found without being normalised. */
+static inline Asset__Record *assetcache__hit(const AssetCache *cache, AssetType type,
+                                             const char *path, uint64_t variant)
+{
+    size_t size = strlen(path);
+    uint32_t hash = assetcache__key_hash(path, size, 0, type.bits, variant);
+    for (uint32_t at, probe = hash; (at = assetcache__index_next(&cache->index, hash, &probe));) {
+        Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, at - 1);
+        if (asset->path_size != size || asset->type != type.bits || asset->variant != variant)
+            continue;
+        if (assetcache__is_short(asset) && memcmp(asset->path.text, path, size) == 0) return asset;
+        if (asset->origin <= ASSETCACHE__PART && memcmp(assetcache__path(asset), path, size) == 0)
+            return asset;
+    }
+    return NULL;
+}
+
+/* The owner's search by a path in any spelling. The type must be good. */
+static Asset__Record *assetcache__lookup(AssetCache *cache, AssetType type, const char *path,
+                                         uint64_t variant, bool make)
+{
+    Asset__Record *asset = assetcache__hit(cache, type, path, variant);
+    if (asset) return asset;
+    Asset__Path normal;
+    Asset__Key key;
+    assetcache__key_make(cache, NULL, type, path, variant, &key, &normal);
+    assetcache__lock(&cache->mutex);
+    asset = make ? assetcache__key_intern(cache, &key, false) : assetcache__key_find(cache, &key);
+    assetcache__unlock(&cache->mutex);
+    return asset;
+}
+
+static uint32_t assetcache__record_count(AssetCache *cache)
+{
+    assetcache__lock(&cache->mutex);
+    uint32_t count = cache->assets.count;
+    assetcache__unlock(&cache->mutex);
+    return count;
+}
+
+/* Every asset that has been started, from *index on. */
+static Asset__Record *assetcache__next_record(const AssetCache *cache, uint32_t *index,
+                                              uint32_t end)
+{
+    while (*index < end) {
+        Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, (*index)++);
+        if (asset->view.state != ASSET_NONE) return asset;
+    }
+    return NULL;
+}
+
+static Asset__Walk assetcache__walk(AssetCache *cache)
+{
+    Asset__Walk walk = {NULL, NULL, ++cache->ticks};
+    return walk;
+}
+
+/* False if it was added before. */
+static bool assetcache__walk_add(Asset__Walk *walk, Asset__Record *asset)
+{
+    ASSETCACHE_ASSERT(asset);
+    if (asset->visit == walk->visit) return false;
+    asset->visit = walk->visit;
+    asset->keeper.bits = 0;
+    asset->next = NULL;
+    if (walk->last) walk->last->next = asset;
+    else walk->first = asset;
+    walk->last = asset;
+    return true;
+}
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+static const char *assetcache__text(const Asset__Error *error)
+{
+    return error ? (const char *)(error + 1) : NULL;
+}
+
+static void assetcache__clear_error(AssetCache *cache, Asset__Error **error)
+{
+    if (*error && *error != &cache->no_memory)
+        assetcache__free(&cache->memory, *error, sizeof **error + (*error)->size);
+    *error = NULL;
+}
+
+/* Replaces an error with a new one, which the arguments may quote. If memory runs out it returns
+   false, and the error is the cache's shared one, which says so. */
+static ASSETCACHE__PRINTF(3) bool assetcache__set_error(AssetCache *cache, Asset__Error **error,
+                                                        const char *format, ...)
+{
+    char text[ASSETCACHE__LINE + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    assetcache__copy_lines(text, ASSETCACHE__LINE, text, false);
+    assetcache__clear_error(cache, error);
+
+    size_t size = strlen(text) + 1;
+    Asset__Error *made = (Asset__Error *)assetcache__calloc(&cache->memory, 1, sizeof *made + size);
+    *error = made ? made : &cache->no_memory;
+    if (!made) return false;
+    made->size = size;
+    memcpy(made + 1, text, size);
+    return true;
+}
+
+/* Writes an asset's own fault, which may be that of another file that it read. */
+static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Asset__Error **error,
+                              const char *other_file, const char *cause)
+{
+    char name[ASSETCACHE_MAX_PATH];
+    assetcache__copy_name(name, sizeof name, other_file ? other_file : "");
+    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s", assetcache__path(asset),
+                               other_file ? "needs \"" : "", name, other_file ? "\": " : "", cause))
+        return;
+    (*error)->cause = asset->path_size + strlen("\"\" failed: ");
+    (*error)->last = other_file ? (*error)->cause : 0;
+    (*error)->culprit = assetcache__id(asset);
+    (*error)->passing = cause == assetcache__no_memory;
+}
+
+/* Gives the job an error to report if it fails. Once it is sure to fail, the error stays. */
+static bool assetcache__explain(Asset__Job *job, const char *other_file, const char *cause)
+{
+    if (cause == assetcache__no_memory) job->run.passing = true;
+    if (!job->run.failed)
+        assetcache__blame(job->cache, job->asset, &job->run.error, other_file, cause);
+    return false;
+}
+
+static void assetcache__fail(Asset__Job *job, const char *cause)
+{
+    assetcache__explain(job, NULL, cause);
+    job->run.failed = true;
+}
+
+/* Takes what load or finish returned. */
+static void assetcache__verdict(Asset__Job *job, bool ok, const char *unexplained)
+{
+    Asset__Run *run = &job->run;
+    if (!ok && !run->error) assetcache__explain(job, NULL, unexplained);
+    if (!ok) run->failed = true;
+    if (!run->failed) assetcache__clear_error(job->cache, &run->error);
+    if (run->error && run->passing && !run->error->passing) run->error->passing = true;
+}
+
+/* Why the asset will have no data once its job, if any, is installed; or NULL. The job must have
+   come back from its worker. */
+static const Asset__Error *assetcache__failure(const Asset__Record *asset)
+{
+    if (asset->job && asset->job->run.error) return asset->job->run.error;
+    if (asset->job && asset->job->run.version) return NULL;
+    return asset->current ? NULL : asset->error;
+}
+
+/* Fails a job for a dependency's failure. The middle of a long chain is left out. */
+static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset__Record *target)
+{
+    const Asset__Error *theirs = assetcache__failure(target);
+    bool cut = theirs->last > theirs->cause && theirs->size - theirs->cause > 400;
+    const char *joint = cut ? ", which in the end " : theirs->last ? ", which " : ": ";
+    size_t from = cut ? theirs->last : theirs->cause;
+    job->run.failed = true;
+    if (!assetcache__set_error(cache, &job->run.error, "\"%s\" failed: needs \"%s\"%s%s",
+                               assetcache__path(job->asset), assetcache__path(target), joint,
+                               assetcache__text(theirs) + from))
+        return;
+    Asset__Error *error = job->run.error;
+    error->cause = job->asset->path_size + strlen("\"\" failed: ");
+    size_t quote = error->cause + strlen("needs \"\"") + target->path_size + strlen(joint);
+    size_t last = quote + theirs->last - from;
+    error->last = theirs->last && last < error->size ? last : error->cause;
+    error->needed = assetcache__id(target);
+    error->culprit = theirs->culprit;
+    error->passing = theirs->passing;
+}
+
+static void assetcache__log_error(AssetCache *cache, Asset__Record *asset)
+{
+    assetcache__log(&cache->desc, "%s", assetcache__text(asset->error));
+    asset->logged = true;
+    assetcache__hear(cache, ASSETCACHE__LOGGED, asset);
+}
+
+/* Whether the asset's failure is news: no dependent's error will tell of it. */
+static bool assetcache__is_noticed(const Asset__Record *asset)
+{
+    if (asset->refs > 0 || asset->kept) return true;
+    for (ASSETCACHE__EACH_LINK(&asset->dependents))
+        if (ASSETCACHE__EDGE(link)->flags & ASSET_OPTIONAL) return true;
+    return false;
+}
+
+/* Makes the job's error, if any, the asset's. It is logged if it is `loud` or noticed, unless it is
+   the same as before. */
+static void assetcache__keep_error(AssetCache *cache, Asset__Job *job, bool loud)
+{
+    Asset__Record *asset = job->asset;
+    Asset__Error *error = job->run.error;
+    bool same = error && asset->error &&
+                strcmp(assetcache__text(error), assetcache__text(asset->error)) == 0;
+    if (error) assetcache__type_of(job)->stats.failures++;
+    assetcache__clear_error(cache, &asset->error);
+    asset->error = error;
+    job->run.error = NULL;
+    if (same) return;
+    asset->logged = false;
+    if (error && (loud || (!asset->current && assetcache__is_noticed(asset))))
+        assetcache__log_error(cache, asset);
+}
+
+/* ---- Sites ----------------------------------------------------------------------------------- */
+
+/* Where refs were acquired and released, for the messages about them. The names of the source files
+   are copied, because a library that passed its __FILE__ may be unloaded before the ref is
+   reported. Without memory for the name, the site is unknown. */
+static Asset__Site assetcache__site(AssetCache *cache, const char *file, int line)
+{
+    Asset__Index *index = &cache->site_index;
+    Asset__Site site = {0, line};
+    uint32_t hash = assetcache__hash_path(file, strlen(file)), probe = hash;
+    while ((site.file = assetcache__index_next(index, hash, &probe)) != 0)
+        if (strcmp(cache->sites[site.file - 1], file) == 0) return site;
+
+    size_t count = index->count;
+    if (assetcache__index_reserve(&cache->memory, index, count + 1) &&
+        assetcache__grow(&cache->memory, (void *)&cache->sites, &cache->site_capacity, count + 1,
+                         sizeof(char *)) &&
+        (cache->sites[count] = assetcache__copy_text(&cache->memory, file)) != NULL) {
+        site.file = (uint32_t)count + 1;
+        assetcache__index_add(index, hash, site.file);
+    }
+    return site;
+}
+
+static const char *assetcache__site_file(const AssetCache *cache, Asset__Site site)
+{
+    return site.file ? cache->sites[site.file - 1] : NULL;
+}
+
+/* " at file(line)" or the like, or nothing if that is unknown. */
+static const char *assetcache__place(char *out, const char *words, const char *file, int line)
+{
+    if (file) snprintf(out, ASSETCACHE__PLACE, "%.32s %.200s(%d)", words, file, line);
+    return file ? out : "";
+}
+
+static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const char *words)
+{
+    char place[ASSETCACHE__PLACE];
+    bool named = ref->holder && ref->holder[0];
+    assetcache__log(&cache->desc, "\"%s\" is %s by %s%s%s%s", assetcache__path(ref->asset), words,
+                    named ? "\"" : "a ref", named ? ref->holder : "", named ? "\"" : "",
+                    assetcache__place(place, " from", assetcache__site_file(cache, ref->acquired),
+                                      ref->acquired.line));
+}
+
+static bool assetcache__refuse_release(AssetCache *cache, AssetRef handle, const char *file,
+                                       int line)
+{
+    if (handle.ticket == 0 && handle.id.bits == 0) return true;
+    if (cache->stopping) return false; /* destroy has taken back the refs that were left */
+    const Asset__Ref *ref = (Asset__Ref *)(void *)assetcache__slot_at(&cache->refs, handle.ticket);
+    const Asset__Record *asset = assetcache__record(cache, handle.id);
+    bool issued = ref && handle.ticket >= cache->refs.first_id && handle.ticket < ref->slot.id;
+    bool recent = issued && !ref->slot.used && ref->slot.id - handle.ticket == ASSETCACHE__SLOTS;
+    Asset__Site acquired = {0, 0}, released = {0, 0};
+    if (recent) acquired = ref->acquired;
+    if (recent && ASSETCACHE__DEBUGGING(cache)) released = ref->as.released;
+    char here[ASSETCACHE__PLACE], first[ASSETCACHE__PLACE], last[ASSETCACHE__PLACE];
+    assetcache__log(&cache->desc, "%s%s%s%s%s%s%s",
+                    issued ? "double release of a ref"
+                           : "release of a ref that this cache never gave",
+                    asset ? " to \"" : "", asset ? assetcache__path(asset) : "", asset ? "\"" : "",
+                    assetcache__place(here, " at", file, line),
+                    assetcache__place(first, ", acquired at",
+                                      assetcache__site_file(cache, acquired), acquired.line),
+                    assetcache__place(last, ", released at", assetcache__site_file(cache, released),
+                                      released.line));
+    return false;
+}
+
+/* ---- Paths ----------------------------------------------------------------------------------- */
+
+static inline bool assetcache__is_separator(char c)
+{
+    return c == '/' || c == '\\';
+}
+
+/* Follows text from where the path is. */
+static const char *assetcache__path_follow(Asset__Path *path, const char *text, size_t size)
+{
+    for (const char *end = text + size; text < end; text += text < end) {
+        const char *name = text;
+        for (; text < end && !assetcache__is_separator(*text); text++)
+            if ((unsigned char)*text < 0x20 || *text == 0x7F)
+                return "the path has a control character";
+        size_t length = (size_t)(text - name);
+        if (length == 2 && name[0] == '.' && name[1] == '.') {
+            if (path->size == 0) return assetcache__escapes;
+            while (path->size > 0 && path->text[--path->size] != '/') continue;
+        } else if (length > 1 || (length == 1 && name[0] != '.')) {
+            if (length + (path->size > 0) >= ASSETCACHE_MAX_PATH - path->size)
+                return assetcache__too_long;
+            if (path->size > 0) path->text[path->size++] = '/';
+            memcpy(path->text + path->size, name, length);
+            path->size += length;
+        }
+    }
+    path->text[path->size] = 0;
+    return NULL;
+}
+
+static const char *assetcache__path_set(Asset__Path *path, const char *text, size_t size)
+{
+    path->size = 0;
+    return assetcache__path_follow(path, text, size);
+}
+
+/* Eight bytes at once. A letter has bit 6 set, and bit 5 too in lower case. This also merges a few
+   signs, which does no harm to a hash. */
+static inline uint64_t assetcache__fold_case(uint64_t word)
+{
+    return word | (word & 0x4040404040404040u) >> 1;
+}
+
+/* Each word is stirred by itself first. Otherwise a difference in one word can cancel a difference
+   in the next, as it does in numbered names. *all gets every bit that any word has. */
+static inline uint64_t assetcache__hash_words(const void *bytes, size_t size, uint64_t hash,
+                                              bool any_case, uint64_t *all)
+{
+    const unsigned char *p = (const unsigned char *)bytes;
+    uint64_t word = 0;
+    for (size_t i = 0; i + 8 < size; i += 8) {
+        memcpy(&word, p + i, 8);
+        *all |= word;
+        hash = assetcache__mix(hash,
+                               assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
+    }
+    if (size >= 8) memcpy(&word, p + size - 8, 8);
+    for (size_t i = 0; size < 8 && i < size; i++) word = word << 8 | p[i];
+    *all |= word;
+    return assetcache__mix(hash + size,
+                           assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
+}
+
+static inline uint32_t assetcache__hash_path(const char *path, size_t size)
+{
+    uint64_t all = 0;
+    return (uint32_t)assetcache__hash_words(path, size, 0, true, &all);
+}
+
+static inline bool assetcache__same_text(const char *a, const char *b, size_t size, bool exact)
+{
+    if (memcmp(a, b, size) == 0) return true;
+    for (size_t i = 0; i < size && !exact; i++) {
+        int lower = a[i] | 0x20;
+        if (a[i] != b[i] && (lower != (b[i] | 0x20) || lower < 'a' || lower > 'z')) return false;
+    }
+    return !exact;
+}
+
+/* ---- Memory ---------------------------------------------------------------------------------- */
+
+/* Allocates if ptr is NULL, and otherwise frees. */
+static void *assetcache__call_hooks(Asset__Memory *memory, void *ptr, size_t size)
+{
+    const AssetCacheDesc *desc = memory->desc;
+    void *block = NULL;
+    assetcache__lock(&memory->mutex);
+    if (ptr && desc->trace) desc->trace(desc->trace_user, 'f', memory->name, ptr, size, 0, NULL, 0);
+    if (desc->alloc) block = desc->alloc(desc->alloc_user, ptr, ptr ? size : 0, ptr ? 0 : size, 0);
+    else if (ptr) free(ptr);
+    else block = malloc(size);
+    if (block && desc->trace)
+        desc->trace(desc->trace_user, 'a', memory->name, block, size, 0, NULL, 0);
+    assetcache__unlock(&memory->mutex);
+    return block;
+}
+
+static inline void *assetcache__alloc(Asset__Memory *memory, size_t size)
+{
+    ASSETCACHE_ASSERT(size > 0);
+    return memory->hooked ? assetcache__call_hooks(memory, NULL, size) : malloc(size);
+}
+
+static inline void assetcache__free(Asset__Memory *memory, const void *ptr, size_t size)
+{
+    void *block = (void *)(uintptr_t)ptr;
+    if (block && memory->hooked) assetcache__call_hooks(memory, block, size);
+    else free(block);
+}
+
+static void *assetcache__calloc(Asset__Memory *memory, size_t count, size_t size)
+{
+    void *block = count <= SIZE_MAX / size ? assetcache__alloc(memory, count * size) : NULL;
+    return block ? memset(block, 0, count * size) : NULL;
+}
+
+/* Makes room for count items in an array, given the address of its pointer. */
+static bool assetcache__grow(Asset__Memory *memory, void *array, size_t *capacity, size_t count,
+                             size_t size)
+{
+    if (count <= *capacity) return true;
+    size_t grown = count > 2 * *capacity ? count + 7 : 2 * *capacity;
+    void *items, *larger = assetcache__alloc(memory, grown * size);
+    if (!larger) return false;
+    memcpy((void *)&items, array, sizeof items);
+    if (items) memcpy(larger, items, *capacity * size);
+    assetcache__free(memory, items, *capacity * size);
+    memcpy(array, (void *)&larger, sizeof larger);
+    *capacity = grown;
+    return true;
+}
+
+static char *assetcache__copy_text(Asset__Memory *memory, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = (char *)assetcache__alloc(memory, size);
+    return copy ? (char *)memcpy(copy, text, size) : NULL;
+}
+
+static void assetcache__free_text(Asset__Memory *memory, const char *text)
+{
+    if (text) assetcache__free(memory, text, strlen(text) + 1);
+}
+
+/* A pool hands out items that live for about one load. They are cut from chunks, each of which is
+   freed when all of its items have come back, so a burst of loads leaves nothing behind. Taking
+   needs the cache's lock, and giving back is the owner's alone. A cache's first chunks are small.
+
+       | Asset__Chunk | chunk, item | chunk, item | ...                                         */
+typedef struct Asset__Chunk {
+    uint64_t out; /* items that have not come back, taken or not */
+    uint64_t size;
+} Asset__Chunk;
+
+typedef union Asset__ItemHead {
+    Asset__Chunk *chunk;
+    uint64_t alignment;
+} Asset__ItemHead;
+
+/* The item is zeroed. */
+static void *assetcache__pool_take(Asset__Memory *memory, Asset__Pool *pool, size_t size)
+{
+    size_t stride = sizeof(Asset__ItemHead) + (size + 7) / 8 * 8;
+    if (pool->left == 0) {
+        size_t count = 1 + pool->taken / 32, bytes = sizeof(Asset__Chunk) + count * stride;
+        pool->chunk = (Asset__Chunk *)assetcache__alloc(memory, bytes);
+        if (!pool->chunk) return NULL;
+        pool->chunk->out = pool->left = count;
+        pool->chunk->size = bytes;
+    }
+    pool->taken += pool->taken < 1000;
+    Asset__ItemHead *head =
+        (Asset__ItemHead *)(void *)((char *)(pool->chunk + 1) + --pool->left * stride);
+    head->chunk = pool->chunk;
+    return memset(head + 1, 0, size);
+}
+
+static void assetcache__pool_give(Asset__Memory *memory, void *item)
+{
+    Asset__Chunk *chunk = item ? ((Asset__ItemHead *)item)[-1].chunk : NULL;
+    if (chunk && --chunk->out == 0) assetcache__free(memory, chunk, (size_t)chunk->size);
+}
+
+/* Every item that was taken has come back. */
+static void assetcache__pool_free(Asset__Memory *memory, Asset__Pool *pool)
+{
+    if (pool->left > 0) assetcache__free(memory, pool->chunk, (size_t)pool->chunk->size);
+}
+
+/* ---- Containers ------------------------------------------------------------------------------ */
+
+static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 32;
+}
+
+static inline void assetcache__list_init(Asset__Link *list)
+{
+    list->next = list->prev = list;
+}
+
+static inline bool assetcache__list_empty(const Asset__Link *list)
+{
+    return list->next == list;
+}
+
+/* Before an item; or, given the list itself, at its end. */
+static inline void assetcache__link(Asset__Link *before, Asset__Link *link)
+{
+    link->next = before;
+    link->prev = before->prev;
+    before->prev->next = link;
+    before->prev = link;
+}
+
+static inline void assetcache__unlink(Asset__Link *link)
+{
+    if (!link->next) return;
+    link->prev->next = link->next;
+    link->next->prev = link->prev;
+    link->next = NULL;
+}
+
+/* Takes out the first item; NULL if there is none. */
+static inline Asset__Link *assetcache__list_pop(Asset__Link *list)
+{
+    Asset__Link *link = list->next;
+    if (link == list) return NULL;
+    list->next = link->next;
+    list->next->prev = list;
+    link->next = NULL;
+    return link;
+}
+
+/* Moves all of one list to the end of another. */
+static inline void assetcache__list_move(Asset__Link *to, Asset__Link *from)
+{
+    if (from->next == from) return;
+    from->next->prev = to->prev;
+    from->prev->next = to;
+    to->prev->next = from->next;
+    to->prev = from->prev;
+    assetcache__list_init(from);
+}
+
+/* A pairing heap: a tree in which no child comes before its parent, by key and then by order.
+   Adding is O(1), and removing any node O(log n) on average.
+
+       parent --child--> first --sibling--> second      prev leads back along either arrow;
+                                                        the root's is itself, and outside: NULL */
+
+static inline bool assetcache__node_before(const Asset__Node *a, const Asset__Node *b)
+{
+    return a->key < b->key || (a->key <= b->key && a->order < b->order);
+}
+
+/* Joins two trees, of which b may be NULL. */
+static Asset__Node *assetcache__meld(Asset__Node *a, Asset__Node *b)
+{
+    if (!b) return a;
+    bool swap = assetcache__node_before(b, a);
+    Asset__Node *parent = swap ? b : a, *child = swap ? a : b;
+    child->prev = parent;
+    child->sibling = parent->child;
+    if (parent->child) parent->child->prev = child;
+    parent->child = child;
+    return parent;
+}
+
+static void assetcache__heap_join(Asset__Node **heap, Asset__Node *tree)
+{
+    *heap = assetcache__meld(tree, *heap);
+    (*heap)->prev = *heap;
+    (*heap)->sibling = NULL;
+}
+
+static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double key, uint64_t order)
+{
+    node->child = NULL;
+    node->key = key;
+    node->order = order;
+    assetcache__heap_join(heap, node);
+
+    /* A burst of nodes would all be the root's children, for one removal to pair up in a long
+       pause. So each addition pairs some now: as many as a tossed coin shows heads in a row. */
+    Asset__Node *root = *heap;
+    for (uint64_t coins = assetcache__mix(0, order); coins & 1; coins >>= 1) {
+        if (!root->child || !root->child->sibling) break;
+        Asset__Node *rest = root->child->sibling->sibling;
+        root->child = assetcache__meld(root->child, root->child->sibling);
+        root->child->prev = root;
+        root->child->sibling = rest;
+        if (rest) rest->prev = root->child;
+    }
+}
+
+/* False if the node was in no heap. */
+static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node)
+{
+    if (!node->prev) return false;
+    if (node == *heap) *heap = NULL;
+    else if (node->prev->child == node) node->prev->child = node->sibling;
+    else node->prev->sibling = node->sibling;
+    if (node->sibling) node->sibling->prev = node->prev;
+    node->prev = NULL;
+
+    /* Joining the children in pairs first is what keeps the tree shallow. */
+    Asset__Node *pairs = NULL, *next;
+    for (Asset__Node *a = node->child; a; a = next) {
+        next = a->sibling ? a->sibling->sibling : NULL;
+        a = assetcache__meld(a, a->sibling);
+        a->sibling = pairs;
+        pairs = a;
+    }
+    for (; pairs; pairs = next) {
+        next = pairs->sibling;
+        assetcache__heap_join(heap, pairs);
+    }
+    return true;
+}
+
+/* An index maps hashes to numbers; the caller compares the keys. It is an open table with linear
+   probing, at most half full, so a run of cells always ends. A value of 0 marks an empty cell. */
+
+/* The next value that has this hash, or 0. *probe starts as the hash. */
+static inline uint32_t assetcache__index_next(const Asset__Index *index, uint32_t hash,
+                                              uint32_t *probe)
+{
+    while (index->cells) {
+        Asset__Cell cell = index->cells[(*probe)++ & (index->capacity - 1)];
+        if (cell.hash == hash || cell.value == 0) return cell.value;
+    }
+    return 0;
+}
+
+/* There must be room. */
+static void assetcache__index_add(Asset__Index *index, uint32_t hash, uint32_t value)
+{
+    size_t mask = index->capacity - 1, at = hash & mask;
+    while (index->cells[at].value) at = (at + 1) & mask;
+    index->cells[at].hash = hash;
+    index->cells[at].value = value;
+    index->count++;
+}
+
+static void assetcache__index_free(Asset__Memory *memory, Asset__Index *index)
+{
+    assetcache__free(memory, index->cells, index->capacity * sizeof(Asset__Cell));
+}
+
+static bool assetcache__index_reserve(Asset__Memory *memory, Asset__Index *index, size_t count)
+{
+    if (count <= index->capacity / 2) return true;
+    if (count > 1u << 28) return false;
+    Asset__Index grown = {NULL, 0, 16};
+    while (count > grown.capacity / 2) grown.capacity *= 2;
+    grown.cells = (Asset__Cell *)assetcache__calloc(memory, grown.capacity, sizeof(Asset__Cell));
+    if (!grown.cells) return false;
+    for (size_t i = 0; i < index->capacity; i++)
+        if (index->cells[i].value)
+            assetcache__index_add(&grown, index->cells[i].hash, index->cells[i].value);
+    assetcache__index_free(memory, index);
+    *index = grown;
+    return true;
+}
+
+/* Later cells of the run move back into the hole, unless that would put them before their home. */
+static void assetcache__index_remove(Asset__Index *index, uint32_t hash, uint32_t value)
+{
+    size_t mask = index->capacity - 1, hole = hash & mask;
+    while (index->cells[hole].value != value) hole = (hole + 1) & mask;
+    for (size_t at = (hole + 1) & mask; index->cells[at].value; at = (at + 1) & mask) {
+        if (((at - index->cells[at].hash) & mask) < ((at - hole) & mask)) continue;
+        index->cells[hole] = index->cells[at];
+        hole = at;
+    }
+    index->cells[hole].value = 0;
+    index->count--;
+}
+
+/* The slab is pictured above, at Asset__Slot. */
+
+/* The first generation is one of 2^28, picked by the slab's address. */
+static void assetcache__slab_init(Asset__Slab *slab, size_t stride)
+{
+    slab->stride = stride;
+    slab->first_id = (1 + (assetcache__mix(0, (uintptr_t)slab) >> 36)) * ASSETCACHE__SLOTS;
+}
+
+static bool assetcache__slab_grow(Asset__Memory *memory, Asset__Slab *slab)
+{
+    if (slab->count == ASSETCACHE__SLOTS) return false;
+    char ***page = &slab->pages[slab->count >> 16];
+    if (!*page) *page = (char **)assetcache__calloc(memory, 256, sizeof(char *));
+    char *chunk = *page ? (char *)assetcache__calloc(memory, 256, slab->stride) : NULL;
+    if (!chunk) return false;
+    for (uint32_t i = 0; i < 256; i++) {
+        Asset__Slot *slot = (Asset__Slot *)(void *)(chunk + i * slab->stride);
+        slot->id = slab->first_id + slab->count + i;
+        slot->next_free = i < 255 ? slab->count + i + 2 : 0;
+    }
+    (*page)[slab->count >> 8 & 255] = chunk;
+    slab->first_free = slab->count + 1;
+    slab->count += 256;
+    return true;
+}
+
+/* Makes sure that the next take succeeds. */
+static inline bool assetcache__slab_reserve(Asset__Memory *memory, Asset__Slab *slab)
+{
+    return slab->first_free || assetcache__slab_grow(memory, slab);
+}
+
+/* For an index that is known to be below the count. */
+static inline void *assetcache__slab_item(const Asset__Slab *slab, uint32_t index)
+{
+    return slab->pages[index >> 16][index >> 8 & 255] + (index & 255) * slab->stride;
+}
+
+static inline void *assetcache__slab_take(Asset__Slab *slab)
+{
+    Asset__Slot *slot = (Asset__Slot *)assetcache__slab_item(slab, slab->first_free - 1);
+    slab->first_free = slot->next_free;
+    slot->used = true;
+    return slot;
+}
+
+/* A slot that has used up its generations is retired, so no id is ever issued twice. */
+static inline void assetcache__slab_give(Asset__Slab *slab, Asset__Slot *slot)
+{
+    slot->used = false;
+    slot->id += ASSETCACHE__SLOTS;
+    if (slot->id < ASSETCACHE__SLOTS) return;
+    slot->next_free = slab->first_free;
+    slab->first_free = (uint32_t)(slot->id % ASSETCACHE__SLOTS) + 1;
+}
+
+static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab)
+{
+    for (uint32_t index = 0; index < slab->count; index += 256)
+        assetcache__free(memory, assetcache__slab_item(slab, index), 256 * slab->stride);
+    for (int page = 0; page < 256; page++)
+        assetcache__free(memory, (void *)slab->pages[page], 256 * sizeof(char *));
+}
+
+/* ---- Messages -------------------------------------------------------------------------------- */
+
+/* Copies what fits, cut between UTF-8 characters, with ? for control characters. Line ends and tabs
+   are kept, unless it must be one line. Returns the length. */
+static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line)
+{
+    size_t size = 0;
+    while (text[size] && size < capacity - 1) size++;
+    while (size > 0 && (text[size] & 0xC0) == 0x80) size--;
+    for (size_t i = 0; i < size; i++) {
+        char c = text[i];
+        bool layout = !one_line && (c == '\n' || c == '\r' || c == '\t');
+        out[i] = (char)(((unsigned char)c < 0x20 && !layout) || c == 0x7F ? '?' : c);
+    }
+    out[size] = 0;
+    return size;
+}
+
+static void assetcache__copy_name(char *out, size_t capacity, const char *text)
+{
+    assetcache__copy_lines(out, capacity, text, true);
+}
+
+static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, const char *format,
+                                                  ...)
+{
+    char line[ASSETCACHE__LINE + 1] = "assetcache: ";
+    size_t start = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + start, sizeof line - start, format, arguments);
+    va_end(arguments);
+    for (size_t size = strlen(line); line[--size] == '\n' || line[size] == '\r';) line[size] = 0;
+    assetcache__copy_name(line, ASSETCACHE__LINE, line);
+    if (desc->log) desc->log(desc->log_user, line);
+    else fprintf(stderr, "%s\n", line);
+}
+
+/* ---- Threads --------------------------------------------------------------------------------- */
+
+/* A mutex, a condition variable, a thread and a clock. In a build without threads, the first three
+   do nothing. */
+
+#if defined(_WIN32) && !defined(ASSETCACHE_NO_OS)
+
+/* <windows.h> takes names that other libraries use, so it is not included. These declarations agree
+   with it, in case it comes later. Its structs are only named here. */
+#define ASSETCACHE__WIN32(type) __declspec(dllimport) type __stdcall
+/* clang-format off */
+#ifdef _WINDOWS_
+#define assetcache__module GetModuleHandleW
+#else
+struct _RTL_SRWLOCK; struct _RTL_CONDITION_VARIABLE; struct _SYSTEM_INFO; union _LARGE_INTEGER;
+#ifdef _WIN64
+typedef long long (__stdcall *Asset__Procedure)();
+#define ASSETCACHE__SYMBOL(name, bytes) __asm__(name)
+#else
+typedef int (__stdcall *Asset__Procedure)();
+#define ASSETCACHE__SYMBOL(name, bytes) __asm__("_" name "@" #bytes)
+#endif
+/* A module's type depends on NO_STRICT, which may yet be defined. So where a function can be given
+   another name, these two are. */
+#if defined(__GNUC__) && (defined(_WIN64) || defined(__i386__))
+void *__stdcall assetcache__module(const wchar_t *) ASSETCACHE__SYMBOL("GetModuleHandleW", 4);
+Asset__Procedure __stdcall assetcache__procedure(void *, const char *)
+    ASSETCACHE__SYMBOL("GetProcAddress", 8);
+#else
+#if defined(NO_STRICT) && !defined(STRICT)
+typedef void *Asset__Module;
+#else
+typedef struct HINSTANCE__ *Asset__Module;
+#endif
+ASSETCACHE__WIN32(Asset__Module) GetModuleHandleW(const wchar_t *);
+ASSETCACHE__WIN32(Asset__Procedure) GetProcAddress(Asset__Module, const char *);
+#define assetcache__module GetModuleHandleW
+#define assetcache__procedure GetProcAddress
+#endif
+ASSETCACHE__WIN32(void) AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
+ASSETCACHE__WIN32(void) ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
+ASSETCACHE__WIN32(int) SleepConditionVariableSRW(struct _RTL_CONDITION_VARIABLE *,
+    struct _RTL_SRWLOCK *, unsigned long, unsigned long);
+ASSETCACHE__WIN32(void) WakeConditionVariable(struct _RTL_CONDITION_VARIABLE *);
+ASSETCACHE__WIN32(void) WakeAllConditionVariable(struct _RTL_CONDITION_VARIABLE *);
+ASSETCACHE__WIN32(unsigned long) WaitForSingleObject(void *, unsigned long);
+ASSETCACHE__WIN32(int) CloseHandle(void *);
+ASSETCACHE__WIN32(unsigned long) GetCurrentThreadId(void);
+ASSETCACHE__WIN32(void) GetSystemInfo(struct _SYSTEM_INFO *);
+ASSETCACHE__WIN32(int) QueryPerformanceCounter(union _LARGE_INTEGER *);
+ASSETCACHE__WIN32(int) QueryPerformanceFrequency(union _LARGE_INTEGER *);
+#endif
+/* clang-format on */
+
+/* Passes one of our structs as the one of Windows that it mirrors. */
+#define ASSETCACHE__AS(type, pointer) ((type *)(void *)(pointer))
+
+#endif
+
+static inline double assetcache__seconds(void)
+{
+#if defined(ASSETCACHE_NO_OS)
+    return (double)clock() / CLOCKS_PER_SEC;
+#elif defined(_WIN32)
+    int64_t count, frequency;
+    QueryPerformanceCounter(ASSETCACHE__AS(union _LARGE_INTEGER, &count));
+    QueryPerformanceFrequency(ASSETCACHE__AS(union _LARGE_INTEGER, &frequency));
+    return (double)count / (double)frequency;
+#elif defined(CLOCK_MONOTONIC)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+#else
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return (double)now.tv_sec + (double)now.tv_usec * 1e-6;
+#endif
+}
+
+#if !ASSETCACHE__THREADS
+#define ASSETCACHE__THREAD_CALL(windows, posix) ((void)0)
+#elif defined(_WIN32)
+#define ASSETCACHE__THREAD_CALL(windows, posix) (windows)
+#else
+#define ASSETCACHE__THREAD_CALL(windows, posix) (posix)
+#endif
+#define ASSETCACHE__SRW(mutex) ASSETCACHE__AS(struct _RTL_SRWLOCK, mutex)
+#define ASSETCACHE__CONDITION(signal) ASSETCACHE__AS(struct _RTL_CONDITION_VARIABLE, signal)
+
+static inline void assetcache__mutex_init(Asset__Mutex *mutex)
+{
+    (void)mutex, ASSETCACHE__THREAD_CALL(*mutex = NULL, pthread_mutex_init(mutex, NULL));
+}
+
+static inline void assetcache__mutex_destroy(Asset__Mutex *mutex)
+{
+    (void)mutex, ASSETCACHE__THREAD_CALL((void)0, pthread_mutex_destroy(mutex));
+}
+
+static inline void assetcache__lock(Asset__Mutex *mutex)
+{
+    (void)mutex;
+    ASSETCACHE__THREAD_CALL(AcquireSRWLockExclusive(ASSETCACHE__SRW(mutex)),
+                            pthread_mutex_lock(mutex));
+}
+
+static inline void assetcache__unlock(Asset__Mutex *mutex)
+{
+    (void)mutex;
+    ASSETCACHE__THREAD_CALL(ReleaseSRWLockExclusive(ASSETCACHE__SRW(mutex)),
+                            pthread_mutex_unlock(mutex));
+}
+
+static inline void assetcache__signal_init(Asset__Signal *signal)
+{
+    (void)signal, ASSETCACHE__THREAD_CALL(*signal = NULL, pthread_cond_init(signal, NULL));
+}
+
+static inline void assetcache__signal_destroy(Asset__Signal *signal)
+{
+    (void)signal, ASSETCACHE__THREAD_CALL((void)0, pthread_cond_destroy(signal));
+}
+
+static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex)
+{
+    (void)signal, (void)mutex;
+    ASSETCACHE__THREAD_CALL(SleepConditionVariableSRW(ASSETCACHE__CONDITION(signal),
+                                                      ASSETCACHE__SRW(mutex), ULONG_MAX, 0),
+                            pthread_cond_wait(signal, mutex));
+}
+
+/* Like sleep, for at most so many seconds, which is less than one. */
+static inline void assetcache__doze(Asset__Signal *signal, Asset__Mutex *mutex, double seconds)
+{
+    (void)signal, (void)mutex, (void)seconds;
+#if ASSETCACHE__THREADS && defined(_WIN32)
+    SleepConditionVariableSRW(ASSETCACHE__CONDITION(signal), ASSETCACHE__SRW(mutex),
+                              (unsigned long)(seconds * 1000) + 1, 0);
+#elif ASSETCACHE__THREADS
+    struct timeval now;
+    struct timespec until;
+    gettimeofday(&now, NULL);
+    long micros = (long)now.tv_usec + (long)(seconds * 1e6) + 1;
+    until.tv_sec = now.tv_sec + micros / 1000000;
+    until.tv_nsec = micros % 1000000 * 1000;
+    pthread_cond_timedwait(signal, mutex, &until);
+#endif
+}
+
+static inline void assetcache__wake_one(Asset__Signal *signal)
+{
+    (void)signal;
+    ASSETCACHE__THREAD_CALL(WakeConditionVariable(ASSETCACHE__CONDITION(signal)),
+                            pthread_cond_signal(signal));
+}
+
+static inline void assetcache__wake_all(Asset__Signal *signal)
+{
+    (void)signal;
+    ASSETCACHE__THREAD_CALL(WakeAllConditionVariable(ASSETCACHE__CONDITION(signal)),
+                            pthread_cond_broadcast(signal));
+}
+
+static inline void assetcache__thread_join(Asset__Thread *thread)
+{
+    (void)thread;
+    ASSETCACHE__THREAD_CALL(
+        (WaitForSingleObject(thread->handle, ULONG_MAX), CloseHandle(thread->handle)),
+        pthread_join(thread->handle, NULL));
+}
+
+static inline Asset__ThreadId assetcache__thread_id(void)
+{
+    Asset__ThreadId id = 0;
+    ASSETCACHE__THREAD_CALL(id = GetCurrentThreadId(), id = pthread_self());
+    return id;
+}
+
+static inline bool assetcache__is_this_thread(Asset__ThreadId id)
+{
+    bool same = true;
+    (void)id;
+    ASSETCACHE__THREAD_CALL(same = id == GetCurrentThreadId(),
+                            same = pthread_equal(id, pthread_self()) != 0);
+    return same;
+}
+
+/* Under Emscripten a thread starts only once the main one yields, so waiting for it could hang. */
+static inline int assetcache__default_workers(void)
+{
+#if !ASSETCACHE__THREADS || defined(__EMSCRIPTEN__)
+    return -1;
+#else
+    long processors = 1;
+#if defined(_WIN32)
+    struct {
+        unsigned long kind, page_size;
+        void *lowest, *highest, *mask;
+        unsigned long processors, rest[3];
+    } info;
+    GetSystemInfo(ASSETCACHE__AS(struct _SYSTEM_INFO, &info));
+    processors = (long)info.processors;
+#elif defined(_SC_NPROCESSORS_ONLN)
+    processors = sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+    return processors < 3 ? 2 : processors > 5 ? 4 : (int)processors - 1;
+#endif
+}
+
+static inline long assetcache__process_id(void)
+{
+#if ASSETCACHE__THREADS && !defined(_WIN32)
+    return (long)getpid();
+#else
+    return 0;
+#endif
+}
+
+#if !ASSETCACHE__THREADS
+
+static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
+{
+    (void)thread, (void)stack;
+    return false;
+}
+
+#elif defined(_WIN32)
+
+static unsigned __stdcall assetcache__thread_main(void *thread)
+{
+    ((Asset__Thread *)thread)->run((Asset__Thread *)thread);
+    return 0;
+}
+
+static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
+{
+    /* The default is the program's SizeOfStackReserve, which is in the header of its image. */
+    const char *image = (const char *)assetcache__module(NULL);
+    uint32_t header;
+    size_t usual;
+    memcpy(&header, image + 60, sizeof header);
+    memcpy(&usual, image + header + 96, sizeof usual);
+    if (stack == 0) stack = usual > 1 << 20 ? usual : 1 << 20;
+    if (stack > UINT_MAX) return false;
+    const unsigned reserve_only = 0x10000; /* STACK_SIZE_PARAM_IS_A_RESERVATION */
+    thread->handle = (void *)_beginthreadex(NULL, (unsigned)stack, assetcache__thread_main, thread,
+                                            reserve_only, NULL);
+    return thread->handle != NULL;
+}
+
+#else
+
+static void *assetcache__thread_main(void *thread)
+{
+    ((Asset__Thread *)thread)->run((Asset__Thread *)thread);
+    return NULL;
+}
+
+/* musl's default stack is 128 KiB, and macOS's 512. A size must be whole pages, and not tiny. */
+static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
+{
+    const size_t unit = 128 * 1024;
+    pthread_attr_t attributes;
+    if (stack > SIZE_MAX - unit || pthread_attr_init(&attributes) != 0) return false;
+    if (stack == 0 && (pthread_attr_getstacksize(&attributes, &stack) != 0 || stack < 1 << 20))
+        stack = 1 << 20;
+    bool started =
+        pthread_attr_setstacksize(&attributes, (stack + unit - 1) / unit * unit) == 0 &&
+        pthread_create(&thread->handle, &attributes, assetcache__thread_main, thread) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+#endif
+
+#ifdef ASSETCACHE_MINIMAL
+
+/* ---- Stand-ins for the layers ---------------------------------------------------------------- */
+
+#define ASSETCACHE__LEFT_OUT " needs a layer, and this build has ASSETCACHE_MINIMAL"
+
+static const char *assetcache__lacks(const AssetCacheDesc *desc, const AssetTypeDesc *type,
+                                     const AssetRequest *request)
+{
+    if (desc && desc->hot_reload) return "hot_reload" ASSETCACHE__LEFT_OUT;
+    if (desc && desc->changed) return "changed" ASSETCACHE__LEFT_OUT;
+    if (desc && desc->decode) return "decode" ASSETCACHE__LEFT_OUT;
+    if (type && type->streamed) return "streamed" ASSETCACHE__LEFT_OUT;
+    if (type && type->sub_assets) return "sub_assets" ASSETCACHE__LEFT_OUT;
+    if (request && request->holder) return "holder" ASSETCACHE__LEFT_OUT;
+    if (request && request->timeout > 0) return "timeout" ASSETCACHE__LEFT_OUT;
+    if (request && request->done) return "done" ASSETCACHE__LEFT_OUT;
+    if (request && request->replaces.ticket) return "replaces" ASSETCACHE__LEFT_OUT;
+    return NULL;
+}
+
+static void assetcache__name(AssetCache *cache, Asset__Job *job, const char *text, Asset__Key *key,
+                             Asset__Path *normal)
+{
+    const char *base = job && !assetcache__is_separator(*text) ? job->run.load.path : "";
+    const char *slash = strrchr(base, '/');
+    (void)cache, assetcache__path_set(normal, base, slash ? (size_t)(slash - base) : 0);
+    key->flaw = assetcache__path_follow(normal, text, strlen(text));
+    key->size = key->file_size = normal->size;
+}
+
+/* Reads root/path with the C library. In place of the layers' state, the cache has the root. */
+static bool assetcache__supply(Asset__Job *job)
+{
+    AssetCache *cache = job->cache;
+    AssetLoad *load = &job->run.load;
+    char name[2 * ASSETCACHE_MAX_PATH], *bytes = NULL;
+    if (!cache->layers) return assetcache__explain(job, NULL, "no such file, as there is no root");
+    snprintf(name, sizeof name, "%.1023s/%.1023s", (const char *)cache->layers, load->path);
+    double start = assetcache__span_start(cache);
+    FILE *file = fopen(name, "rb");
+    if (!file) {
+        job->run.passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return assetcache__explain(job, NULL,
+                                   errno == ENOENT || errno == ENOTDIR ? assetcache__missing
+                                   : job->run.passing                  ? assetcache__no_handles
+                                                                       : "it cannot be opened");
+    }
+    const char *error = "it cannot be read";
+    bool readable = fgetc(file) != EOF || !ferror(file); /* a folder is not */
+    long size = readable && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    if (size >= 0 && (unsigned long)size > cache->desc.max_file_size)
+        error = "it is over the limit (max_file_size)";
+    else if (size >= 0 && fseek(file, 0, SEEK_SET) == 0) {
+        load->file_size = load->size = (size_t)size;
+        bytes = (char *)assetcache__block_alloc(&cache->memory, &job->run.blocks, load->size + 1,
+                                                16, 0);
+        if (!bytes) error = assetcache__no_memory;
+        else if (fread(bytes, 1, load->size + 1, file) == load->size) error = NULL;
+        else job->run.passing = true;
+    }
+    fclose(file);
+    if (error) return assetcache__explain(job, NULL, error);
+    bytes[load->size] = 0;
+    load->bytes = bytes;
+    assetcache__span(cache, "read", load->path, start, load->size);
+    return true;
+}
+
+/* Here a load's priority only rises. */
+static void assetcache__grant(AssetCache *cache, Asset__Ref *ref, const AssetRequest *request)
+{
+    assetcache__raise(cache, ref->asset->job, request ? assetcache__clamp(request->priority) : 0);
+}
+
+static const char *assetcache__offer(AssetCache *cache, Asset__Version *version)
+{
+    (void)cache, (void)version;
+    return "the name is in use, and replacing it" ASSETCACHE__LEFT_OUT;
+}
+
+/* A job that is about to wait for itself fails, and the rest of its cycle fails for it. */
+static bool assetcache__gate(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Edge *edge = job->phase == ASSETCACHE__WAITING ? assetcache__next_edge(job) : NULL;
+    const Asset__Job *last = assetcache__obstacle(edge);
+    while (last && last->awaits) last = last->awaits;
+    if (last != job) return false;
+    assetcache__explain(job, assetcache__path(edge->target), "a cycle" ASSETCACHE__LEFT_OUT);
+    job->run.failed = true;
+    assetcache__bind(cache, job, NULL, false);
+    return true;
+}
+
+static bool assetcache__turn(AssetCache *cache, Asset__Moment moment)
+{
+    const char *root = cache->desc.root;
+    if (moment == ASSETCACHE__CLOSING) assetcache__free_text(&cache->memory, (char *)cache->layers);
+    if (moment != ASSETCACHE__OPENING) return false;
+    cache->desc.debug = false;
+    if (!root) return false;
+    FILE *file = fopen(root, "rb");
+    bool is_file = file && fgetc(file) != EOF;
+    if (file) fclose(file);
+    if (is_file || !*root || strlen(root) >= ASSETCACHE_MAX_PATH) {
+        assetcache__log(
+            &cache->desc,
+            "cannot create a cache: desc.root is no folder, and a bundle" ASSETCACHE__LEFT_OUT);
+        return true;
+    }
+    cache->layers = assetcache__copy_text(&cache->memory, root);
+    return !cache->layers;
+}
+
+static void assetcache__hear(AssetCache *cache, Asset__News news, void *subject)
+{
+    (void)cache, (void)news, (void)subject;
+}
+
+#else /* ASSETCACHE_MINIMAL */
 
 /* ---- What the layers need: files ------------------------------------------------------------- */
 
@@ -2036,11 +5596,17 @@ static inline bool assetcache__is_separator(char c);
    its own, which it never holds while it reads. */
 typedef struct Asset__Storage Asset__Storage;
 
+/* The layers' state starts with a pointer to it. */
+static inline Asset__Storage *assetcache__storage_of(const AssetCache *cache)
+{
+    return *(Asset__Storage **)cache->layers;
+}
+
 typedef struct Asset__Mount {
-    AssetMountDesc desc; /* its path is a copy, and its inner and prefix are normal, or "" */
-    uint64_t serial;     /* from 1, and higher in each newer mount */
-    size_t fetches;      /* the core's: of a late source, those under way */
-    void *waiting;       /* the core's: and those that wait for their turn */
+    AssetMountDesc desc;  /* its path is a copy, and its inner and prefix are normal, or "" */
+    uint64_t serial;      /* from 1, and higher in each newer mount */
+    size_t fetches;       /* for "Late files": those under way, */
+    Asset__Node *waiting; /* and those that wait for their turn */
 } Asset__Mount;
 
 /* A set of mounts, bottom first. It never changes: a change makes a new one. A load keeps the set
@@ -2049,8 +5615,8 @@ typedef struct Asset__Mount {
 typedef struct Asset__Mounts {
     Asset__Mount **items;
     size_t count;
-    size_t users;               /* the core's; it starts as 1 */
-    struct Asset__Mounts *next; /* the core's: the list of changes that waits behind this one */
+    size_t users, returned;     /* these two are for the layers above; users starts as 1 */
+    struct Asset__Mounts *next; /* the list of changes that waits behind this one */
     size_t capacity, holds;
 } Asset__Mounts;
 
@@ -2106,7 +5672,7 @@ typedef struct Asset__Reader {
    time, closes what has been idle for `delay`, and frees mounts that a file on another thread was
    the last to use. Purge does that with no delay, and frees every buffer that is kept in case.
    Destroy comes after every set is freed, and reports files that are open. */
-static Asset__Storage *assetcache__storage_create(struct Asset__Memory *memory,
+static Asset__Storage *assetcache__storage_create(Asset__Memory *memory,
                                                   const AssetCacheDesc *desc);
 static void assetcache__storage_update(Asset__Storage *storage, double now, double delay);
 static void assetcache__storage_purge(Asset__Storage *storage);
@@ -2114,10 +5680,9 @@ static void assetcache__storage_after_fork(Asset__Storage *storage); /* in the c
 static void assetcache__storage_destroy(Asset__Storage *storage);
 static size_t assetcache__open_bundles(Asset__Storage *storage);
 
-/* Opens every mount of a change, which will follow `set` and the lists that wait. On failure
+/* Opens every mount of a change, which will follow `set`. On failure
    *culprit is the desc at fault, and the close of every desc has been called. */
 static const char *assetcache__changes_open(Asset__Storage *storage, const Asset__Mounts *set,
-                                            const Asset__Mounts *waiting,
                                             const AssetMountDesc *descs, size_t count,
                                             Asset__Mounts **changes,
                                             const AssetMountDesc **culprit);
@@ -2129,6 +5694,10 @@ static void assetcache__mounts_free(Asset__Storage *storage, Asset__Mounts *set)
 /* Makes it the set that assetcache_open, assetcache_list and assetcache_mounts see. */
 static void assetcache__mounts_publish(Asset__Storage *storage, Asset__Mounts *set);
 static bool assetcache__mounts_have(const Asset__Mounts *set, uint64_t serial); /* O(log n) */
+
+static inline uint64_t assetcache__hash(const void *bytes, size_t size, uint64_t seed);
+/* Also equal for composed and decomposed letters, and so for all paths that can find one file. */
+static uint32_t assetcache__hash_name(const char *path, size_t size);
 
 /* Makes text a normal path from the root. If it is relative, it starts in the folder of `base`. */
 static const char *assetcache__resolve(const Asset__Mounts *set, const char *base, const char *text,
@@ -2176,141 +5745,255 @@ static bool assetcache__mount_names(Asset__Mount *mount, size_t limit, AssetList
 /* Calls fn with each path in the set's folders that the system says may have changed since the
    last call. False if any file may have: events were lost, or a whole folder came or went. The
    first call turns notifications on, for the folders that readers pass through from then on. It
-   never blocks, and leaves what is over about 1,000 events for the next call. One thread at a time. */
+   never blocks, and leaves what is over about 1,000 events for the next call. One thread at a
+   time. */
 static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set, AssetListFn *fn,
                               void *user);
 /* Whether those events show a write to the path, given by its assetcache__hash_name, and no close
-   since. Only Linux says. A change of a file's time alone looks the same, so do not wait for ever. */
+   since. Only Linux says. A change of a file's time alone looks the same, so do not wait for
+   ever. */
 static inline bool assetcache__is_being_written(const Asset__Storage *storage, uint32_t hash);
 
-/* ---- What the layers need: plumbing ---------------------------------------------------------- */
+/* ---- What the layers share ------------------------------------------------------------------- */
 
-#define ASSETCACHE__LINE (3 * ASSETCACHE_MAX_PATH) /* an error, or a line of the log */
-#define ASSETCACHE__SLOTS ((uint32_t)1 << 24)      /* of a slab */
+/* Each layer calls the kernel freely, and of the others only those that come before it here:
 
-#ifdef ASSETCACHE_NO_DEBUG
-#define ASSETCACHE__DEBUGGING(cache) false
-#else
-#define ASSETCACHE__DEBUGGING(cache) ((cache)->desc.debug)
-#endif
+       loads      Files read, Late files, Reading, Parts and embedded assets, Requests, Cycles
+       reloads    Marks, Sets, Gathering, Verdicts, Changes of mounts, Watching
+       calls      Prefetching, Pins, Lost devices, Reports, Checking
+       the top    The kernel's calls, which hands each of the eight to the layers that it concerns
 
-#define ASSETCACHE__NEW(memory, T) ((T *)assetcache__calloc(memory, 1, sizeof(T)))
-#define ASSETCACHE__RECORD(field, link) ASSETCACHE__ITEM(Asset__Record, field, link)
-#define ASSETCACHE__EDGE(at) ASSETCACHE__ITEM(Asset__Edge, link, at)
-#define ASSETCACHE__EACH_LINK(list)   \
-    Asset__Link *link = (list)->next; \
-    link != (list);                   \
-    link = link->next
+   Below all of those are the file layers, which start at "Sources" and know nothing of assets.
+   This section has the types of the first three groups, and no code but to reach them. */
 
-struct Asset__Memory {
-    const AssetCacheDesc *desc;
-    bool hooked;
-    Asset__Mutex mutex; /* around the hooks; no other lock is taken inside it */
-    char name[64];
-};
+/* A file that one loader read or missed. The readers of one file are a ring, in which the first
+   stands for all: it alone is in the table, and is polled. */
+typedef struct Asset__File {
+    Asset__Link readers;
+    struct Asset__File *next; /* in its bucket */
+    uint64_t stamp;
+    uint32_t hash, mount, digest;
+    unsigned is_own : 1, late : 1, unreadable : 1;
+    unsigned bare : 1;  /* only its coming and going matter */
+    unsigned newer : 1; /* it has changed since its asset's data was made */
+    unsigned taken : 1; /* a walk of the ring has seen to that already */
+    unsigned first : 1; /* the rest is the first's */
+    unsigned notified : 1, mixed : 1, poll : 23; /* mixed: the readers' stamps may differ */
+} Asset__File;
 
-typedef struct Asset__Cell {
-    uint32_t hash, value;
-} Asset__Cell;
+typedef struct Asset__Files {
+    Asset__File own; /* the one at the asset's path, if is_own is set */
+    struct Asset__OtherFile *others;
+} Asset__Files;
 
-/* Any thread may allocate. A free is given the size that was asked for. */
-static inline void *assetcache__alloc(Asset__Memory *memory, size_t size);
-static inline void assetcache__free(Asset__Memory *memory, const void *ptr, size_t size);
-static void *assetcache__calloc(Asset__Memory *memory, size_t count, size_t size);
-static bool assetcache__grow(Asset__Memory *memory, void *array, size_t *capacity, size_t count,
-                             size_t size);
-static char *assetcache__copy_text(Asset__Memory *memory, const char *text);
-static void assetcache__free_text(Asset__Memory *memory, const char *text);
-static void *assetcache__pool_take(Asset__Memory *memory, Asset__Pool *pool, size_t size);
-static void assetcache__pool_give(Asset__Memory *memory, void *item);
-static void assetcache__pool_free(Asset__Memory *memory, Asset__Pool *pool);
+/* Any other. Its path follows. */
+typedef struct Asset__OtherFile {
+    Asset__File file;
+    struct Asset__OtherFile *next;
+    Asset__Record *asset;
+} Asset__OtherFile;
 
-static inline void assetcache__list_init(Asset__Link *list);
-static inline Asset__Link *assetcache__list_pop(Asset__Link *list);
-static inline void assetcache__list_move(Asset__Link *to, Asset__Link *from);
-static inline bool assetcache__node_before(const Asset__Node *a, const Asset__Node *b);
+typedef struct Asset__FileTable {
+    Asset__File **buckets, *only; /* a small table's one bucket is `only` */
+    size_t used, capacity, mask, count;
+    size_t unnotified; /* files that only polling can see change */
+} Asset__FileTable;
 
-static inline uint32_t assetcache__index_next(const Asset__Index *index, uint32_t hash,
-                                              uint32_t *probe);
-static void assetcache__index_add(Asset__Index *index, uint32_t hash, uint32_t value);
-static void assetcache__index_remove(Asset__Index *index, uint32_t hash, uint32_t value);
-static bool assetcache__index_reserve(Asset__Memory *memory, Asset__Index *index, size_t count);
-static void assetcache__index_free(Asset__Memory *memory, Asset__Index *index);
+/* What a late source has said of a file. It is locked until it is given, and then fixed. */
+typedef struct Asset__Answer {
+    enum {
+        ASSETCACHE__UNANSWERED,
+        ASSETCACHE__FOUND,
+        ASSETCACHE__NOT_FOUND,
+        ASSETCACHE__REFUSED /* the bytes, if there was memory for them, are the cause */
+    } kind;
+    bool shared, charged;
+    Asset__Block *block;
+    const char *bytes;
+    size_t size;
+} Asset__Answer;
 
-static void assetcache__slab_init(Asset__Slab *slab, size_t stride);
-static inline bool assetcache__slab_reserve(Asset__Memory *memory, Asset__Slab *slab);
-static inline void *assetcache__slab_item(const Asset__Slab *slab, uint32_t index);
-static inline void *assetcache__slab_take(Asset__Slab *slab);
-static inline void assetcache__slab_give(Asset__Slab *slab, Asset__Slot *slot);
-static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab);
+typedef struct Asset__RecordPlus {
+    Asset__Record record;
+    union {
+        Asset__Files files;
+        Asset__Answer answer; /* of type 0 */
+    } as;
+    Asset__Link mark;        /* in one of the lists of "Marks" */
+    Asset__Version *offered; /* by insert, for its next job */
+    AssetId blocker;         /* it has changed, but that asset cannot load with the change */
+    Asset__Record *next_changed;
+    uint32_t tried_jointly; /* see "Verdicts" */
+    unsigned marked : 1;    /* something has changed that it must load again for */
+    unsigned urgent : 1;    /* even if it is doing so already */
+    unsigned joins : 1;     /* the change of mounts moves it */
+    unsigned blocks : 1;    /* it holds another's change back */
+    unsigned missed : 1;    /* some dependent may be waiting for its next data */
+    unsigned changed : 1;   /* desc.changed is due */
+    unsigned lost : 1;      /* with a device */
+} Asset__RecordPlus;
 
-static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line);
-static void assetcache__copy_name(char *out, size_t capacity, const char *text);
-static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, const char *format,
-                                                  ...);
-
-/* ---- Shared by the layers -------------------------------------------------------------------- */
-
-/* Data that is in use is replaced only by a transaction, one at a time. See "Transactions". */
-typedef enum Asset__Stage {
-    ASSETCACHE__NO_TRANSACTION,
-    ASSETCACHE__GATHERING, /* finding its members, which may run out of memory */
-    ASSETCACHE__LAUNCHING, /* sending their jobs, which cannot */
-    ASSETCACHE__RUNNING,
-    ASSETCACHE__INSTALLING /* the data is swapped, and the edges and files follow */
-} Asset__Stage;
-
-typedef struct Asset__Transaction {
-    Asset__Stage stage;
-    uint64_t number;
+/* Jobs that replace data together, or not at all. */
+typedef struct Asset__Set {
+    Asset__Link link, members; /* link: among those that are ripe */
+    size_t size, unfinished;   /* unfinished: essential members that are not parked */
     int priority;
-    bool has_failures;
-    bool tried_together;      /* earlier failures have had their retry since the last change */
-    Asset__Link gathering;    /* jobs whose dependents are still to be enlisted */
-    Asset__Link *cursor;      /* among the dependents of the first of those, or NULL */
-    Asset__Link launching;    /* jobs that are still to be sent */
-    Asset__Link members;      /* essential jobs, and all that are parked */
-    Asset__Link swapped;      /* jobs that are still to be installed */
-    size_t roots, unfinished; /* the second: essential jobs that are not parked */
+    unsigned flips;
+    bool collided; /* with the change of mounts */
+} Asset__Set;
 
-    Asset__Mounts *changes;    /* lists of mounts and unmounts that wait for their turn */
-    Asset__Mounts *old_mounts; /* while this is a change of mounts */
-    uint64_t rolled_back;      /* the cache's serial when such a change last failed */
-    struct Asset__Error *mount_error;
+typedef struct Asset__Meter {
+    AssetProgress progress;
+    double base; /* the fraction, and the loads done, when the total last changed */
+    size_t base_done;
+} Asset__Meter;
 
-    AssetId *changed; /* for desc.changed */
-    size_t changed_count, changed_capacity;
-    size_t returning; /* jobs whose assets have had data, and lost it */
-} Asset__Transaction;
+/* Which mounts a job reads from while a change is being tried. */
+typedef enum Asset__Side {
+    ASSETCACHE__EITHER,
+    ASSETCACHE__OUTSIDE,
+    ASSETCACHE__INSIDE
+} Asset__Side;
 
-/* Memory that lives as long as a load. */
-typedef struct Asset__Block {
-    struct Asset__Block *next;
-    size_t size, used;
-} Asset__Block;
+/* What a job has read. It is the worker's while the job is SENT. */
+typedef struct Asset__Reading {
+    Asset__Mounts *mounts;
+    uint64_t sent, began; /* the cache's serial at those times */
+    Asset__Files files;
+    Asset__FileTable table; /* of those files, during load */
+    Asset__FileGroup opened;
+    Asset__Record *last_late;
+    uint32_t epoch; /* of the late files that it may share */
+    Asset__Side side;
+    bool thorough; /* the program asked for this reload, so no folder's times are believed */
+} Asset__Reading;
 
-static inline double assetcache__clock(const AssetCache *cache)
+/* What a job of type 0 has asked for. */
+typedef struct Asset__Fetch {
+    Asset__Mount *mount;
+    Asset__Node node; /* while it waits for its turn */
+    uint64_t ticket;
+} Asset__Fetch;
+
+/* One job, or one cycle. The fields from `members` on are a leader's. */
+typedef struct Asset__Group {
+    Asset__Job *leader;
+    Asset__Link member, members; /* those with an edge to wait for come first */
+    size_t size;
+    Asset__Job *turn; /* the member to finish next */
+    AssetId shortcut; /* a job further along the chain of waits, to save walking it */
+    uint64_t shortcut_number, shortcut_made;
+} Asset__Group;
+
+typedef struct Asset__JobPlus {
+    Asset__Job job;
+    Asset__Link listed; /* among all jobs */
+    uint64_t number;    /* of its present run */
+
+    Asset__Reading reading;
+    Asset__Fetch fetch;
+    Asset__Group group;
+
+    Asset__Node *ranks; /* see "Requests" */
+    uint32_t ranked;
+    Asset__Meter meter; /* for assetcache_progress_of */
+
+    Asset__Set *set;
+    Asset__Link member, queue; /* queue: in a list of jobs that are to be seen to */
+    Asset__Record *culprit;    /* the asset whose failure rolls it back */
+    uint32_t round;            /* from being gathered to being sent: its stamp on edges */
+    unsigned essential : 1;    /* its asset has data, which it would replace */
+    unsigned root : 1;         /* its asset was marked */
+    unsigned again : 1;        /* and has been marked again since */
+    unsigned caught : 1;       /* the change of mounts cannot end without it */
+    unsigned parked : 1, doomed : 1, swapped : 1;
+    unsigned keeps_needs : 1; /* it is rolled back, and its asset has an error to show for it */
+
+    unsigned starved : 1;    /* these are about its present run. It lacked a late file. */
+    unsigned offered : 1;    /* its data is from insert */
+    unsigned through : 1;    /* it has no edge left to wait for */
+    unsigned prepared : 1;   /* for its finish */
+    unsigned moved : 1;      /* the change of mounts would give it another result */
+    unsigned from_trial : 1; /* and it has the new one */
+    unsigned pulled : 1;     /* the owner waits for it, so it is to leave that change */
+    unsigned hopeful : 1;    /* it failed, but a later change may bring its file */
+    unsigned lost : 1;       /* it began before an invalidate */
+    unsigned orphaned : 1;   /* it failed because an unmount took a file away */
+} Asset__JobPlus;
+
+/* The owner's note of a file that is to be polled. */
+typedef struct Asset__Poll {
+    Asset__Slot slot;
+    Asset__Link link;                    /* due, settling or ripe; in none, it is in the batch */
+    Asset__File *file;                   /* NULL if its last reader has gone */
+    uint64_t seen;                       /* the new stamp, while it settles */
+    double seen_at[2], first_seen_at[2]; /* in dt, and by the clock */
+    uint64_t offset, digest;             /* how far the check of its bytes has come */
+    uint32_t expected;
+    bool settling, fresh, hinted, rewritten;
+} Asset__Poll;
+
+typedef struct Asset__Layers {
+    Asset__Storage *storage;        /* first, for the file layers */
+    Asset__Mounts *present, *trial; /* locked to change; trial: those of a change being tried */
+    bool trial_is_late;             /* likewise: it adds a late source */
+    Asset__Link jobs;
+    Asset__Meter meter;
+    Asset__Type late_type;
+
+    Asset__FileTable files;
+    struct Asset__Watcher *watcher; /* with hot_reload */
+    Asset__Slab polls;
+    Asset__Link due, released; /* polls: to be made, and whose readers are to be marked */
+    uint64_t hinted;           /* the cache's serial at the latest notification */
+    bool poll_all;             /* the watcher's next pass takes notified files too */
+
+    Asset__Slab tickets; /* locked, like the next */
+    uint32_t epoch;
+    size_t unasked, fetching, spare_bytes; /* fetches that wait for their turn, and under way */
+    Asset__Link spare_answers;
+
+    Asset__Slab requests;
+    Asset__Node *alarms;
+    uint64_t broken; /* the tick at which a chain of waits was last cut */
+
+    Asset__Link marks, taken, postponed, held_back;    /* of records */
+    Asset__Link gathering, launching, rising, swapped; /* of jobs */
+    Asset__Link ripe, collided;                        /* of sets */
+    Asset__Set *building;
+    size_t sets;
+    uint32_t round, edits; /* count gathered jobs, and changes from outside */
+    bool unblocked;        /* a change that is held back may be free now */
+    bool has_rolled_back;  /* so some asset may have an error beside its data */
+    bool launched;         /* this gathering has begun to send its jobs */
+    Asset__Record *changed, **last_changed;
+    Asset__Link untold; /* old versions that stay until desc.changed has been called */
+
+    Asset__Set change;
+    Asset__Mounts *changes, **last_change; /* lists of mounts and unmounts that wait their turn */
+    Asset__Mounts *planned;                /* the mounts after all of those */
+    Asset__Error *mount_error;
+
+    Asset__Slab pins;
+    volatile uint32_t unpinned, bad_unpins; /* atomic: the top of a stack of pins, and a count */
+} Asset__Layers;
+
+#define ASSETCACHE__PLUS(field, link) ASSETCACHE__ITEM(Asset__JobPlus, field, link)
+#define ASSETCACHE__MARKED(link) (&ASSETCACHE__ITEM(Asset__RecordPlus, mark, link)->record)
+
+static inline Asset__Layers *assetcache__layers(const AssetCache *cache)
 {
-    return cache->desc.clock ? cache->desc.clock(cache->desc.clock_user) : assetcache__seconds();
+    return (Asset__Layers *)cache->layers;
 }
 
-/* When a step starts, for its span. */
-static double assetcache__span_start(const AssetCache *cache)
+static inline Asset__RecordPlus *assetcache__more(const Asset__Record *asset)
 {
-    return cache->desc.span ? assetcache__clock(cache) : 0;
+    return (Asset__RecordPlus *)(uintptr_t)asset;
 }
 
-static void assetcache__span(const AssetCache *cache, const char *step, const char *name,
-                             double start, size_t bytes)
+static inline Asset__JobPlus *assetcache__plus(const Asset__Job *job)
 {
-    const AssetCacheDesc *desc = &cache->desc;
-    if (desc->span)
-        desc->span(desc->span_user, step, name, assetcache__clock(cache) - start, bytes);
-}
-
-static bool assetcache__has_threads(const AssetCache *cache)
-{
-    return cache->desc.workers > 0 || cache->desc.schedule;
+    return (Asset__JobPlus *)(uintptr_t)job;
 }
 
 /* For calls that change nothing, but must lock. */
@@ -2319,536 +6002,94 @@ static AssetCache *assetcache__mutable(const AssetCache *cache)
     return (AssetCache *)(uintptr_t)cache;
 }
 
-static inline Asset__Type *assetcache__type(const AssetCache *cache, AssetType type)
+static inline void assetcache__relink(Asset__Link *before, Asset__Link *link)
 {
-    return type.bits < 256 ? cache->types[type.bits] : NULL;
+    assetcache__unlink(link);
+    assetcache__link(before, link);
 }
 
-static Asset__Record *assetcache__record(const AssetCache *cache, AssetId id)
+/* A number above the serial of every job so far. */
+static uint64_t assetcache__next_serial(AssetCache *cache)
 {
-    const Asset__View *view = assetcache__view_of(cache, id);
-    return view && view->state != ASSET_NONE ? (Asset__Record *)(uintptr_t)view : NULL;
+    assetcache__lock(&cache->mutex);
+    uint64_t serial = ++cache->serial;
+    assetcache__unlock(&cache->mutex);
+    return serial;
 }
 
-static inline AssetId assetcache__id(const Asset__Record *asset)
-{
-    AssetId id = {asset ? asset->view.slot.id : 0};
-    return id;
-}
-
-static inline bool assetcache__is_short(const Asset__Record *asset)
-{
-    return asset->path_size < sizeof asset->path.text && asset->origin == ASSETCACHE__WHOLE;
-}
-
-static inline const char *assetcache__path(const Asset__Record *asset)
-{
-    return assetcache__is_short(asset) ? asset->path.text : asset->path.pointer;
-}
-
-static inline bool assetcache__has_data(const Asset__Record *asset)
-{
-    return asset->view.state == ASSET_READY;
-}
-
-static bool assetcache__is_stopped(const Asset__Record *asset)
-{
-    return asset->view.state == ASSET_NONE || asset->view.state == ASSET_CANCELLED;
-}
-
-/* Whether the owner's data may point into the target's, or at its placeholder. */
+/* Whether an asset's present data may point into the edge's target, or at its placeholder. */
 static bool assetcache__points(const Asset__Edge *edge)
 {
-    return edge->kind == ASSETCACHE__LIVE && !edge->by_id;
+    return edge->owner == edge->owner->asset->current && !(edge->flags & ASSET_BY_ID);
 }
 
-/* Every asset that has been started, from *index on. */
-static Asset__Record *assetcache__next_record(const AssetCache *cache, uint32_t *index,
-                                              uint32_t end)
+/* The job that has bound this edge, or NULL. */
+static Asset__Job *assetcache__binder(const Asset__Edge *edge)
 {
-    while (*index < end) {
-        Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, (*index)++);
-        if (asset->view.state != ASSET_NONE) return asset;
-    }
-    return NULL;
+    return edge->passed && assetcache__is_draft(edge->owner) ? edge->owner->asset->job : NULL;
 }
 
-/* A walk of the graph is a queue through the records themselves, so it needs no memory and no
-   recursion. There is one at a time, and no callback that may call the cache runs meanwhile. */
-typedef struct Asset__Walk {
-    Asset__Record *first, *last;
-    uint64_t visit;
-} Asset__Walk;
-
-static Asset__Walk assetcache__walk(AssetCache *cache)
+/* The version whose edges say what the asset needs now. */
+static const Asset__Version *assetcache__needs(const Asset__Record *asset)
 {
-    Asset__Walk walk = {NULL, NULL, ++cache->ticks};
-    return walk;
+    const Asset__Version *draft = assetcache__draft(asset->job);
+    if (draft && draft->edges) return draft;
+    return asset->tried && !(asset->tried->installed && asset->current) ? asset->tried
+                                                                        : asset->current;
 }
 
-/* False if it was added before. */
-static bool assetcache__walk_add(Asset__Walk *walk, Asset__Record *asset)
+/* Gives up one use of a set of mounts. Workers count their uses under the lock, and the owner
+   counts them back without it. */
+static void assetcache__mounts_release(AssetCache *cache, Asset__Mounts *set)
 {
-    ASSETCACHE_ASSERT(asset);
-    if (asset->visit == walk->visit) return false;
-    asset->visit = walk->visit;
-    asset->keeper.bits = 0;
-    asset->next = NULL;
-    if (walk->last) walk->last->next = asset;
-    else walk->first = asset;
-    walk->last = asset;
-    return true;
-}
-
-/* ---- Keys ------------------------------------------------------------------------------------ */
-
-/* Unless it is short, a record's path is one allocation, with what its origin needs beside it.
-
-       WHOLE      | path 0 |
-       PART       | path#label 0 | path 0 |
-       BAD_PATH   | path 0 | what is wrong with it 0 |
-       EMBEDDED   | Asset__Embedded | name 0 | padding | bytes 0 |                              */
-typedef struct Asset__Embedded {
-    uint64_t digest; /* with the size, it is the key */
-    size_t size, allocated;
-    const char *bytes;
-} Asset__Embedded;
-
-typedef struct Asset__Key {
-    const char *path;
-    size_t size, file_size; /* with and without the label */
-    uint64_t variant;
-    uint32_t type, hash;
-    int origin;
-    const char *flaw; /* of a bad path */
-} Asset__Key;
-
-static const Asset__Embedded *assetcache__embedded(const char *path)
-{
-    return (const Asset__Embedded *)(const void *)path - 1;
-}
-
-static const char *assetcache__after_path(const Asset__Record *asset)
-{
-    return assetcache__path(asset) + asset->path_size + 1;
-}
-
-static inline uint32_t assetcache__key_hash(const char *path, size_t size, int origin,
-                                            uint32_t type, uint64_t variant)
-{
-    uint32_t text = origin == ASSETCACHE__EMBEDDED ? (uint32_t)assetcache__embedded(path)->digest
-                                                   : assetcache__hash_path(path, size);
-    return text ^ (uint32_t)assetcache__mix(variant, (uint64_t)type << 56);
-}
-
-static uint32_t assetcache__record_hash(const Asset__Record *asset)
-{
-    return assetcache__key_hash(assetcache__path(asset), asset->path_size, asset->origin,
-                                asset->type, asset->variant);
-}
-
-/* The # that starts the path's label, or NULL. */
-static const char *assetcache__label(const Asset__Type *type, const char *path)
-{
-    const char *mark = NULL;
-    for (; type->desc.sub_assets && *path; path++) {
-        if (assetcache__is_separator(*path)) mark = NULL;
-        else if (*path == '#' && !mark) mark = path;
-    }
-    return mark;
-}
-
-/* Completes a key that has its type and variant. Its path will be in `normal`. */
-static void assetcache__key_make(Asset__Key *key, const Asset__Type *type, const Asset__Mounts *set,
-                                 const char *base, const char *text, Asset__Path *normal)
-{
-    const char *mark = assetcache__label(type, text);
-    size_t size = strlen(text), end = mark ? (size_t)(mark - text) : size, label = size - end;
-    key->flaw = assetcache__resolve(set, base, text, end, normal);
-    if (!key->flaw && (normal->size == 0 || assetcache__label(type, normal->text)))
-        key->flaw = "the path names no file"; /* "a#b/" would pass for a part of "a" */
-    if (!key->flaw && label >= ASSETCACHE_MAX_PATH - normal->size) key->flaw = assetcache__too_long;
-    if (key->flaw) {
-        size_t room = key->flaw == assetcache__too_long ? 80 : sizeof normal->text;
-        key->size = key->file_size = assetcache__copy_lines(normal->text, room, text, true);
-    } else {
-        key->file_size = normal->size;
-        key->size = normal->size + label;
-        memcpy(normal->text + normal->size, text + end, label + 1);
-    }
-    key->path = normal->text;
-    key->origin = key->flaw ? ASSETCACHE__BAD_PATH : mark ? ASSETCACHE__PART : ASSETCACHE__WHOLE;
-    key->hash = assetcache__key_hash(key->path, key->size, key->origin, key->type, key->variant);
-}
-
-/* A bad path is a key apart, so that the same text can become a good one after a mount. */
-static bool assetcache__key_matches(const AssetCache *cache, const Asset__Record *asset,
-                                    const Asset__Key *key)
-{
-    if (asset->type != key->type || asset->variant != key->variant || asset->origin != key->origin)
-        return false;
-    if (key->origin == ASSETCACHE__EMBEDDED) {
-        const Asset__Embedded *a = assetcache__embedded(assetcache__path(asset));
-        const Asset__Embedded *b = assetcache__embedded(key->path);
-        return a->digest == b->digest && a->size == b->size;
-    }
-    size_t end = key->file_size; /* a label's case always counts */
-    return asset->path_size == key->size &&
-           assetcache__same_text(assetcache__path(asset), key->path, end,
-                                 cache->desc.case_sensitive) &&
-           memcmp(assetcache__path(asset) + end, key->path + end, key->size - end) == 0;
-}
-
-/* The cache is locked for this and the next four. */
-static Asset__Record *assetcache__key_find(const AssetCache *cache, const Asset__Key *key)
-{
-    for (int fresh = 0; fresh <= (cache->fresh.count > 0); fresh++) {
-        const Asset__Index *index = fresh ? &cache->fresh : &cache->index;
-        uint32_t probe = key->hash;
-        for (uint32_t at; (at = assetcache__index_next(index, key->hash, &probe)) != 0;) {
-            Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, at - 1);
-            if (assetcache__key_matches(cache, asset, key)) return asset;
-        }
-    }
-    return NULL;
-}
-
-static uint32_t assetcache__index_value(const Asset__Record *asset)
-{
-    return (uint32_t)(asset->view.slot.id % ASSETCACHE__SLOTS) + 1;
-}
-
-/* Finds the record, or makes one that is NONE until the owner starts it. An embedded key's own
-   memory becomes the new record's. The view is left alone: a stale id may be reading it. */
-static Asset__Record *assetcache__key_intern(AssetCache *cache, const Asset__Key *key, bool fresh)
-{
-    Asset__Record *asset = assetcache__key_find(cache, key);
-    if (asset) return asset;
-    Asset__Index *index = fresh ? &cache->fresh : &cache->index;
-    if (!assetcache__index_reserve(cache->memory, index, index->count + 1) ||
-        !assetcache__slab_reserve(cache->memory, &cache->assets))
-        return NULL;
-
-    const char *path = key->path;
-    bool is_short = key->size < sizeof asset->path.text && key->origin == ASSETCACHE__WHOLE;
-    if (!is_short && key->origin != ASSETCACHE__EMBEDDED) {
-        size_t more = key->flaw ? strlen(key->flaw) + 1 : 0;
-        if (key->origin == ASSETCACHE__PART) more = key->file_size + 1;
-        char *copy = (char *)assetcache__alloc(cache->memory, key->size + 1 + more);
-        if (!copy) return NULL;
-        path = (const char *)memcpy(copy, key->path, key->size + 1);
-        if (more) memcpy(copy + key->size + 1, key->flaw ? key->flaw : key->path, more - 1);
-        copy[key->size + more] = 0;
-    }
-
-    asset = (Asset__Record *)assetcache__slab_take(&cache->assets);
-    memset((char *)asset + sizeof asset->view, 0, sizeof *asset - sizeof asset->view);
-    if (is_short) memcpy(asset->path.text, path, key->size);
-    else asset->path.pointer = path;
-    asset->path_size = (uint16_t)key->size;
-    asset->type = (uint8_t)key->type;
-    asset->origin = (uint8_t)key->origin;
-    asset->variant = key->variant;
-    asset->fresh = fresh;
-    assetcache__list_init(&asset->holders);
-    assetcache__list_init(&asset->dependents);
-    assetcache__index_add(index, key->hash, assetcache__index_value(asset));
-    return asset;
-}
-
-static void assetcache__key_remove(AssetCache *cache, Asset__Record *asset)
-{
-    assetcache__index_remove(asset->fresh ? &cache->fresh : &cache->index,
-                             assetcache__record_hash(asset), assetcache__index_value(asset));
-}
-
-/* Moves a key that a worker made to the owner's index. Without room it is only slower to find. */
-static void assetcache__key_adopt(AssetCache *cache, Asset__Record *asset)
-{
-    if (!asset->fresh ||
-        !assetcache__index_reserve(cache->memory, &cache->index, cache->index.count + 1))
-        return;
-    assetcache__key_remove(cache, asset);
-    asset->fresh = false;
-    assetcache__index_add(&cache->index, assetcache__record_hash(asset),
-                          assetcache__index_value(asset));
-}
-
-static void assetcache__free_embedded(AssetCache *cache, const char *path)
-{
-    const Asset__Embedded *embedded = assetcache__embedded(path);
-    assetcache__free(cache->memory, embedded, embedded->allocated);
-}
-
-/* Ends one use of a record, and frees it if it has been evicted and that was the last. */
-static void assetcache__record_release(AssetCache *cache, Asset__Record *asset)
-{
-    if (--asset->users > 0 || !asset->evicted) return;
-    size_t size = asset->path_size + (size_t)1;
-    if (asset->origin == ASSETCACHE__PART || asset->origin == ASSETCACHE__BAD_PATH)
-        size += strlen(assetcache__after_path(asset)) + 1;
-    if (asset->origin == ASSETCACHE__EMBEDDED)
-        assetcache__free_embedded(cache, assetcache__path(asset));
-    else if (!assetcache__is_short(asset))
-        assetcache__free(cache->memory, asset->path.pointer, size);
+    const Asset__Layers *layers = assetcache__layers(cache);
+    if (!set) return;
+    set->returned++;
+    if (set == layers->present || set == layers->trial) return;
     assetcache__lock(&cache->mutex);
-    assetcache__slab_give(&cache->assets, &asset->view.slot);
+    bool last = set->returned == set->users;
     assetcache__unlock(&cache->mutex);
-}
-
-/* Frees a record that was never started, unless a load is about to need it. */
-static void assetcache__forget(AssetCache *cache, Asset__Record *asset)
-{
-    if (asset->view.state != ASSET_NONE) return;
-    assetcache__lock(&cache->mutex);
-    asset->evicted = asset->pins == 0;
-    if (asset->evicted) assetcache__key_remove(cache, asset);
-    assetcache__unlock(&cache->mutex);
-    asset->users++;
-    assetcache__record_release(cache, asset);
-}
-
-/* Most paths come exactly as they are stored, and so are found without being normalised. */
-static inline Asset__Record *assetcache__hit(const AssetCache *cache, AssetType type,
-                                             const char *path, uint64_t variant)
-{
-    size_t size = strlen(path);
-    uint32_t hash = assetcache__key_hash(path, size, ASSETCACHE__WHOLE, type.bits, variant);
-    for (uint32_t at, probe = hash; (at = assetcache__index_next(&cache->index, hash, &probe));) {
-        Asset__Record *asset = (Asset__Record *)assetcache__slab_item(&cache->assets, at - 1);
-        if (asset->path_size != size || asset->type != type.bits || asset->variant != variant)
-            continue;
-        if (assetcache__is_short(asset) && memcmp(asset->path.text, path, size) == 0) return asset;
-        if (asset->origin <= ASSETCACHE__PART && memcmp(assetcache__path(asset), path, size) == 0)
-            return asset;
-    }
-    return NULL;
-}
-
-/* The owner's search by a path in any spelling. The type must be good. */
-static Asset__Record *assetcache__lookup(AssetCache *cache, AssetType type, const char *path,
-                                         uint64_t variant, bool make)
-{
-    Asset__Record *asset = assetcache__hit(cache, type, path, variant);
-    if (asset) return asset;
-    Asset__Path normal;
-    Asset__Key key = {NULL, 0, 0, variant, type.bits, 0, 0, NULL};
-    assetcache__key_make(&key, cache->types[type.bits], cache->mounts, "", path, &normal);
-    assetcache__lock(&cache->mutex);
-    asset = make ? assetcache__key_intern(cache, &key, false) : assetcache__key_find(cache, &key);
-    assetcache__unlock(&cache->mutex);
-    return asset;
-}
-
-/* ---- Errors ---------------------------------------------------------------------------------- */
-
-/* An error is written once. Its text follows, and the offsets say which part a dependent quotes:
-
-       "a" failed: needs "b", which needs "c": no such file
-                   ^cause           ^last                                                       */
-typedef struct Asset__Error {
-    size_t size;
-    size_t cause, last; /* last is 0 if the cause needs nothing */
-    AssetId culprit;    /* the asset at the end of the chain */
-} Asset__Error;
-
-static const char *assetcache__text(const Asset__Error *error)
-{
-    return error ? (const char *)(error + 1) : NULL;
-}
-
-static void assetcache__clear_error(AssetCache *cache, Asset__Error **error)
-{
-    if (*error && *error != cache->no_memory)
-        assetcache__free(cache->memory, *error, sizeof **error + (*error)->size);
-    *error = NULL;
-}
-
-/* Replaces an error with a new one, which the arguments may quote. If memory runs out it returns
-   false, and the error is the cache's shared one, which says so. */
-static ASSETCACHE__PRINTF(3) bool assetcache__set_error(AssetCache *cache, Asset__Error **error,
-                                                        const char *format, ...)
-{
-    char text[ASSETCACHE__LINE + 1];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    assetcache__copy_lines(text, ASSETCACHE__LINE, text, false);
-    assetcache__clear_error(cache, error);
-
-    size_t size = strlen(text) + 1;
-    Asset__Error *made = (Asset__Error *)assetcache__calloc(cache->memory, 1, sizeof *made + size);
-    *error = made ? made : cache->no_memory;
-    if (!made) return false;
-    made->size = size;
-    memcpy(made + 1, text, size);
-    return true;
-}
-
-/* Writes an asset's own fault, which may be that of another file that it read. */
-static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Asset__Error **error,
-                              const char *other_file, const char *cause)
-{
-    char name[ASSETCACHE_MAX_PATH];
-    assetcache__copy_name(name, sizeof name, other_file ? other_file : "");
-    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s", assetcache__path(asset),
-                               other_file ? "needs \"" : "", name, other_file ? "\": " : "", cause))
-        return;
-    (*error)->cause = asset->path_size + strlen("\"\" failed: ");
-    (*error)->last = other_file ? (*error)->cause : 0;
-    (*error)->culprit = assetcache__id(asset);
-}
-
-/* Gives the job an error to report if it fails. Once it is sure to fail, the error stays. */
-static bool assetcache__explain(Asset__Job *job, const char *other_file, const char *cause)
-{
-    if (!job->attempt.failed)
-        assetcache__blame(job->cache, job->asset, &job->attempt.error, other_file, cause);
-    return false;
-}
-
-static void assetcache__fail(Asset__Job *job, const char *cause)
-{
-    assetcache__explain(job, NULL, cause);
-    job->attempt.failed = true;
-    job->attempt.starved = false;
-}
-
-/* Takes what load or finish returned. */
-static void assetcache__verdict(Asset__Job *job, bool ok, const char *unexplained)
-{
-    Asset__Attempt *attempt = &job->attempt;
-    if (!ok && !attempt->error) assetcache__explain(job, NULL, unexplained);
-    if (!ok) attempt->failed = true;
-    if (!attempt->failed) assetcache__clear_error(job->cache, &attempt->error);
-}
-
-static void assetcache__fail_path(AssetCache *cache, Asset__Record *asset)
-{
-    assetcache__blame(cache, asset, &asset->error, NULL, assetcache__after_path(asset));
-    cache->types[asset->type]->stats.failures++;
-}
-
-/* Why the asset will have no data once its job, if any, is installed; or NULL. The job must have
-   come back from its worker. */
-static const Asset__Error *assetcache__failure(const Asset__Record *asset)
-{
-    if (asset->job) return asset->job->attempt.failed ? asset->job->attempt.error : NULL;
-    return assetcache__has_data(asset) ? NULL : asset->error;
-}
-
-/* Fails a job for a dependency's failure. The middle of a long chain is left out. */
-static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset__Record *target)
-{
-    const Asset__Error *theirs = assetcache__failure(target);
-    bool cut = theirs->last > theirs->cause && theirs->size - theirs->cause > 400;
-    const char *joint = cut ? ", which in the end " : theirs->last ? ", which " : ": ";
-    size_t from = cut ? theirs->last : theirs->cause;
-    if (assetcache__set_error(cache, &job->attempt.error, "\"%s\" failed: needs \"%s\"%s%s",
-                              assetcache__path(job->asset), assetcache__path(target), joint,
-                              assetcache__text(theirs) + from)) {
-        Asset__Error *error = job->attempt.error;
-        error->cause = job->asset->path_size + strlen("\"\" failed: ");
-        size_t quote = error->cause + strlen("needs \"\"") + target->path_size + strlen(joint);
-        size_t last = quote + theirs->last - from;
-        error->last = theirs->last && last < error->size ? last : error->cause;
-        error->culprit = theirs->culprit;
-    }
-    job->attempt.failed = true;
-    if (!target->job) return;
-    job->orphaned = target->job->orphaned;
-    job->blameless = target->job->blameless || (target->job->spare && !job->orphaned);
-}
-
-/* Logs an asset's error. That names one fault, so the others below it get a line each. */
-static void assetcache__log_error(AssetCache *cache, Asset__Record *start)
-{
-    enum { MOST_LINES = 8, MOST_EDGES = 4096 };
-    assetcache__log(&cache->desc, "%s", assetcache__text(start->error));
-    start->logged = true;
-
-    size_t faults = 0, edges = 0;
-    Asset__Walk walk = assetcache__walk(cache);
-    assetcache__walk_add(&walk, start);
-    for (Asset__Record *asset = start; asset && edges < MOST_EDGES; asset = asset->next) {
-        for (Asset__Edge *edge = asset->job ? asset->job->edges : asset->edges; edge;
-             edge = edge->next) {
-            Asset__Record *target = edge->target;
-            edges += asset != start;
-            if (edge->optional || (target->job && target->job->phase != ASSETCACHE__DONE)) continue;
-            const Asset__Error *error = assetcache__failure(target);
-            if (!error || !assetcache__walk_add(&walk, target)) continue;
-            bool own = error->culprit.bits == assetcache__id(target).bits;
-            if (own && error->culprit.bits != start->error->culprit.bits && faults++ < MOST_LINES)
-                assetcache__log(&cache->desc, "\"%s\" also needs \"%s\"%s%s",
-                                assetcache__path(start), assetcache__path(target),
-                                error->last ? ", which " : ": ",
-                                assetcache__text(error) + error->cause);
-        }
-    }
-    if (faults > MOST_LINES)
-        assetcache__log(&cache->desc, "\"%s\" has at least %.0f more faults",
-                        assetcache__path(start), (double)(faults - MOST_LINES));
-}
-
-/* Whether the asset's failure is news: no dependent's error will tell of it. */
-static bool assetcache__is_noticed(const Asset__Record *asset)
-{
-    if (asset->refs > 0 || asset->prefetched) return true;
-    for (ASSETCACHE__EACH_LINK(&asset->dependents))
-        if (ASSETCACHE__EDGE(link)->optional) return true;
-    return false;
-}
-
-/* Makes the job's error, if any, the asset's. It is logged if it is `loud` or noticed, unless it is
-   the same as before. */
-static void assetcache__keep_error(AssetCache *cache, Asset__Job *job, bool loud)
-{
-    Asset__Record *asset = job->asset;
-    Asset__Error *error = job->attempt.error;
-    bool same = error && asset->error &&
-                strcmp(assetcache__text(error), assetcache__text(asset->error)) == 0;
-    if (error) job->type->stats.failures++;
-    assetcache__clear_error(cache, &asset->error);
-    asset->error = error;
-    job->attempt.error = NULL;
-    if (same) return;
-    asset->logged = false;
-    if (error && (loud || (!assetcache__has_data(asset) && assetcache__is_noticed(asset))))
-        assetcache__log_error(cache, asset);
+    if (last) assetcache__mounts_free(layers->storage, set);
 }
 
 /* ---- Files read ------------------------------------------------------------------------------ */
 
 /* Each asset remembers the files that its loader read or missed, each once, with a stamp that tells
    whether it has changed. One table finds them all by name, for the watcher and for a change of
-   mounts. Many assets may read one file, so a bucket is a list.
+   mounts.
 
    The table grows by linear hashing: one bucket is split at a time, so it never pauses to rehash.
    With 11 buckets, a hash picks one of 16; 11 to 15 do not exist yet, and are still in 3 to 7. */
-typedef struct Asset__FileTable {
-    Asset__File **buckets, *only; /* a small table's one bucket is `only` */
-    size_t used, capacity, mask, count;
-    size_t unnotified; /* files that only polling can see change */
-} Asset__FileTable;
 
-/* Any file but the one at the asset's own path. Its path follows. */
-typedef struct Asset__OtherFile {
-    Asset__File file;
-    struct Asset__OtherFile *next;
-    Asset__Record *asset;
-} Asset__OtherFile;
+#define ASSETCACHE__EACH_FILE(files)                        \
+    Asset__File *file = assetcache__next_file(files, NULL); \
+    file;                                                   \
+    file = assetcache__next_file(files, file)
+#define ASSETCACHE__EACH_READER(start) \
+    Asset__File *reader = (start);     \
+    reader;                            \
+    reader = assetcache__next_reader(reader) == (start) ? NULL : assetcache__next_reader(reader)
 
 static Asset__OtherFile *assetcache__other(const Asset__File *file)
 {
     return (Asset__OtherFile *)(uintptr_t)file;
 }
 
+static Asset__File *assetcache__next_reader(const Asset__File *file)
+{
+    return ASSETCACHE__ITEM(Asset__File, readers, file->readers.next);
+}
+
+static Asset__Files *assetcache__files(const Asset__Record *asset)
+{
+    return &assetcache__more(asset)->as.files;
+}
+
 /* Of a file that has been installed. */
 static Asset__Record *assetcache__file_asset(Asset__File *file)
 {
-    return file->is_own ? ASSETCACHE__RECORD(as.files.own, file) : assetcache__other(file)->asset;
+    return file->is_own ? &ASSETCACHE__ITEM(Asset__RecordPlus, as.files.own, file)->record
+                        : assetcache__other(file)->asset;
 }
 
 static const char *assetcache__file_path(const Asset__Record *asset, const Asset__File *file)
@@ -2863,11 +6104,6 @@ static Asset__File *assetcache__next_file(Asset__Files *files, const Asset__File
     Asset__OtherFile *other = !file || file->is_own ? files->others : assetcache__other(file)->next;
     return other ? &other->file : NULL;
 }
-
-#define ASSETCACHE__EACH_FILE(files)                        \
-    Asset__File *file = assetcache__next_file(files, NULL); \
-    file;                                                   \
-    file = assetcache__next_file(files, file)
 
 static void assetcache__table_init(Asset__FileTable *table)
 {
@@ -2889,103 +6125,108 @@ static Asset__File **assetcache__bucket(const Asset__FileTable *table, uint32_t 
     return &table->buckets[at < table->used ? at : at & table->mask >> 1];
 }
 
-static void assetcache__bucket_push(Asset__File **bucket, Asset__File *file)
-{
-    file->prev = NULL;
-    file->next = *bucket;
-    if (*bucket) (*bucket)->prev = file;
-    *bucket = file;
-}
-
 /* Without memory for more buckets, the lists only get longer. */
 static void assetcache__table_add(Asset__Memory *memory, Asset__FileTable *table, Asset__File *file)
 {
-    assetcache__bucket_push(assetcache__bucket(table, file->hash), file);
+    file->next = NULL;
     table->unnotified += !file->notified;
-    if (++table->count <= 2 * table->used + 16) return;
-
-    Asset__File **buckets = table->capacity ? table->buckets : NULL;
-    if (!assetcache__grow(memory, (void *)&buckets, &table->capacity, table->used + 1,
-                          sizeof(Asset__File *)))
-        return;
-    if (table->used == 1) buckets[0] = table->only;
-    table->buckets = buckets;
-    size_t half = table->used & table->mask >> 1;
-    Asset__File *rest = buckets[half];
-    buckets[half] = buckets[table->used++] = NULL;
-    if (table->used > table->mask) table->mask = table->mask * 2 + 1;
+    Asset__File **buckets = table->capacity ? table->buckets : NULL, *rest = file;
+    if (++table->count > table->used + 16 &&
+        assetcache__grow(memory, (void *)&buckets, &table->capacity, table->used + 1,
+                         sizeof(Asset__File *))) {
+        if (table->used == 1) buckets[0] = table->only;
+        table->buckets = buckets;
+        size_t half = table->used & table->mask >> 1;
+        file->next = buckets[half];
+        buckets[half] = buckets[table->used++] = NULL;
+        if (table->used > table->mask) table->mask = table->mask * 2 + 1;
+    }
     while ((file = rest) != NULL) {
+        Asset__File **bucket = assetcache__bucket(table, file->hash);
         rest = file->next;
-        assetcache__bucket_push(assetcache__bucket(table, file->hash), file);
+        file->next = *bucket;
+        *bucket = file;
     }
 }
 
-static void assetcache__table_remove(Asset__FileTable *table, const Asset__File *file)
+/* The first reader of the file that `like` and path describe, or NULL. `asset` is that of a job's
+   own table, in which it does not matter where a file came from. */
+static Asset__File *assetcache__table_find(const AssetCache *cache, const Asset__FileTable *table,
+                                           const Asset__Record *asset, const Asset__File *like,
+                                           const char *path)
 {
-    if (file->prev) file->prev->next = file->next;
-    else *assetcache__bucket(table, file->hash) = file->next;
-    if (file->next) file->next->prev = file->prev;
-    table->unnotified -= !file->notified;
-    table->count--;
+    for (Asset__File *file = *assetcache__bucket(table, like->hash); file; file = file->next) {
+        if (file->hash != like->hash || file->bare != like->bare) continue;
+        if (!asset && (file->late != like->late || (file->late && file->mount != like->mount)))
+            continue;
+        const char *other =
+            assetcache__file_path(asset ? asset : assetcache__file_asset(file), file);
+        size_t size = strlen(path);
+        if (strlen(other) == size &&
+            assetcache__same_text(other, path, size, cache->desc.case_sensitive))
+            return file;
+    }
+    return NULL;
 }
 
-/* Adds a zeroed file to a job's; NULL if memory runs out. */
-static Asset__File *assetcache__file_new(Asset__Job *job, const char *path)
+/* Adds a copy of `like` to a job's files; NULL if memory runs out. */
+static Asset__File *assetcache__file_new(Asset__Job *job, const Asset__File *like, const char *path)
 {
-    Asset__Files *files = &job->attempt.files;
+    Asset__Files *files = &assetcache__plus(job)->reading.files;
     Asset__Record *asset = job->asset;
-    if (asset->origin == ASSETCACHE__WHOLE &&
-        (path == assetcache__path(asset) || !strcmp(path, assetcache__path(asset)))) {
-        files->own.is_own = true;
-        return &files->own;
+    Asset__File *file = &files->own;
+    if (asset->origin != ASSETCACHE__WHOLE || like->bare ||
+        (path != assetcache__path(asset) && strcmp(path, assetcache__path(asset)) != 0)) {
+        size_t size = strlen(path) + 1;
+        Asset__OtherFile *other =
+            (Asset__OtherFile *)assetcache__alloc(&job->cache->memory, sizeof *other + size);
+        if (!other) return NULL;
+        memcpy(other + 1, path, size);
+        other->asset = asset;
+        other->next = files->others;
+        files->others = other;
+        file = &other->file;
     }
-    size_t size = strlen(path) + 1;
-    Asset__OtherFile *other =
-        (Asset__OtherFile *)assetcache__calloc(job->cache->memory, 1, sizeof *other + size);
-    if (!other) return NULL;
-    memcpy(other + 1, path, size);
-    other->asset = asset;
-    other->next = files->others;
-    files->others = other;
-    return &other->file;
+    *file = *like;
+    file->is_own = file == &files->own;
+    file->newer = file->taken = file->first = file->mixed = false;
+    file->poll = 0;
+    return file;
 }
 
 static void assetcache__free_files(AssetCache *cache, Asset__Files *files)
 {
     for (Asset__OtherFile *other; (other = files->others) != NULL;) {
         files->others = other->next;
-        assetcache__free(cache->memory, other,
+        assetcache__free(&cache->memory, other,
                          sizeof *other + strlen((const char *)(other + 1)) + 1);
     }
-    memset(files, 0, sizeof *files);
+    files->own.is_own = false;
 }
 
 /* A late source has no stamps, so all of its files get the same one. */
-static uint64_t assetcache__stamp(const Asset__Reader *reader)
+static uint64_t assetcache__stamp(const Asset__Reader *reader, bool bare)
 {
-    return reader->late && reader->mount ? reader->mount->serial | (uint64_t)3 << 62
-                                         : assetcache__reader_stamp(reader);
+    if (reader->late && reader->mount) return reader->mount->serial | (uint64_t)3 << 62;
+    return bare ? assetcache__reader_presence(reader) : assetcache__reader_stamp(reader);
 }
 
 /* The job's note of a file that it has looked at, which has the stamp of its first look. */
-static Asset__File *assetcache__note_file(Asset__Job *job, const Asset__Reader *reader)
+static Asset__File *assetcache__note_file(Asset__Job *job, const Asset__Reader *reader, bool bare)
 {
-    Asset__FileTable *table = job->attempt.table;
-    for (Asset__File *file = *assetcache__bucket(table, reader->hash); file; file = file->next) {
-        const char *path = assetcache__file_path(job->asset, file);
-        if (file->hash == reader->hash && strlen(path) == reader->path_size &&
-            assetcache__same_text(path, reader->path, reader->path_size,
-                                  job->cache->desc.case_sensitive))
-            return file;
-    }
-    Asset__File *file = assetcache__file_new(job, reader->path);
-    if (!file) return NULL;
-    file->hash = reader->hash;
-    file->mount = reader->mount ? (uint32_t)reader->mount->serial : 0;
-    file->stamp = assetcache__stamp(reader);
-    file->late = reader->late;
-    file->notified = reader->notified;
-    assetcache__table_add(job->cache->memory, table, file);
+    Asset__FileTable *table = &assetcache__plus(job)->reading.table;
+    Asset__File like;
+    memset(&like, 0, sizeof like);
+    like.hash = reader->hash;
+    like.mount = reader->mount ? (uint32_t)reader->mount->serial : 0;
+    like.stamp = assetcache__stamp(reader, bare);
+    like.late = reader->late;
+    like.notified = reader->notified;
+    like.bare = bare;
+    Asset__File *file = assetcache__table_find(job->cache, table, job->asset, &like, reader->path);
+    if (file) return file;
+    file = assetcache__file_new(job, &like, reader->path);
+    if (file) assetcache__table_add(&job->cache->memory, table, file);
     return file;
 }
 
@@ -3002,133 +6243,494 @@ static uint64_t assetcache__digest(uint64_t digest, const char *bytes, size_t si
     return digest;
 }
 
-/* ---- Loaders --------------------------------------------------------------------------------- */
+static Asset__Poll *assetcache__poll_of(const Asset__Layers *layers, const Asset__File *file)
+{
+    return file->poll ? (Asset__Poll *)assetcache__slab_item(&layers->polls, file->poll - 1u)
+                      : NULL;
+}
 
-/* What load and finish may call. Inside load, these change only their job's attempt, except that
-   naming a dependency takes the lock. */
+/* Makes a file due, unless it is being polled already. Without memory, a pass will find it. */
+static void assetcache__poll_soon(AssetCache *cache, Asset__File *file, bool hinted)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Poll *poll = assetcache__poll_of(layers, file);
+    if (poll) poll->hinted = poll->hinted || hinted;
+    else if (!assetcache__slab_reserve(&cache->memory, &layers->polls) ||
+             layers->polls.first_free >> 23)
+        layers->poll_all = true;
+    else {
+        file->poll = layers->polls.first_free & 0x7FFFFF;
+        poll = (Asset__Poll *)assetcache__slab_take(&layers->polls);
+        memset(&poll->link, 0, sizeof *poll - offsetof(Asset__Poll, link));
+        poll->file = file;
+        assetcache__link(&layers->due, &poll->link);
+    }
+}
 
-/* One file that a job needs from a late source. Its name there follows. See "Late sources". */
-typedef enum Asset__Answer {
-    ASSETCACHE__UNANSWERED,
-    ASSETCACHE__FOUND,
-    ASSETCACHE__NOT_FOUND,
-    ASSETCACHE__REFUSED /* the bytes, if there was memory for them, are the cause */
-} Asset__Answer;
+static void assetcache__set_notified(Asset__FileTable *table, Asset__File *first, bool notified)
+{
+    table->unnotified += (size_t)first->notified - notified;
+    first->notified = notified;
+}
 
-typedef struct Asset__Fetch {
-    struct Asset__Fetch *next;
+/* Takes an asset's files out of the table, and frees them. */
+static void assetcache__drop_files(AssetCache *cache, Asset__Record *asset)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    for (ASSETCACHE__EACH_FILE(assetcache__files(asset))) {
+        Asset__File *heir = assetcache__next_reader(file), **at;
+        assetcache__unlink(&file->readers);
+        if (!file->first) continue;
+        for (at = assetcache__bucket(&layers->files, file->hash); *at != file;) at = &(*at)->next;
+        if (file->poll) assetcache__poll_of(layers, file)->file = heir == file ? NULL : heir;
+        if (heir == file) {
+            *at = file->next;
+            layers->files.unnotified -= !file->notified;
+            layers->files.count--;
+            continue;
+        }
+        *at = heir;
+        heir->next = file->next;
+        heir->first = true;
+        heir->notified = file->notified;
+        heir->mixed = file->mixed;
+        heir->poll = file->poll;
+        if (!heir->digest && heir->stamp == file->stamp) heir->digest = file->digest;
+    }
+    assetcache__free_files(cache, assetcache__files(asset));
+}
+
+/* Adds a reader to its file's ring, and returns the first. */
+static Asset__File *assetcache__add_reader(AssetCache *cache, const Asset__Record *asset,
+                                           Asset__File *file)
+{
+    Asset__FileTable *table = &assetcache__layers(cache)->files;
+    Asset__File *first =
+        assetcache__table_find(cache, table, NULL, file, assetcache__file_path(asset, file));
+    if (file->stamp == ASSETCACHE__UNSURE) file->notified = false;
+    if (!first) {
+        file->first = true;
+        assetcache__list_init(&file->readers);
+        assetcache__table_add(&cache->memory, table, file);
+        return file;
+    }
+    assetcache__link(&first->readers, &file->readers);
+    if (!first->digest && first->stamp == file->stamp) first->digest = file->digest;
+    if (file->digest && file->digest != first->digest && first->stamp == file->stamp)
+        file->stamp = ASSETCACHE__UNSURE;
+    if (file->stamp != first->stamp) first->mixed = true;
+    if (!file->notified) assetcache__set_notified(table, first, false);
+    return first;
+}
+
+/* The job's files replace its record's, and are watched from now on. If it is its data that does
+   not, what was newer than the old data still is. */
+static void assetcache__keep_files(AssetCache *cache, Asset__Job *job, bool keeps_old_data)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Record *asset = job->asset;
+    Asset__Files *files = &assetcache__plus(job)->reading.files, *old = assetcache__files(asset);
+    if (job->run.failed && asset->origin == ASSETCACHE__WHOLE && !files->own.is_own) {
+        memset(&files->own, 0, sizeof files->own); /* it failed before it looked */
+        files->own.is_own = true;
+        files->own.hash = assetcache__hash_name(assetcache__path(asset), asset->path_size);
+        files->own.stamp = ASSETCACHE__UNSURE;
+    }
+    for (Asset__File *had = NULL; keeps_old_data && (had = assetcache__next_file(old, had));) {
+        if (!had->newer || assetcache__next_reader(had) == had) continue;
+        for (ASSETCACHE__EACH_FILE(files))
+            if (file->hash == had->hash && file->bare == had->bare) file->newer = true;
+    }
+    assetcache__drop_files(cache, asset);
+    *old = *files;
+    files->own.is_own = false;
+    files->others = NULL;
+
+    /* A notification that came while the job ran may have been about one of these. */
+    bool unsure = layers->hinted > assetcache__plus(job)->reading.began;
+    for (ASSETCACHE__EACH_FILE(old)) {
+        Asset__File *first = assetcache__add_reader(cache, asset, file);
+        if (layers->watcher && first->notified && (unsure || first->mixed))
+            assetcache__poll_soon(cache, first, true);
+    }
+}
+
+/* Whether any of the files would read differently from `to` than it did from `from`. Only a new
+   mount that has the file, or the loss of the one that had it, is worth a closer look. COPIED means
+   that none has moved, but one that could not be read is now another mount's: a bundle's entry has
+   the same stamp as a damaged copy of it. */
+typedef enum Asset__Move { ASSETCACHE__STAYED, ASSETCACHE__COPIED, ASSETCACHE__MOVED } Asset__Move;
+
+/* The mounts of `to` above this serial may be new; UINT64_MAX if none is. */
+static uint64_t assetcache__floor(const Asset__Mounts *from, const Asset__Mounts *to)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < to->count; i++) {
+        while (at < from->count && from->items[at]->serial < to->items[i]->serial) at++;
+        if (at == from->count || from->items[at] != to->items[i]) return to->items[i]->serial - 1;
+    }
+    return UINT64_MAX;
+}
+
+static Asset__Move assetcache__files_moved(const Asset__Record *asset, Asset__Files *files,
+                                           const Asset__Mounts *to, uint64_t floor, uint64_t serial)
+{
+    Asset__Move move = ASSETCACHE__STAYED;
+    for (ASSETCACHE__EACH_FILE(files)) {
+        bool lost = file->mount && !assetcache__mounts_have(to, file->mount);
+        if (!lost && floor == UINT64_MAX) continue;
+        Asset__Reader reader;
+        assetcache__reader_init(&reader, assetcache__file_path(asset, file), true, serial, serial);
+        assetcache__mounts_open(to, lost ? 0 : floor, &reader);
+        assetcache__reader_close(&reader);
+        if ((lost || reader.mount) && assetcache__stamp(&reader, file->bare) != file->stamp)
+            return ASSETCACHE__MOVED;
+        if (file->unreadable && reader.mount) move = ASSETCACHE__COPIED;
+    }
+    return move;
+}
+
+/* ---- Late files ------------------------------------------------------------------------------ */
+
+/* A file from a late source is an asset of type 0, on which its readers depend. So it is shared,
+   takes their priority, and is cancelled when they go, all by the kernel. Its variant names the
+   mount. Its job has this layer for a worker, and assetcache_deliver is what ends the run.
+
+       in the last lane --> in its mount's line --fetch--> under way --deliver--> in the outbox
+
+   A load that finds no answer yet is starved: whatever it makes is discarded, and it runs again
+   when all that it asked for has come. */
+
+typedef struct Asset__Ticket {
+    Asset__Slot slot;
     Asset__Job *job;
-    Asset__Mount *mount; /* until it is answered */
-    uint64_t serial;     /* the mount's */
-    Asset__Node node;    /* while it waits for its turn */
-    bool counted;        /* among the job's unanswered */
+} Asset__Ticket;
 
-    uint64_t ticket; /* the rest is locked while it is under way */
-    Asset__Link link;
-    Asset__Answer answer;
-    Asset__Block *block;
-    const char *bytes;
-    size_t size;
-} Asset__Fetch;
-
-static Asset__Job *assetcache__job_of(AssetLoad *load)
+static Asset__Answer *assetcache__answer(const Asset__Record *file)
 {
-    return (Asset__Job *)(void *)load;
+    return &assetcache__more(file)->as.answer;
 }
 
-ASSETCACHE_API bool assetload_fail(AssetLoad *load, const char *format, ...)
+/* Inside load: depends on the file that the reader has found may be late, and copies its answer. */
+static void assetcache__need_late(Asset__Job *job, const Asset__Reader *reader, bool shared,
+                                  Asset__Answer *answer)
 {
-    char text[ASSETCACHE_MAX_PATH];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    assetcache__copy_lines(text, sizeof text - 1, text, false);
-    return assetcache__explain(assetcache__job_of(load), NULL, text);
+    AssetCache *cache = job->cache;
+    Asset__Record **file = &assetcache__plus(job)->reading.last_late;
+    Asset__Key key;
+    memset(&key, 0, sizeof key);
+    key.path = reader->name;
+    key.size = key.file_size = strlen(reader->name);
+    key.variant = reader->mount->serial << 32 | assetcache__plus(job)->reading.epoch;
+    key.hash = assetcache__key_hash(key.path, key.size, 0, 0, key.variant);
+    if (!*file || !assetcache__key_matches(cache, *file, &key))
+        *file = assetcache__add_edge(job, &key, ASSET_OPTIONAL | ASSET_BY_ID | ASSETCACHE__LOOSE);
+
+    memset(answer, 0, sizeof *answer);
+    if (!*file) return;
+    assetcache__lock(&cache->mutex);
+    if (shared) assetcache__answer(*file)->shared = true;
+    *answer = *assetcache__answer(*file);
+    assetcache__unlock(&cache->mutex);
+    if (answer->kind == ASSETCACHE__UNANSWERED) job->run.again = true;
 }
 
-/* Takes memory from the first block of a list, or from a new one with room for at least `least`. */
-static void *assetcache__block_alloc(Asset__Memory *memory, Asset__Block **blocks, size_t size,
-                                     size_t align, size_t least)
+/* The cache is locked. */
+static Asset__Ticket *assetcache__ticket(const AssetCache *cache, uint64_t number)
 {
-    if (size > SIZE_MAX / 4 || align > SIZE_MAX / 4) return NULL;
-    Asset__Block *block = *blocks;
-    if (!block || size + align > block->size - block->used) {
-        size_t bytes = sizeof *block + align + (size > least ? size : least);
-        block = (Asset__Block *)assetcache__alloc(memory, bytes);
-        if (!block) return NULL;
-        block->next = *blocks;
-        block->size = bytes;
-        block->used = sizeof *block;
-        *blocks = block;
+    Asset__Slot *slot = assetcache__slot_at(&assetcache__layers(cache)->tickets, number);
+    return slot && slot->id == number && slot->used ? (Asset__Ticket *)(void *)slot : NULL;
+}
+
+static void assetcache__line_up(Asset__JobPlus *plus)
+{
+    Asset__Node **line = &plus->fetch.mount->waiting;
+    assetcache__heap_remove(line, &plus->fetch.node);
+    assetcache__heap_add(line, &plus->fetch.node,
+                         -assetcache__rank(plus->job.priority, plus->job.depth), plus->number);
+}
+
+/* Hands a job back with no answer, which its readers take for a lack of memory. */
+static void assetcache__refuse_fetch(AssetCache *cache, Asset__Job *job)
+{
+    assetcache__lock(&cache->mutex);
+    assetcache__answer(job->asset)->kind = ASSETCACHE__REFUSED;
+    assetcache__unlock(&cache->mutex);
+    assetcache__link(&cache->inbox, &job->link);
+}
+
+/* Takes a job away from its mount, and cancels its fetch if that is under way. */
+static void assetcache__drop_fetch(AssetCache *cache, Asset__JobPlus *plus)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Mount *mount = plus->fetch.mount;
+    plus->fetch.mount = NULL;
+    if (!mount) return;
+    if (assetcache__heap_remove(&mount->waiting, &plus->fetch.node)) {
+        layers->unasked--;
+        assetcache__refuse_fetch(cache, &plus->job);
+        return;
     }
-    block->used += (0 - ((uintptr_t)block + block->used)) & (align - 1);
-    void *start = (char *)block + block->used;
-    block->used += size;
-    return start;
+    assetcache__lock(&cache->mutex);
+    Asset__Ticket *ticket = assetcache__ticket(cache, plus->fetch.ticket);
+    if (ticket) assetcache__slab_give(&layers->tickets, &ticket->slot);
+    assetcache__unlock(&cache->mutex);
+    mount->fetches--;
+    layers->fetching--;
+    if (ticket) assetcache__refuse_fetch(cache, &plus->job);
+    if (ticket && mount->desc.cancel) mount->desc.cancel(mount->desc.user, plus->fetch.ticket);
 }
 
-static void assetcache__free_blocks(AssetCache *cache, Asset__Block **blocks)
+/* A mount that is in effect or being tried, or NULL. */
+static Asset__Mount *assetcache__mount_of(const Asset__Layers *layers, uint64_t serial)
 {
-    for (Asset__Block *block; (block = *blocks) != NULL;) {
-        *blocks = block->next;
-        size_t words = ASSETCACHE__DEBUGGING(cache) ? (block->size - sizeof *block) / 4 : 0;
-        for (size_t i = 0; i < words; i++)
-            ((volatile uint32_t *)(void *)(block + 1))[i] = 0xDEADBEEF;
-        assetcache__free(cache->memory, block, block->size);
+    for (int i = 0; i < 2; i++) {
+        const Asset__Mounts *set = i ? layers->trial : layers->present;
+        for (size_t k = 0; set && k < set->count; k++)
+            if (set->items[k]->serial == serial) return set->items[k];
+    }
+    return NULL;
+}
+
+/* Ends the fetches from mounts that have gone. */
+static void assetcache__drop_fetches(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    for (Asset__Link *link = layers->jobs.next; cache->awaited && link != &layers->jobs;
+         link = link->next) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(listed, link);
+        if (plus->fetch.mount && !assetcache__mount_of(layers, plus->fetch.mount->serial))
+            assetcache__drop_fetch(cache, plus);
     }
 }
 
-/* Blocks double up to 32 KiB, so that a load that wants a few bytes holds few while it waits. */
-ASSETCACHE_API void *assetload_scratch(AssetLoad *load, size_t size, size_t align)
+/* Starts the most urgent fetch that may start. False if there is none. */
+static bool assetcache__start_fetch(AssetCache *cache)
 {
-    Asset__Job *job = assetcache__job_of(load);
-    Asset__Block **blocks = &job->attempt.blocks;
-    size_t last = *blocks ? (*blocks)->size : 64;
-    if (align & (align - 1)) return NULL;
-    return assetcache__block_alloc(job->cache->memory, blocks, size, align ? align : 16,
-                                   last < 16384 ? 2 * last : 32768);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Node *best = NULL;
+    for (int i = 0; i < 2; i++) {
+        const Asset__Mounts *set = i ? layers->trial : layers->present;
+        for (size_t k = 0; set && k < set->count; k++) {
+            const Asset__Mount *mount = set->items[k];
+            if (!mount->waiting || mount->fetches >= mount->desc.max_fetches) continue;
+            if (!best || assetcache__node_before(mount->waiting, best)) best = mount->waiting;
+        }
+    }
+    if (!best) return false;
+
+    /* The ledger takes a fetch for the start of its reader's load. */
+    Asset__JobPlus *plus = ASSETCACHE__PLUS(fetch.node, best);
+    Asset__Mount *mount = plus->fetch.mount;
+    Asset__Ticket *ticket = NULL;
+    int priority = plus->job.priority, depth = plus->job.depth - (plus->job.depth > 0);
+    assetcache__lock(&cache->mutex);
+    assetcache__tell(cache);
+    if (!assetcache__may_start(cache, priority, depth) && assetcache__is_stalled(cache))
+        assetcache__relieve(cache, priority, depth,
+                            layers->fetching > 0 || !assetcache__list_empty(&cache->resting));
+    bool room = assetcache__may_start(cache, priority, depth);
+    if (room && assetcache__slab_reserve(&cache->memory, &layers->tickets)) {
+        ticket = (Asset__Ticket *)assetcache__slab_take(&layers->tickets);
+        ticket->job = &plus->job;
+        plus->fetch.ticket = ticket->slot.id;
+    }
+    assetcache__unlock(&cache->mutex);
+    if (!ticket) {
+        if (room) assetcache__drop_fetch(cache, plus);
+        return room;
+    }
+    AssetFetch question = {plus->fetch.ticket, assetcache__path(plus->job.asset), priority};
+    assetcache__heap_remove(&mount->waiting, best);
+    mount->fetches++;
+    layers->unasked--;
+    layers->fetching++;
+    mount->desc.fetch(mount->desc.user, &question);
+
+    assetcache__lock(&cache->mutex);
+    if (!assetcache__ticket(cache, question.ticket)) assetcache__collect(cache); /* at once */
+    assetcache__unlock(&cache->mutex);
+    return true;
 }
 
-static bool assetcache__is_cancelled(void *user)
+/* One step of this layer's work as the last lane's worker. False if there is none. */
+static bool assetcache__fetch_next(AssetCache *cache)
 {
-    Asset__Job *job = (Asset__Job *)user;
-    assetcache__lock(&job->cache->mutex);
-    bool cancelled = job->cancelled || job->cache->stopping;
-    assetcache__unlock(&job->cache->mutex);
-    return cancelled;
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Lane *lane = &cache->lanes[ASSETCACHE_MAX_LANES]; /* which no other thread touches */
+    if (!lane->queue) return layers->unasked > 0 && assetcache__start_fetch(cache);
+    Asset__JobPlus *plus = assetcache__plus(ASSETCACHE__JOB(node, lane->queue));
+    assetcache__heap_remove(&lane->queue, lane->queue);
+    lane->length--;
+    plus->fetch.mount = assetcache__mount_of(layers, plus->job.asset->variant >> 32);
+    layers->unasked += plus->fetch.mount != NULL;
+    if (plus->fetch.mount) assetcache__line_up(plus);
+    else assetcache__refuse_fetch(cache, &plus->job);
+    return true;
 }
 
-ASSETCACHE_API bool assetload_cancelled(AssetLoad *load)
+ASSETCACHE_API bool assetcache_deliver(AssetCache *cache, uint64_t ticket, const void *bytes,
+                                       size_t size, const char *error)
 {
-    Asset__Job *job = assetcache__job_of(load);
-    return job->attempt.starved || assetcache__is_cancelled(job);
+    assetcache__lock(&cache->mutex);
+    bool wanted = assetcache__ticket(cache, ticket) != NULL;
+    assetcache__unlock(&cache->mutex);
+    if (!wanted) return false;
+
+    /* The copy is made outside the lock, so the ticket has to be looked up again. */
+    char excess[96];
+    if (!error && bytes && size > cache->desc.max_file_size) {
+        snprintf(excess, sizeof excess, "its %.0f bytes are over the limit of %.0f (max_file_size)",
+                 (double)size, (double)cache->desc.max_file_size);
+        error = excess;
+    }
+    if (error) bytes = error, size = strlen(error);
+    Asset__Block *block = NULL;
+    char *copy =
+        bytes ? (char *)assetcache__block_alloc(&cache->memory, &block, size + 1, 16, 0) : NULL;
+    if (copy) ((char *)memcpy(copy, bytes, size))[size] = 0;
+
+    assetcache__lock(&cache->mutex);
+    Asset__Ticket *found = assetcache__ticket(cache, ticket);
+    if (found) {
+        Asset__Answer *answer = assetcache__answer(found->job->asset);
+        answer->kind = !bytes           ? ASSETCACHE__NOT_FOUND
+                       : error || !copy ? ASSETCACHE__REFUSED
+                                        : ASSETCACHE__FOUND;
+        answer->block = block;
+        answer->bytes = copy;
+        answer->size = found->job->run.charge = copy ? size : 0;
+        cache->ledger.outbox += answer->size;
+        assetcache__link(&cache->outbox, &found->job->link);
+        assetcache__slab_give(&assetcache__layers(cache)->tickets, &found->slot);
+        assetcache__wake_one(&cache->has_result);
+    }
+    assetcache__unlock(&cache->mutex);
+    if (!found) assetcache__free_blocks(cache, &block);
+    return found != NULL;
 }
 
-/* Opens a file in the topmost mount that has it. If that may be a late source, the reader is
-   `late`, and the result is the job's fetch from it, or NULL if it has made none. */
-static Asset__Fetch *assetcache__open(Asset__Job *job, const char *path, bool probe,
-                                      Asset__Reader *reader)
+/* A file that other loads may read too is kept while there are any, since those may not have run
+   yet. This lets go of the oldest, down to so many bytes. False if it let go of none. */
+static bool assetcache__drop_spare_answers(AssetCache *cache, size_t bytes,
+                                           const Asset__Record *but)
 {
+    Asset__Layers *layers = assetcache__layers(cache);
+    bool any = false;
+    while (!assetcache__list_empty(&layers->spare_answers) && layers->spare_bytes >= bytes) {
+        Asset__Record *file = ASSETCACHE__MARKED(layers->spare_answers.next);
+        if (file == but) break;
+        assetcache__list_pop(&layers->spare_answers);
+        layers->spare_bytes -= assetcache__answer(file)->size;
+        file->kept = false;
+        assetcache__let_go(cache, file, NULL);
+        any = true;
+    }
+    return any;
+}
+
+/* The job is back with its answer, whose bytes count as loading for as long as they stay. */
+static void assetcache__take_answer(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Record *file = job->asset;
+    Asset__Answer *answer = assetcache__answer(file);
+    assetcache__lock(&cache->mutex);
+    answer->charged = true;
+    file->kept = answer->shared && answer->kind == ASSETCACHE__FOUND;
+    assetcache__unlock(&cache->mutex);
+    job->run.charge = 0;
+    assetcache__set_state(cache, file, ASSET_READY);
+    assetcache__job_end(cache, job);
+    if (!file->kept) return;
+    assetcache__unlink(&file->idle);
+    assetcache__link(&layers->spare_answers, &assetcache__more(file)->mark);
+    layers->spare_bytes += answer->size;
+    assetcache__drop_spare_answers(cache, cache->desc.max_loading_bytes / 4, file);
+}
+
+static void assetcache__free_answer(AssetCache *cache, Asset__Record *file)
+{
+    Asset__Answer *answer = assetcache__answer(file);
+    if (answer->charged) cache->stats.loading -= answer->size;
+    assetcache__free_blocks(cache, &answer->block);
+}
+
+/* One step of a starved job's wait. Its other dependencies go on loading meanwhile. True when there
+   is nothing left to wait for. */
+static bool assetcache__await_answers(AssetCache *cache, Asset__Job *job)
+{
+    assetcache__drop_draft(cache, job, true); /* its edges stay where they are */
+    Asset__Edge *edge = assetcache__next_edge(job);
+    if (!edge) return true;
+    if (edge->target->type == 0 && edge->target->job) assetcache__await(job, edge->target->job);
+    else job->run.edge = &edge->next;
+    return false;
+}
+
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+/* What a loader may ask about files. These run on its worker, and change only its own job. */
+
+static bool assetcache__is_cancelled(void *job)
+{
+    return assetload_cancelled((AssetLoad *)job);
+}
+
+typedef enum Asset__Purpose {
+    ASSETCACHE__TO_READ,
+    ASSETCACHE__TO_OPEN,
+    ASSETCACHE__TO_FIND,
+    ASSETCACHE__TO_MEASURE /* like the last, but no late source is asked */
+} Asset__Purpose;
+
+/* Finds a file in the topmost mount that has it. If that may be a late source, the reader is
+   `late`, and the answer says what that has said. */
+static void assetcache__open(Asset__Job *job, const char *path, Asset__Purpose purpose,
+                             Asset__Reader *reader, Asset__Answer *answer)
+{
+    const Asset__JobPlus *plus = assetcache__plus(job);
+    bool shared = path != assetcache__path(job->asset) || job->asset->variant;
     for (uint64_t ceiling = 0;; ceiling = reader->mount->serial) {
-        assetcache__reader_init(reader, path, probe, job->serial, job->attempt.began);
-        reader->thorough = job->attempt.thorough;
+        assetcache__reader_init(reader, path, purpose >= ASSETCACHE__TO_FIND, plus->reading.sent,
+                                plus->reading.began);
+        reader->thorough = plus->reading.thorough;
+        reader->lasting = purpose == ASSETCACHE__TO_OPEN;
         reader->ceiling = ceiling;
         reader->cancelled = assetcache__is_cancelled;
         reader->user = job;
-        assetcache__mounts_open(job->attempt.mounts, 0, reader);
-        if (!reader->late) return NULL;
+        assetcache__mounts_open(plus->reading.mounts, 0, reader);
+        answer->kind = ASSETCACHE__UNANSWERED;
+        if (!reader->late || purpose == ASSETCACHE__TO_MEASURE) return;
         ASSETCACHE_ASSERT(reader->mount);
-
-        Asset__Fetch *fetch = job->attempt.fetches;
-        size_t size = strlen(reader->name);
-        while (fetch && (fetch->serial != reader->mount->serial ||
-                         strlen((const char *)(fetch + 1)) != size ||
-                         !assetcache__same_text((const char *)(fetch + 1), reader->name, size,
-                                                job->cache->desc.case_sensitive)))
-            fetch = fetch->next;
-        if (!fetch || fetch->answer != ASSETCACHE__NOT_FOUND) return fetch;
+        assetcache__need_late(job, reader, shared, answer);
+        if (answer->kind != ASSETCACHE__NOT_FOUND) break;
     }
+    if (answer->kind != ASSETCACHE__REFUSED) return;
+    reader->error = answer->bytes ? answer->bytes : assetcache__no_memory;
+    reader->may_pass = true;
+}
+
+/* Notes that the job has looked at a file, and explains the reader's error if it has one. `path` is
+   NULL for the job's own file. NULL unless the job can go on with the file. */
+static Asset__File *assetcache__note_look(Asset__Job *job, const char *path, Asset__Reader *reader,
+                                          const Asset__Answer *answer, bool bare)
+{
+    Asset__File *file = assetcache__note_file(job, reader, bare);
+    if (!file) assetcache__fail(job, assetcache__no_memory);
+    else if (reader->error && reader->mount) file->unreadable = true;
+    if (file && file->stamp != assetcache__stamp(reader, bare)) {
+        /* Whichever version the watcher finds, it has the asset load again. */
+        file->stamp = ASSETCACHE__UNSURE;
+        file->late = false;
+        if (!reader->error) reader->error = "it changed between two reads";
+        reader->may_pass = true;
+    }
+    if (reader->error) {
+        if (reader->may_pass) job->run.passing = true;
+        assetcache__explain(job, path, reader->error);
+    }
+    return reader->error || (reader->late && answer->kind != ASSETCACHE__FOUND) ? NULL : file;
 }
 
 /* A read of `size` bytes into `out`; or, with no `out`, of the whole file into the job's memory. */
@@ -3156,7 +6758,7 @@ static const char *assetcache__transfer(Asset__Job *job, Asset__Reader *reader, 
     } else {
         part->size = (size_t)size;
         part->out = bytes ? (void *)(uintptr_t)bytes
-                          : assetcache__block_alloc(job->cache->memory, &job->attempt.blocks,
+                          : assetcache__block_alloc(&job->cache->memory, &job->run.blocks,
                                                     part->size + 1, 16, 0);
         if (!part->out) return assetcache__no_memory;
         if (!bytes) ((char *)part->out)[size] = 0;
@@ -3166,27 +6768,13 @@ static const char *assetcache__transfer(Asset__Job *job, Asset__Reader *reader, 
     return assetcache__reader_read(reader, part->offset, part->out, part->size);
 }
 
-/* Notes that the job needs a file from a late source. Whatever the loader makes now is discarded,
-   and it runs again when the answer has come. */
-static bool assetcache__starve(Asset__Job *job, const Asset__Reader *reader, Asset__Fetch *fetch)
+/* An embedded asset's bytes are in its key, which ends with their number. */
+static const char *assetcache__embedded(const Asset__Record *asset, size_t *size)
 {
-    if (job->attempt.failed) return false;
-    if (!fetch) {
-        size_t size = strlen(reader->name) + 1;
-        fetch = (Asset__Fetch *)assetcache__calloc(job->cache->memory, 1, sizeof *fetch + size);
-        if (!fetch) {
-            assetcache__fail(job, assetcache__no_memory);
-            return false;
-        }
-        memcpy(fetch + 1, reader->name, size);
-        fetch->job = job;
-        fetch->mount = reader->mount;
-        fetch->serial = reader->mount->serial;
-        fetch->next = job->attempt.fetches;
-        job->attempt.fetches = fetch;
-    }
-    job->attempt.starved = true;
-    return false;
+    const char *end = asset->path.apart.text + asset->path.apart.allocated;
+    const char *bytes = assetcache__after_path(asset);
+    memcpy(size, end - sizeof *size, sizeof *size);
+    return bytes + ((0 - (uintptr_t)bytes) & 15);
 }
 
 /* path is normal; NULL is the job's own file. */
@@ -3194,37 +6782,23 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 {
     AssetCache *cache = job->cache;
     if (!path && job->asset->origin == ASSETCACHE__EMBEDDED) {
-        const Asset__Embedded *embedded = assetcache__embedded(assetcache__path(job->asset));
-        const char *error = assetcache__transfer(job, NULL, embedded->bytes, embedded->size, part);
+        size_t size;
+        const char *bytes = assetcache__embedded(job->asset, &size);
+        const char *error = assetcache__transfer(job, NULL, bytes, size, part);
         return !error || assetcache__explain(job, NULL, error);
     }
 
     Asset__Reader reader;
+    Asset__Answer answer;
     double start = assetcache__span_start(cache);
-    Asset__Fetch *fetch =
-        assetcache__open(job, path ? path : job->attempt.load.path, false, &reader);
-    Asset__Answer answer = fetch ? fetch->answer : ASSETCACHE__UNANSWERED;
-    const char *error = reader.error;
-    if (answer == ASSETCACHE__REFUSED) error = fetch->bytes ? fetch->bytes : assetcache__no_memory;
-    else if (answer == ASSETCACHE__FOUND)
-        error = assetcache__transfer(job, &reader, fetch->bytes, fetch->size, part);
-    else if (!error && !reader.late)
-        error = reader.error = assetcache__transfer(job, &reader, NULL, reader.stat.size, part);
+    assetcache__open(job, path ? path : job->run.load.path, ASSETCACHE__TO_READ, &reader, &answer);
+    if (answer.kind == ASSETCACHE__FOUND)
+        reader.error = assetcache__transfer(job, &reader, answer.bytes, answer.size, part);
+    else if (!reader.error && !reader.late)
+        reader.error = assetcache__transfer(job, &reader, NULL, reader.stat.size, part);
     assetcache__reader_close(&reader);
-
-    Asset__File *file = assetcache__note_file(job, &reader);
-    if (!file) assetcache__fail(job, assetcache__no_memory);
-    else if (error && reader.mount) file->unreadable = true;
-    if (file && file->stamp != assetcache__stamp(&reader)) {
-        /* Whichever version the watcher finds, it has the asset load again. */
-        file->stamp = ASSETCACHE__UNSURE;
-        file->late = false;
-        if (!error) error = "it changed between two reads";
-    }
-    if (!file || error) return assetcache__explain(job, path, error);
-    if (reader.late && answer == ASSETCACHE__UNANSWERED)
-        return assetcache__starve(job, &reader, fetch);
-
+    Asset__File *file = assetcache__note_look(job, path, &reader, &answer, false);
+    if (!file) return false;
     if (cache->desc.hot_reload && reader.stat.young && part->size == part->file_size &&
         !file->digest)
         file->digest = (uint32_t)assetcache__digest(0, (const char *)part->out, part->size) | 1;
@@ -3235,22 +6809,28 @@ static bool assetcache__read(Asset__Job *job, const char *path, Asset__Read *par
 /* Where a loader's relative paths start. */
 static const char *assetcache__base(const Asset__Job *job)
 {
-    return job->asset->origin == ASSETCACHE__EMBEDDED ? "" : job->attempt.load.path;
+    return job->asset->origin == ASSETCACHE__EMBEDDED ? "" : job->run.load.path;
+}
+
+/* Makes a loader's path normal, unless it is NULL. Gives the cause of a failure, and explains
+   it. */
+static const char *assetcache__loader_path(Asset__Job *job, const char *text, Asset__Path *path)
+{
+    const char *flaw = job->run.loading ? NULL : "files can be read only inside load";
+    if (flaw) assetcache__fail(job, flaw);
+    if (flaw || !text) return flaw;
+    flaw = assetcache__resolve(assetcache__plus(job)->reading.mounts, assetcache__base(job), text,
+                               strlen(text), path);
+    if (!flaw && path->size == 0) flaw = assetcache__no_name;
+    if (flaw) assetcache__explain(job, text, flaw);
+    return flaw;
 }
 
 static bool assetcache__loader_read(AssetLoad *load, const char *text, Asset__Read *part)
 {
-    Asset__Job *job = assetcache__job_of(load);
     Asset__Path path;
-    if (!job->attempt.loading) {
-        assetcache__fail(job, "files can be read only inside load");
-        return false;
-    }
-    if (!text) return assetcache__read(job, NULL, part);
-    const char *flaw =
-        assetcache__resolve(job->attempt.mounts, assetcache__base(job), text, strlen(text), &path);
-    if (!flaw && path.size == 0) flaw = "the path names no file";
-    return flaw ? assetcache__explain(job, text, flaw) : assetcache__read(job, path.text, part);
+    return !assetcache__loader_path(assetcache__job_of(load), text, &path) &&
+           assetcache__read(assetcache__job_of(load), text ? path.text : NULL, part);
 }
 
 ASSETCACHE_API const void *assetload_read(AssetLoad *load, const char *path, size_t *size)
@@ -3270,165 +6850,158 @@ ASSETCACHE_API bool assetload_read_part(AssetLoad *load, const char *path, uint6
     return assetcache__loader_read(load, path, &part);
 }
 
-#define ASSETCACHE__MAX_DEPTH ((1 << 20) - 1)
-static int assetcache__deeper(const Asset__Job *job)
-{
-    return job->depth + (job->depth < ASSETCACHE__MAX_DEPTH);
-}
-
-/* The target is pinned at once, so that it stays until the owner has seen the edge. The cache's own
-   workers also start a new target themselves, or else each level of a graph would wait a frame. */
-static Asset__Edge *assetcache__add_edge(Asset__Job *job, const Asset__Key *key, unsigned flags)
-{
-    AssetCache *cache = job->cache;
-    Asset__Edge *edge = ASSETCACHE__NEW(cache->memory, Asset__Edge);
-    assetcache__lock(&cache->mutex);
-    Asset__Record *target = edge ? assetcache__key_intern(cache, key, true) : NULL;
-    if (target) target->pins++;
-    if (target && !target->claimed && !key->flaw && cache->desc.workers > 0 && !job->cancelled) {
-        Asset__Job *child = assetcache__job_new(cache, target, job->priority);
-        if (child) child->depth = assetcache__deeper(job);
-        if (child) assetcache__enqueue(cache, child);
-        edge->started = child != NULL;
-    }
-    assetcache__unlock(&cache->mutex);
-    if (!target) {
-        assetcache__free(cache->memory, edge, sizeof *edge);
-        assetcache__fail(job, assetcache__no_memory);
-        return NULL;
-    }
-    if (edge->started) assetcache__call_worker(cache, cache->types[key->type]->desc.lane);
-    edge->target = target;
-    edge->optional = (flags & ASSET_OPTIONAL) != 0;
-    edge->by_id = (flags & ASSET_BY_ID) != 0;
-    *job->attempt.last_edge = edge;
-    job->attempt.last_edge = &edge->next;
-    return edge;
-}
-
-/* The type of a new dependency; or NULL, and the load fails. */
-static const Asset__Type *assetcache__may_depend(Asset__Job *job, AssetType type)
-{
-    const Asset__Type *known = assetcache__type(job->cache, type);
-    if (known && job->attempt.loading) return known;
-    assetcache__fail(job, known ? "dependencies can be named only inside load"
-                                : "a dependency's type is not registered");
-    return NULL;
-}
-
-ASSETCACHE_API AssetId assetload_depend_with(AssetLoad *load, AssetType type, const char *path,
-                                             uint64_t variant, unsigned flags)
+/* If it cannot tell, the load fails: it would otherwise go on with the wrong file. */
+ASSETCACHE_API bool assetload_exists(AssetLoad *load, const char *path)
 {
     Asset__Job *job = assetcache__job_of(load);
-    const Asset__Type *known = assetcache__may_depend(job, type);
-    if (!known) return assetcache__id(NULL);
     Asset__Path normal;
-    Asset__Key key = {NULL, 0, 0, variant, type.bits, 0, 0, NULL};
-    assetcache__key_make(&key, known, job->attempt.mounts,
-                         path && *path ? assetcache__base(job) : "", path ? path : "", &normal);
-    const Asset__Edge *edge = assetcache__add_edge(job, &key, flags);
-    return assetcache__id(edge ? edge->target : NULL);
+    Asset__Reader reader;
+    Asset__Answer answer;
+    if (assetcache__loader_path(job, path, &normal)) return false;
+    if (!path && job->asset->origin == ASSETCACHE__EMBEDDED) return true;
+    assetcache__open(job, path ? normal.text : load->path, ASSETCACHE__TO_FIND, &reader, &answer);
+    assetcache__reader_close(&reader);
+    bool present = assetcache__reader_presence(&reader) == ASSETCACHE__PRESENT;
+    bool unsure = reader.may_pass;
+    if (present) reader.error = NULL; /* a read will say what is wrong with it */
+    bool found = assetcache__note_look(job, path ? normal.text : NULL, &reader, &answer, true);
+    if (unsure) job->run.failed = true;
+    return found && present;
 }
 
-ASSETCACHE_API AssetId assetload_depend(AssetLoad *load, AssetType type, const char *path)
+static void assetcache__read_failed(void *user, const char *path, const char *cause, bool may_pass)
 {
-    return assetload_depend_with(load, type, path, 0, 0);
+    Asset__Job *job = (Asset__Job *)user;
+    if (may_pass) job->run.passing = true;
+    assetcache__explain(job, strcmp(path, job->run.load.path) != 0 ? path : NULL, cause);
 }
 
-ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, const char *name,
-                                              const void *bytes, size_t size, uint64_t variant,
-                                              unsigned flags)
+/* The digest of a young file that a loader reads by itself; 0 if it is large, or cannot be read. */
+static uint32_t assetcache__digest_file(Asset__Job *job, Asset__Reader *reader)
+{
+    size_t size = (size_t)reader->stat.size;
+    if (reader->stat.size > 4 * ASSETCACHE__PIECE) return 0;
+    char *bytes = (char *)assetcache__alloc(&job->cache->memory, size + 1);
+    bool ok = bytes && !assetcache__reader_read(reader, 0, bytes, size);
+    uint32_t digest = ok ? (uint32_t)assetcache__digest(0, bytes, size) | 1 : 0;
+    assetcache__free(&job->cache->memory, bytes, size + 1);
+    return digest;
+}
+
+ASSETCACHE_API AssetFile *assetload_open(AssetLoad *load, const char *path)
 {
     Asset__Job *job = assetcache__job_of(load);
-    if (!assetcache__may_depend(job, type)) return assetcache__id(NULL);
-    char label[ASSETCACHE_MAX_PATH];
-    assetcache__copy_name(label, sizeof label, name && *name ? name : "(embedded)");
-    size_t length = strlen(label), allocated = sizeof(Asset__Embedded) + length + 17 + size;
-    Asset__Embedded *embedded = NULL;
-    if (size <= SIZE_MAX / 2 && (bytes || size == 0))
-        embedded = (Asset__Embedded *)assetcache__alloc(job->cache->memory, allocated);
-    if (!embedded) {
-        assetcache__fail(job, bytes || size == 0 ? assetcache__no_memory
-                                                 : "assetload_depend_bytes was given no bytes");
-        return assetcache__id(NULL);
+    Asset__Storage *storage = assetcache__layers(job->cache)->storage;
+    Asset__FileGroup *group = &assetcache__plus(job)->reading.opened;
+    Asset__Path normal;
+    Asset__Reader reader;
+    Asset__Answer answer = {ASSETCACHE__FOUND, false, false, NULL, NULL, 0};
+    AssetFile *file = NULL;
+    const char *error = assetcache__loader_path(job, path, &normal);
+    const char *name = !path ? load->path : error ? path : normal.text;
+    if (!job->run.loading) return NULL;
+    if (!group->user) {
+        assetcache__list_init(&group->files);
+        group->failed = assetcache__read_failed;
+        group->user = job;
     }
-    char *path = (char *)memcpy(embedded + 1, label, length + 1), *copy = path + length + 1;
-    copy += (0 - (uintptr_t)copy) & 15;
-    if (size > 0) memcpy(copy, bytes, size);
-    copy[size] = 0;
-    embedded->bytes = copy;
-    embedded->size = size;
-    embedded->allocated = allocated;
 
-    /* The bytes are compared outside the lock. If they differ after all, the edge is only a pin for
-       the owner to take out, and the search goes on under the next digest. */
-    Asset__Key key = {path, length, 0, variant, type.bits, 0, ASSETCACHE__EMBEDDED, NULL};
-    for (embedded->digest = assetcache__hash(copy, size, 0);; embedded->digest++) {
-        key.hash = assetcache__key_hash(path, length, key.origin, key.type, variant);
-        Asset__Edge *edge = assetcache__add_edge(job, &key, flags);
-        Asset__Record *target = edge ? edge->target : NULL;
-        if (target && assetcache__path(target) == path) return assetcache__id(target);
-        if (!target ||
-            memcmp(assetcache__embedded(assetcache__path(target))->bytes, copy, size) == 0) {
-            assetcache__free_embedded(job->cache, path);
-            return assetcache__id(target);
+    if (!path && job->asset->origin == ASSETCACHE__EMBEDDED) {
+        answer.bytes = assetcache__embedded(job->asset, &answer.size);
+    } else if (!error) {
+        assetcache__open(job, name, ASSETCACHE__TO_OPEN, &reader, &answer);
+        Asset__File *note = assetcache__note_look(job, path ? name : NULL, &reader, &answer, false);
+        if (note && job->cache->desc.hot_reload && reader.stat.young && !note->digest)
+            note->digest = assetcache__digest_file(job, &reader);
+        if (!note) error = reader.error ? reader.error : "it has not come from its late source yet";
+        if (note && !reader.late) {
+            file = assetcache__file_of_reader(storage, group, &reader);
+            if (!file) assetcache__explain(job, path, assetcache__no_memory);
+            return file;
         }
-        edge->kind = ASSETCACHE__SPARE;
+        assetcache__reader_close(&reader);
     }
+    file = assetcache__file_of_bytes(storage, group, name, error ? NULL : answer.bytes,
+                                     error ? 0 : answer.size, error);
+    if (!file) assetcache__explain(job, path, assetcache__no_memory);
+    return file;
 }
 
-/* A finish mostly asks in the order that its load did. For any other order, the dependencies are
-   marked, until some walk of the graph wipes the marks. */
-ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id)
+/* The job is about to be run. The cache is locked. */
+static void assetcache__begin_reading(AssetCache *cache, Asset__JobPlus *plus)
 {
-    Asset__Job *job = assetcache__job_of(load);
-    AssetCache *cache = job->cache;
-    if (job->attempt.loading) assetcache__fail(job, "assetload_get works only inside finish");
-    if (job->attempt.loading || id.bits == 0) return NULL;
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Side side = plus->reading.side;
+    if (side == ASSETCACHE__EITHER && !layers->trial_is_late &&
+        plus->job.priority != ASSETCACHE__WAITED)
+        side = ASSETCACHE__INSIDE;
+    plus->reading.mounts =
+        layers->trial && side == ASSETCACHE__INSIDE ? layers->trial : layers->present;
+    plus->reading.mounts->users++;
+    plus->reading.sent = plus->job.node.order;
+    plus->reading.began = cache->serial;
+    if (!plus->reading.epoch) plus->reading.epoch = layers->epoch | 1;
+    plus->reading.last_late = NULL;
+    assetcache__table_init(&plus->reading.table);
+}
 
-    const Asset__Record *target = assetcache__record(cache, id);
-    if (job->next_get && job->next_get->target == target) {
-        job->next_get = job->next_get->next;
-    } else if (!target || !job->marks || target->visit != job->marks) {
-        Asset__Walk walk = assetcache__walk(cache);
-        job->marks = walk.visit;
-        for (Asset__Edge *edge = job->edges; edge; edge = edge->next)
-            assetcache__walk_add(&walk, edge->target);
-        if (!target || target->visit != job->marks) {
-            assetcache__fail(job, "assetload_get was given an id that is no dependency");
-            return NULL;
-        }
+static void assetcache__end_reading(AssetCache *cache, Asset__JobPlus *plus)
+{
+    if (plus->reading.opened.user) assetcache__files_close(&plus->reading.opened);
+    assetcache__table_free(&cache->memory, &plus->reading.table);
+    if (plus->job.run.failed) plus->job.run.again = false;
+}
+
+/* ---- Parts and embedded assets --------------------------------------------------------------- */
+
+/* The # that starts the path's label, or NULL. */
+static const char *assetcache__label(const Asset__Type *type, const char *path)
+{
+    const char *mark = NULL;
+    for (; type->desc.sub_assets && *path; path++) {
+        if (assetcache__is_separator(*path)) mark = NULL;
+        else if (*path == '#' && !mark) mark = path;
     }
-    if (assetcache__failure(target)) return cache->types[target->type]->desc.placeholder;
-    return target->job ? target->job->attempt.load.data : target->view.data;
+    return mark;
 }
 
-ASSETCACHE_API bool assetload_again(AssetLoad *load)
+static void assetcache__name(AssetCache *cache, Asset__Job *job, const char *text, Asset__Key *key,
+                             Asset__Path *normal)
 {
-    Asset__Job *job = assetcache__job_of(load);
-    if (job->attempt.loading) assetcache__fail(job, "assetload_again works only inside finish");
-    job->attempt.again = true;
-    return true;
+    const Asset__Type *type = cache->types[key->type];
+    const char *mark = assetcache__label(type, text);
+    size_t size = strlen(text), end = mark ? (size_t)(mark - text) : size, label = size - end;
+    key->flaw = assetcache__resolve(job ? assetcache__plus(job)->reading.mounts
+                                        : assetcache__layers(cache)->present,
+                                    job ? assetcache__base(job) : "", text, end, normal);
+    if (!key->flaw && assetcache__label(type, normal->text))
+        key->flaw = assetcache__no_name; /* "a#b/" would pass for a part of "a" */
+    if (!key->flaw && label >= ASSETCACHE_MAX_PATH - normal->size) key->flaw = assetcache__too_long;
+    if (key->flaw) return;
+    key->file_size = normal->size;
+    key->size = normal->size + label;
+    key->origin = mark ? ASSETCACHE__PART : ASSETCACHE__WHOLE;
+    memcpy(normal->text + normal->size, text + end, label + 1);
 }
 
-/* Gives the job what its loader starts from: its file, or for a sub-asset the whole. */
-static bool assetcache__prepare(Asset__Job *job)
+/* A part starts from its whole, and any other asset from its file. */
+static bool assetcache__supply(Asset__Job *job)
 {
-    AssetLoad *load = &job->attempt.load;
-    const AssetTypeDesc *type = &job->type->desc;
+    AssetLoad *load = &job->run.load;
+    const AssetTypeDesc *type = &assetcache__type_of(job)->desc;
     if (job->asset->origin == ASSETCACHE__PART) {
         load->path = assetcache__after_path(job->asset);
         load->label = assetcache__path(job->asset) + strlen(load->path) + 1;
         const char *slash = strrchr(load->path, '/'), *name = slash ? slash + 1 : load->path;
         load->whole = assetload_depend_with(load, type->whole_type, name, load->variant, 0);
 
-        /* Only a type that reads parts of it has a late source send the file once more. */
+        /* Only a type that reads parts of it needs the file itself from a late source. */
         Asset__Reader reader;
-        Asset__Fetch *fetch = assetcache__open(job, load->path, true, &reader);
+        Asset__Answer answer;
+        assetcache__open(job, load->path, ASSETCACHE__TO_MEASURE, &reader, &answer);
         assetcache__reader_close(&reader);
-        if (fetch && fetch->answer == ASSETCACHE__FOUND) load->file_size = fetch->size;
-        else if (!reader.error && !reader.late) load->file_size = reader.stat.size;
-        if (!reader.late || fetch || !type->streamed) return !job->attempt.failed;
+        if (!reader.error && !reader.late) load->file_size = reader.stat.size;
+        if (!reader.late || !type->streamed || job->run.failed) return !job->run.failed;
     }
     char nothing;
     Asset__Read part = {0, 0, type->streamed ? &nothing : NULL, 0};
@@ -3439,371 +7012,90 @@ static bool assetcache__prepare(Asset__Job *job)
     return true;
 }
 
-/* On a worker: reads the file and calls load. */
-static void assetcache__run_load(Asset__Job *job)
+ASSETCACHE_API AssetId assetload_depend_bytes(AssetLoad *load, AssetType type, const char *name,
+                                              const void *bytes, size_t size, uint64_t variant,
+                                              unsigned flags)
 {
-    AssetCache *cache = job->cache;
-    Asset__Attempt *attempt = &job->attempt;
-    const AssetTypeDesc *type = &job->type->desc;
-    assetcache__span(cache, "wait", assetcache__path(job->asset), attempt->sent, 0);
-    double start = assetcache__clock(cache);
-    Asset__FileTable table;
-    assetcache__table_init(&table);
-    attempt->table = &table;
-    attempt->last_edge = &attempt->edges;
-    attempt->load.path = assetcache__path(job->asset);
-    attempt->load.bytes = "";
-    attempt->load.user = type->user;
-    attempt->load.variant = job->asset->variant;
-    attempt->load.type.bits = job->asset->type;
-
-    attempt->loading = true;
-    if (!attempt->result) assetcache__fail(job, assetcache__no_memory);
-    else if (!type->load && !type->finish) assetcache__fail(job, "its type has no loader");
-    else if (assetcache__prepare(job)) {
-        double called = assetcache__span_start(cache);
-        attempt->ran = true;
-        attempt->has_data = !type->load || type->load(&attempt->load);
-        if (type->load)
-            assetcache__span(cache, "load", assetcache__path(job->asset), called,
-                             attempt->load.cost);
+    Asset__Job *job = assetcache__job_of(load);
+    Asset__Memory *memory = &job->cache->memory;
+    if (!assetcache__may_depend(job, type)) return assetcache__id(NULL);
+    char label[ASSETCACHE_MAX_PATH];
+    assetcache__copy_name(label, sizeof label, name && *name ? name : "(embedded)");
+    size_t length = strlen(label), allocated = length + 17 + size + sizeof size;
+    char *path = NULL;
+    if (size <= SIZE_MAX / 2 && (bytes || size == 0))
+        path = (char *)assetcache__alloc(memory, allocated);
+    if (!path) {
+        assetcache__fail(job, bytes || size == 0 ? assetcache__no_memory
+                                                 : "assetload_depend_bytes was given no bytes");
+        return assetcache__id(NULL);
     }
-    attempt->loading = false;
-    attempt->table = NULL;
-    assetcache__table_free(cache->memory, &table);
-    if (!attempt->starved) assetcache__verdict(job, attempt->has_data, "its loader refused it");
+    char *copy = (char *)memcpy(path, label, length + 1) + length + 1;
+    copy += (0 - (uintptr_t)copy) & 15;
+    if (size > 0) memcpy(copy, bytes, size);
+    copy[size] = 0;
+    memcpy(path + allocated - sizeof size, &size, sizeof size);
 
-    /* What the job holds from now until its finish counts against max_loading_bytes. */
-    if (attempt->failed || attempt->starved || !type->finish)
-        assetcache__free_blocks(cache, &attempt->blocks);
-    if (attempt->has_data) attempt->bytes = attempt->load.cost;
-    for (const Asset__Block *block = attempt->blocks; block; block = block->next)
-        attempt->bytes += block->size;
-    attempt->seconds = assetcache__clock(cache) - start;
-}
-
-/* ---- Workers --------------------------------------------------------------------------------- */
-
-/* Each lane is a queue with its own workers. A job goes from there to a worker to the outbox. */
-
-typedef struct Asset__Worker {
-    Asset__Thread thread;
-    AssetCache *cache;
-    int lane, index;
-} Asset__Worker;
-
-static bool assetcache__poll_files(AssetCache *cache);
-static bool assetcache__is_polling(const AssetCache *cache);
-
-/* The cache is locked for this and all down to assetcache__collect.
-
-   Among equal priorities the deepest dependency goes first, so that the loads that have begun end,
-   and give their memory back, before more begin. */
-static void assetcache__line_up(Asset__Node **queue, Asset__Node *node, const Asset__Job *job)
-{
-    double rank = (double)job->priority * (ASSETCACHE__MAX_DEPTH + 1) + job->depth;
-    assetcache__heap_add(queue, node, -rank, job->serial);
-}
-
-static void assetcache__enqueue(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Lane *lane = &cache->lanes[job->type->desc.lane];
-    job->cancelled = false;
-    job->serial = ++cache->serial;
-    job->attempt.sent = assetcache__span_start(cache);
-    assetcache__line_up(&lane->queue, &job->node, job);
-    lane->length++;
-}
-
-/* Takes the job out of its lane, and gives it what a load needs from under the lock. */
-static void assetcache__pick(AssetCache *cache, Asset__Lane *lane, Asset__Job *job)
-{
-    Asset__Attempt *attempt = &job->attempt;
-    assetcache__heap_remove(&lane->queue, &job->node);
-    lane->length--;
-    attempt->mounts = cache->mounts;
-    attempt->mounts->users++;
-    attempt->began = cache->serial;
-    attempt->thread = assetcache__thread_id();
-    attempt->result = (Asset__Result *)assetcache__pool_take(cache->memory, &cache->result_pool,
-                                                             sizeof(Asset__Result));
-}
-
-/* Whether something that is in memory already, or the owner itself, waits for the job. */
-static bool assetcache__is_needed(const Asset__Job *job)
-{
-    return job->depth > 0 || job->priority == INT_MAX;
-}
-
-/* Whether max_loading_bytes lets the job start. The limit may be used up by jobs that are blocked
-   until others have loaded, so there are two ways past it. `unblocked` counts as not blocked. */
-static bool assetcache__has_room(const AssetCache *cache, const Asset__Job *job, size_t unblocked)
-{
-    size_t limit = cache->desc.max_loading_bytes;
-    size_t loading = cache->backlog.bytes + cache->outbox_bytes;
-    if (loading < limit || limit == SIZE_MAX) return true;
-
-    /* A job that is needed may go, while little of what is loading can move on without it. */
-    bool needed = assetcache__is_needed(job);
-    if (needed && loading - cache->backlog.blocked + unblocked < limit / 8) return true;
-
-    /* And if nothing at all would happen otherwise, one job may go. */
-    for (int i = 0; i < ASSETCACHE_MAX_LANES && !needed; i++) {
-        Asset__Node *first = cache->lanes[i].queue;
-        if (first && assetcache__is_needed(ASSETCACHE__JOB(node, first))) return false;
-    }
-    return !cache->backlog.busy && unblocked == 0 && assetcache__list_empty(&cache->running) &&
-           assetcache__list_empty(&cache->outbox) && assetcache__list_empty(&cache->delivered);
-}
-
-/* Whether the lane has a job that may start. If it has one that may not, it is marked as held. */
-static bool assetcache__can_run(const AssetCache *cache, Asset__Lane *lane)
-{
-    if (!lane->queue || cache->stopping) return false;
-    if (assetcache__has_room(cache, ASSETCACHE__JOB(node, lane->queue), 0)) return true;
-    lane->held = true;
-    lane->burst = 64;
-    return false;
-}
-
-/* Runs the most urgent job that may start, of one lane or (negative) of any. */
-static bool assetcache__run_best(AssetCache *cache, int number)
-{
-    Asset__Lane *best = NULL;
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
-        Asset__Lane *lane = &cache->lanes[i];
-        if ((number >= 0 && number != i) || !assetcache__can_run(cache, lane)) continue;
-        if (!best || assetcache__node_before(lane->queue, best->queue)) best = lane;
-    }
-    if (best) assetcache__run_next(cache, best);
-    return best != NULL;
-}
-
-static size_t assetcache__backlog_bytes(const AssetCache *cache)
-{
-    size_t bytes = cache->inbox_bytes;
-    for (int phase = 0; phase < ASSETCACHE__PHASES; phase++) bytes += cache->charges[phase];
-    return bytes;
-}
-
-/* The owner tells the workers how much it still holds, and wakes those that were held back. A
-   finish that goes on resting may be waiting for a load, so in the end it does not count as
-   busy. */
-static void assetcache__tell(AssetCache *cache)
-{
-    Asset__Backlog *backlog = &cache->backlog;
-    backlog->bytes = assetcache__backlog_bytes(cache);
-    backlog->blocked = cache->charges[ASSETCACHE__SENT] + cache->charges[ASSETCACHE__FETCHING] +
-                       cache->charges[ASSETCACHE__WAITING];
-    backlog->busy = cache->finishing || cache->fetching > 0 ||
-                    !assetcache__list_empty(&cache->inbox) ||
-                    !assetcache__list_empty(&cache->unblocked) ||
-                    (!assetcache__list_empty(&cache->resting) && cache->rounds_of_resting < 64);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.workers > 0; i++) {
-        Asset__Lane *lane = &cache->lanes[i];
-        if (!lane->held || !assetcache__can_run(cache, lane)) continue;
-        lane->held = false;
-        assetcache__wake_all(&lane->has_work);
-    }
-}
-
-/* The owner takes all that has come back, in one step. False if that is nothing. */
-static bool assetcache__collect(AssetCache *cache)
-{
-    bool any = !assetcache__list_empty(&cache->outbox);
-    assetcache__list_move(&cache->inbox, &cache->outbox);
-    cache->inbox_bytes += cache->outbox_bytes;
-    cache->outbox_bytes = 0;
-    cache->has_deliveries = !assetcache__list_empty(&cache->delivered);
-    assetcache__tell(cache);
-    return any || cache->has_deliveries;
-}
-
-/* Lets loads that were held back go on. A job system has used up their tasks, so it gets new ones,
-   in bursts that double for as long as none is refused. */
-static void assetcache__make_room(AssetCache *cache)
-{
-    size_t tasks[ASSETCACHE_MAX_LANES] = {0};
-    assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.schedule; i++) {
-        Asset__Lane *lane = &cache->lanes[i];
-        if (!lane->queue) lane->held = false;
-        if (!lane->held || !assetcache__can_run(cache, lane)) continue;
-        lane->held = lane->length > lane->burst;
-        tasks[i] = lane->held ? lane->burst : lane->length;
-        lane->burst *= 2;
-    }
-    assetcache__unlock(&cache->mutex);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.schedule; i++)
-        for (; tasks[i] > 0; tasks[i]--) cache->desc.schedule(cache->desc.schedule_user, i);
-}
-
-ASSETCACHE_API bool assetcache_work(AssetCache *cache, int lane)
-{
-    assetcache__lock(&cache->mutex);
-    bool worked = (lane <= 0 && assetcache__poll_files(cache)) || assetcache__run_best(cache, lane);
-    if (worked) assetcache__wake_one(&cache->has_result);
-    assetcache__unlock(&cache->mutex);
-    return worked;
-}
-
-/* Waking an owner that waits costs more than a small load, and takes a processor from the workers.
-   So a worker with plenty to go on with lets a few quick results gather, unless one is urgent. */
-static bool assetcache__may_put_off_waking(AssetCache *cache, Asset__Lane *lane, unsigned loads)
-{
-    const Asset__Job *last = ASSETCACHE__JOB(link, cache->outbox.prev);
-    bool urgent = last->priority == INT_MAX || last->attempt.edges || last->attempt.starved;
-    bool little = loads % 32 != 0 && last->attempt.seconds < 0.001 && cache->outbox_bytes < 1 << 20;
-    return !urgent && little && lane->length > 16 && assetcache__can_run(cache, lane);
-}
-
-static void assetcache__worker_main(Asset__Thread *thread)
-{
-    const Asset__Worker *worker = (const Asset__Worker *)(void *)thread;
-    AssetCache *cache = worker->cache;
-    const AssetCacheDesc *desc = &cache->desc;
-    Asset__Lane *lane = &cache->lanes[worker->lane];
-    if (desc->worker_start) desc->worker_start(desc->worker_user, worker->lane, worker->index);
-    assetcache__lock(&cache->mutex);
-    for (unsigned loads = 0; !cache->stopping;) {
-        if (worker->lane == 0 && assetcache__poll_files(cache)) continue;
-        bool can_run = assetcache__can_run(cache, lane);
-        if (can_run) assetcache__run_next(cache, lane);
-        if (!assetcache__list_empty(&cache->outbox) &&
-            !(can_run && assetcache__may_put_off_waking(cache, lane, ++loads)))
-            assetcache__wake_one(&cache->has_result);
-        if (!can_run) assetcache__sleep(&lane->has_work, &cache->mutex);
-    }
-    assetcache__unlock(&cache->mutex);
-    if (desc->worker_stop) desc->worker_stop(desc->worker_user, worker->lane, worker->index);
-}
-
-/* Starts those of a lane's workers that are not running yet. */
-static bool assetcache__start_lane(AssetCache *cache, int number)
-{
-    Asset__Lane *lane = &cache->lanes[number];
-    if (lane->count > 0 && !lane->workers)
-        lane->workers = (Asset__Worker *)assetcache__calloc(cache->memory, (size_t)lane->count,
-                                                            sizeof(Asset__Worker));
-    for (; lane->workers && lane->started < lane->count; lane->started++) {
-        Asset__Worker *worker = &lane->workers[lane->started];
-        worker->thread.run = assetcache__worker_main;
-        worker->cache = cache;
-        worker->lane = number;
-        worker->index = lane->started;
-        if (!assetcache__thread_start(&worker->thread, cache->desc.worker_stack)) {
-            assetcache__log(&cache->desc, "cannot start worker %d of lane %d", worker->index,
-                            number);
-            break;
+    /* The bytes are compared outside the lock. If they differ after all, that edge is let go when
+       the load ends, and the search goes on under the next digest. */
+    Asset__Key key = {path, length, 0, variant, 0, allocated, type.bits, 0, ASSETCACHE__EMBEDDED,
+                      NULL};
+    for (key.digest = assetcache__hash(copy, size, 0) | 1;; key.digest += 2) {
+        Asset__Edge **edge = job->run.edge;
+        size_t their_size;
+        key.hash = assetcache__key_hash(path, length, key.digest, key.type, variant);
+        Asset__Record *target =
+            assetcache__add_edge(job, &key, flags & (ASSET_OPTIONAL | ASSET_BY_ID));
+        const char *theirs = target ? assetcache__embedded(target, &their_size) : NULL;
+        if (theirs == copy) return assetcache__id(target);
+        if (!theirs || (their_size == size && memcmp(theirs, copy, size) == 0)) {
+            assetcache__free(memory, path, allocated);
+            return assetcache__id(target);
         }
-    }
-    return lane->started == lane->count;
-}
-
-/* Afterwards no job is running, nor will be. */
-static void assetcache__stop_workers(AssetCache *cache)
-{
-    assetcache__lock(&cache->mutex);
-    cache->stopping = true;
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) assetcache__wake_all(&cache->lanes[i].has_work);
-    while (!assetcache__list_empty(&cache->running) || assetcache__is_polling(cache))
-        assetcache__sleep(&cache->has_result, &cache->mutex);
-    assetcache__collect(cache);
-    assetcache__unlock(&cache->mutex);
-    for (Asset__Lane *lane = cache->lanes; lane < cache->lanes + ASSETCACHE_MAX_LANES; lane++) {
-        for (int i = 0; i < lane->started; i++) assetcache__thread_join(&lane->workers[i].thread);
-        assetcache__free(cache->memory, lane->workers, (size_t)lane->count * sizeof(Asset__Worker));
+        (*edge)->flags = ASSET_OPTIONAL | ASSET_BY_ID | ASSETCACHE__LOOSE;
     }
 }
 
-/* Gets a worker for a job that has been enqueued. This comes after the unlock, or else the worker
-   would wake only to wait for the lock. */
-static void assetcache__call_worker(AssetCache *cache, int lane)
+/* Before its finish, a part that will let go of its whole takes to watching the whole's files. But
+   after a failed reload those are newer than the whole's data, so the part keeps the whole. */
+static void assetcache__prepare_finish(Asset__Job *job)
 {
-    const AssetCacheDesc *desc = &cache->desc;
-    if (desc->workers > 0) assetcache__wake_one(&cache->lanes[lane].has_work);
-    else if (desc->schedule && !cache->stopping) desc->schedule(desc->schedule_user, lane);
-}
-
-static void assetcache__send(AssetCache *cache, Asset__Job *job)
-{
-    assetcache__move(cache, job, ASSETCACHE__SENT);
-    assetcache__lock(&cache->mutex);
-    assetcache__enqueue(cache, job);
-    assetcache__unlock(&cache->mutex);
-    assetcache__call_worker(cache, job->type->desc.lane);
-}
-
-/* Takes a SENT job back. If a worker has it, it is cancelled instead, and comes back later. */
-static bool assetcache__recall(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Lane *lane = &cache->lanes[job->type->desc.lane];
-    assetcache__lock(&cache->mutex);
-    bool queued = assetcache__heap_remove(&lane->queue, &job->node);
-    lane->length -= queued;
-    job->cancelled = !queued;
-    assetcache__unlock(&cache->mutex);
-    return queued;
-}
-
-/* A number above the serial of every job so far. */
-static uint64_t assetcache__next_serial(AssetCache *cache)
-{
-    assetcache__lock(&cache->mutex);
-    uint64_t serial = ++cache->serial;
-    assetcache__unlock(&cache->mutex);
-    return serial;
-}
-
-/* Gives up one use of a set of mounts. Those of the set in effect are counted up without a lock. */
-static void assetcache__mounts_release(AssetCache *cache, Asset__Mounts **set)
-{
-    if (*set == cache->mounts) cache->mounts_returned++;
-    else {
-        assetcache__lock(&cache->mutex);
-        bool last = --(*set)->users == 0;
-        assetcache__unlock(&cache->mutex);
-        if (last) assetcache__mounts_free(cache->storage, *set);
+    Asset__Edge *edge = assetcache__edges_of(job->run.version);
+    if (job->asset->origin != ASSETCACHE__PART || !assetcache__type_of(job)->desc.release_whole ||
+        assetcache__plus(job)->prepared || job->run.failed || !edge)
+        return;
+    const Asset__Record *whole = edge->target;
+    assetcache__plus(job)->prepared = true;
+    bool is_new = edge->bound != whole->current;
+    if (!is_new && whole->error) return;
+    Asset__Files *files =
+        is_new ? &assetcache__plus(whole->job)->reading.files : assetcache__files(whole);
+    for (ASSETCACHE__EACH_FILE(files)) {
+        Asset__File *copy = assetcache__file_new(job, file, assetcache__file_path(whole, file));
+        if (!copy) assetcache__fail(job, assetcache__no_memory);
+        else if (!is_new) copy->notified = false; /* there may have been a notification */
+        if (copy && file->newer) copy->stamp = ASSETCACHE__UNSURE;
     }
-    *set = NULL;
+    edge->flags |= ASSETCACHE__LOOSE;
+    if (!is_new || !assetcache__plus(whole->job)->moved) return;
+    assetcache__plus(job)->moved = true;
+    assetcache__plus(job)->from_trial = assetcache__plus(whole->job)->from_trial;
 }
 
-/* Debug: true, and the load fails, if this thread is inside one. */
-static bool assetcache__called_by_load(AssetCache *cache)
+/* After its finish, an embedded asset's cost takes in the cache's copy of its bytes. */
+static void assetcache__complete(Asset__Job *job)
 {
-    Asset__Job *found = NULL;
-    if (!ASSETCACHE__DEBUGGING(cache)) return false;
-    assetcache__lock(&cache->mutex);
-    for (ASSETCACHE__EACH_LINK(&cache->running)) {
-        Asset__Job *job = ASSETCACHE__JOB(link, link);
-        if (assetcache__is_this_thread(job->attempt.thread)) found = job;
-    }
-    assetcache__unlock(&cache->mutex);
-    if (found) assetcache__fail(found, "load made one of the owner's calls: use assetload_depend");
-    return found != NULL;
+    size_t size = 0;
+    Asset__Version *version = job->run.version;
+    if (job->asset->origin == ASSETCACHE__EMBEDDED) assetcache__embedded(job->asset, &size);
+    if (!job->run.failed) version->cost += size;
+    else if (assetcache__plus(job)->prepared) version->edges->flags &= ASSET_OPTIONAL | ASSET_BY_ID;
 }
 
-/* ---- Priorities ------------------------------------------------------------------------------ */
+/* ---- Requests -------------------------------------------------------------------------------- */
 
 /* A job has the highest priority of its asset's refs, or the highest that it has ever inherited
    from a job that needs it. Refs at priority 0 are only counted; the others are in a heap. */
-
-typedef struct Asset__Site {
-    uint32_t file; /* a number among the cache's file names, or 0 */
-    int line;
-} Asset__Site;
-
-typedef struct Asset__Ref {
-    Asset__Slot slot;
-    Asset__Record *asset;
-    struct Asset__Request *request; /* a plain ref has none */
-    union {
-        Asset__Link link;     /* among the asset's holders */
-        Asset__Site released; /* once it is free */
-    } as;
-    Asset__Site acquired;
-} Asset__Ref;
 
 typedef struct Asset__Request {
     Asset__Slot slot;
@@ -3815,94 +7107,36 @@ typedef struct Asset__Request {
     void (*done)(void *user, AssetRef ref, AssetState state);
     void *user;
     AssetRef replaces;
-    char holder[48];
+    char holder[48]; /* which is what its ref points to */
 } Asset__Request;
 
-#define ASSETCACHE__REF(at) ASSETCACHE__ITEM(Asset__Ref, as.link, at)
+static Asset__Request *assetcache__request_of(const Asset__Ref *ref)
+{
+    return ref->holder ? ASSETCACHE__ITEM(Asset__Request, holder, (uintptr_t)ref->holder) : NULL;
+}
 
 static void assetcache__add_rank(Asset__Job *job, Asset__Request *request)
 {
     if (!job || !request || request->priority == 0) return;
-    assetcache__heap_add(&job->ranks, &request->rank, -(double)request->priority, 0);
-    job->ranked++;
+    assetcache__heap_add(&assetcache__plus(job)->ranks, &request->rank, -(double)request->priority,
+                         0);
+    assetcache__plus(job)->ranked++;
 }
 
 static void assetcache__remove_rank(Asset__Job *job, Asset__Request *request)
 {
     if (!job || !request || request->priority == 0) return;
-    assetcache__heap_remove(&job->ranks, &request->rank);
-    job->ranked--;
+    assetcache__heap_remove(&assetcache__plus(job)->ranks, &request->rank);
+    assetcache__plus(job)->ranked--;
 }
 
 static int assetcache__wanted_priority(const Asset__Job *job)
 {
+    const Asset__JobPlus *plus = assetcache__plus(job);
     int priority = job->inherited;
-    if (job->asset->refs > job->ranked && priority < 0) priority = 0;
-    if (job->ranks && -job->ranks->key > priority) priority = (int)-job->ranks->key;
+    if (job->asset->refs > plus->ranked && priority < 0) priority = 0;
+    if (plus->ranks && -plus->ranks->key > priority) priority = (int)-plus->ranks->key;
     return priority;
-}
-
-/* Moves the job to its new place in whichever queue it is in. */
-static void assetcache__set_rank(AssetCache *cache, Asset__Job *job, int priority, int depth)
-{
-    Asset__Node **queue = &cache->lanes[job->type->desc.lane].queue;
-    assetcache__lock(&cache->mutex);
-    job->priority = priority;
-    job->depth = depth;
-    if (job->phase == ASSETCACHE__SENT && assetcache__heap_remove(queue, &job->node))
-        assetcache__line_up(queue, &job->node, job);
-    assetcache__unlock(&cache->mutex);
-
-    if (job->phase == ASSETCACHE__FINISHING &&
-        assetcache__heap_remove(&cache->finishing, &job->node))
-        assetcache__heap_add(&cache->finishing, &job->node, -(double)priority, job->node.order);
-    if (job->phase != ASSETCACHE__FETCHING) return;
-    for (Asset__Fetch *fetch = job->attempt.fetches; fetch; fetch = fetch->next) {
-        if (!fetch->node.prev) continue;
-        Asset__Node *waiting = (Asset__Node *)fetch->mount->waiting;
-        assetcache__heap_remove(&waiting, &fetch->node);
-        assetcache__line_up(&waiting, &fetch->node, job);
-        fetch->mount->waiting = waiting;
-    }
-}
-
-/* Hands a priority down to a job. If it rises, it joins the stack of those to hand it further. */
-static void assetcache__bequeath(AssetCache *cache, Asset__Job *job, int priority,
-                                 Asset__Job **stack)
-{
-    if (!job) return;
-    if (job->inherited < priority) job->inherited = priority;
-    if (job->priority >= priority) return;
-    assetcache__set_rank(cache, job, priority, job->depth);
-    job->next = *stack;
-    *stack = job;
-}
-
-/* Raises all that the jobs on the stack wait for. An essential job waits for its transaction. */
-static void assetcache__raise_below(AssetCache *cache, Asset__Job *stack, int priority,
-                                    bool transaction_too)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    for (Asset__Job *job;;) {
-        if (transaction_too && transaction->priority < priority) {
-            transaction->priority = priority;
-            for (ASSETCACHE__EACH_LINK(&transaction->members))
-                assetcache__bequeath(cache, ASSETCACHE__JOB(member, link), priority, &stack);
-        }
-        if ((job = stack) == NULL) return;
-        stack = job->next;
-        transaction_too = job->spare || job->phase == ASSETCACHE__DONE;
-        for (Asset__Edge *edge = job->edges; edge; edge = edge->next)
-            assetcache__bequeath(cache, edge->target->job, priority, &stack);
-    }
-}
-
-/* Gives the job, if any, a priority that it will never fall below. */
-static void assetcache__raise(AssetCache *cache, Asset__Job *job, int priority)
-{
-    Asset__Job *stack = NULL;
-    assetcache__bequeath(cache, job, priority, &stack);
-    assetcache__raise_below(cache, stack, priority, false);
 }
 
 /* Follows a change among the asset's refs. O(1), plus the jobs that rise. */
@@ -3912,1527 +7146,55 @@ static void assetcache__rerank(AssetCache *cache, Asset__Job *job)
     if (!job || priority == job->priority) return;
     bool rises = priority > job->priority;
     assetcache__set_rank(cache, job, priority, job->depth);
-    if (!rises) return;
-    job->next = NULL;
-    assetcache__raise_below(cache, job, priority, false);
-}
-
-/* ---- Cycles ---------------------------------------------------------------------------------- */
-
-/* Each WAITING group waits for one job, so the groups form trees, whose roots are the jobs that
-   wait for nothing. A group that is about to wait is a root. If its target is in its own tree, the
-   path between them is a cycle, and becomes one group.
-
-       a --> b --> c --> d       d has just loaded, and needs b:  a --> (b c d)
-
-   That is the path-based search for strongly connected components, paused wherever it meets a load
-   that has not ended. Each edge is passed once, however the loads are ordered. */
-
-static void assetcache__group_init(Asset__Job *job)
-{
-    Asset__Wait *wait = &job->wait;
-    wait->leader = job;
-    wait->size = 1;
-    wait->awaits = wait->turn = NULL;
-    assetcache__list_init(&wait->members);
-    assetcache__link(&wait->members, &wait->member);
-}
-
-/* The next group towards the root. A shortcut holds until the job that it names is done. */
-static Asset__Job *assetcache__towards_root(const AssetCache *cache, const Asset__Job *group)
-{
-    const Asset__Record *asset = assetcache__record(cache, group->wait.shortcut);
-    const Asset__Job *job = asset ? asset->job : NULL;
-    bool holds =
-        job && job->serial == group->wait.shortcut_serial && job->phase != ASSETCACHE__DONE;
-    return (holds ? job : group->wait.awaits)->wait.leader;
-}
-
-static void assetcache__set_shortcut(Asset__Job *group, const Asset__Job *root)
-{
-    group->wait.shortcut = assetcache__id(root->asset);
-    group->wait.shortcut_serial = root->serial;
-}
-
-/* The smaller group's members join the larger, which is returned. */
-static Asset__Job *assetcache__merge(Asset__Job *a, Asset__Job *b)
-{
-    Asset__Job *larger = a->wait.size >= b->wait.size ? a : b, *smaller = larger == a ? b : a;
-    Asset__Link *members = &larger->wait.members;
-    for (Asset__Link *link; (link = assetcache__list_pop(&smaller->wait.members)) != NULL;) {
-        Asset__Job *job = ASSETCACHE__JOB(wait.member, link);
-        job->wait.leader = larger;
-        assetcache__link(job->wait.unmet ? members->next : members, link);
-    }
-    larger->wait.size += smaller->wait.size;
-    return larger;
-}
-
-/* Makes an unblocked group wait for a job of another, unless that closes a cycle. */
-static void assetcache__await(AssetCache *cache, Asset__Job *group, Asset__Job *target)
-{
-    Asset__Job *root = target->wait.leader;
-    while (root->wait.awaits) root = assetcache__towards_root(cache, root);
-    assetcache__unlink(&group->link);
-
-    if (root != group) {
-        for (Asset__Job *step = target->wait.leader, *next; step != root; step = next) {
-            next = assetcache__towards_root(cache, step);
-            assetcache__set_shortcut(step, root);
-        }
-        assetcache__set_shortcut(group, root);
-        group->wait.awaits = target;
-        assetcache__link(&target->wait.waiters, &group->link);
-        return;
-    }
-    for (Asset__Job *step; (step = target->wait.leader) != group;) {
-        target = step->wait.awaits;
-        ASSETCACHE_ASSERT(target);
-        step->wait.awaits = NULL;
-        assetcache__unlink(&step->link);
-        group = assetcache__merge(group, step);
-    }
-    assetcache__link(cache->unblocked.next, &group->link);
-}
-
-/* The target of the job's first unmet edge is done, or in its own group. A job that lacks it still
-   waits for the rest, so that the log can name every fault. */
-static void assetcache__pass_edge(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Edge *edge = job->wait.unmet;
-    const Asset__Job *target = edge->target->job;
-    if (target && target->phase == ASSETCACHE__DONE) job->built_on = cache->transaction->number;
-    edge->lacking =
-        (!target || target->phase == ASSETCACHE__DONE) && assetcache__failure(edge->target);
-    if (edge->lacking) edge->target->missed = true;
-    if (edge->lacking && !edge->optional && !job->attempt.failed)
-        assetcache__fail_for(cache, job, edge->target);
-
-    job->wait.unmet = edge->next;
-    if (job->wait.unmet) return;
-    assetcache__unlink(&job->wait.member);
-    assetcache__link(&job->wait.leader->wait.members, &job->wait.member);
-}
-
-/* If a member has failed, fails the rest of its cycle, each for the member that it needs. */
-static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *group)
-{
-    if (group->wait.size == 1) return group->attempt.failed;
-    Asset__Walk walk = assetcache__walk(cache);
-    for (ASSETCACHE__EACH_LINK(&group->wait.members)) {
-        const Asset__Job *job = ASSETCACHE__JOB(wait.member, link);
-        if (job->attempt.failed) assetcache__walk_add(&walk, job->asset);
-    }
-    for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
-        for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
-            const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-            if (edge->kind == ASSETCACHE__PENDING && edge->dependent->job->wait.leader == group &&
-                assetcache__walk_add(&walk, edge->dependent))
-                assetcache__fail_for(cache, edge->dependent->job, asset);
-        }
-    }
-    return walk.first != NULL;
-}
-
-/* For a job that is done, or gives up what it has made. Its group breaks up, and whatever was in it
-   or waited for the job looks at its edges again. */
-static void assetcache__leave_group(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Job *group = job->wait.leader;
-    if (group->phase == ASSETCACHE__WAITING || group->phase == ASSETCACHE__FINISHING) {
-        assetcache__heap_remove(&cache->finishing, &group->node);
-        assetcache__unlink(&group->link);
-    }
-    group->wait.awaits = group->wait.turn = NULL;
-    if (group->wait.size > 1) {
-        Asset__Link members;
-        assetcache__list_init(&members);
-        assetcache__list_move(&members, &group->wait.members);
-        for (Asset__Link *link; (link = assetcache__list_pop(&members)) != NULL;) {
-            Asset__Job *member = ASSETCACHE__JOB(wait.member, link);
-            assetcache__group_init(member);
-            if (member == job || member->phase == ASSETCACHE__DONE) continue;
-            if (member->phase == ASSETCACHE__FINISHING)
-                assetcache__move(cache, member, ASSETCACHE__WAITING);
-            member->wait.unmet = member->edges;
-            assetcache__link(&cache->unblocked, &member->link);
-        }
-    }
-    for (ASSETCACHE__EACH_LINK(&job->wait.waiters)) ASSETCACHE__JOB(link, link)->wait.awaits = NULL;
-    assetcache__list_move(&cache->unblocked, &job->wait.waiters);
-}
-
-/* ---- Watching -------------------------------------------------------------------------------- */
-
-/* The watcher polls files, a batch at a time, on a worker if there is one.
-
-       a pass over the table, or a hint --> due --> in the batch --> unchanged: forgotten
-                                             ^                   '-> changed: settling, and if it
-                                             '-- after the interval ---' is the same then, reloaded
-
-   Each interval, a pass starts over the files that the system will not tell us about, and a few of
-   the rest are polled as well, in case it has failed to. */
-
-enum { ASSETCACHE__BATCH = 256 };
-
-/* The owner's note of a file that is to be polled. */
-typedef struct Asset__Poll {
-    Asset__Slot slot;
-    Asset__Link link;  /* due or settling; in neither, it is in the batch */
-    Asset__File *file; /* NULL if that was dropped meanwhile */
-    uint64_t seen;     /* the new stamp, while it settles */
-    double seen_at, seen_clock;
-    uint64_t offset, digest; /* how far the check of its bytes has come */
-    bool settling, hinted;
-} Asset__Poll;
-
-/* The worker's copy of that, with all that it needs from the file. */
-typedef struct Asset__Probe {
-    Asset__Poll *poll;
-    const char *path;
-    uint64_t stamp, floor, offset, digest;
-    uint32_t expected; /* the digest that the bytes had */
-    bool notified;
-} Asset__Probe;
-
-typedef enum Asset__BatchState {
-    ASSETCACHE__NO_BATCH,
-    ASSETCACHE__QUEUED,
-    ASSETCACHE__POLLING,
-    ASSETCACHE__POLLED
-} Asset__BatchState;
-
-typedef struct Asset__Watcher {
-    Asset__Slab polls;
-    Asset__Link due, settling;
-    double began, began_clock;
-    size_t cursor;                    /* the pass's next bucket; SIZE_MAX between passes */
-    size_t slow_cursor, slow_buckets; /* likewise for notified files, and how many are left */
-    bool everything, everything_next; /* this pass, and the next, takes notified files too */
-    bool hinting, has_hints;
-    uint64_t hinted; /* the cache's serial at the latest hint */
-
-    Asset__BatchState state; /* locked. The rest is the worker's while it is POLLING. */
-    Asset__Mounts *mounts;
-    uint64_t serial;
-    size_t count, done, read;
-    Asset__Probe probes[ASSETCACHE__BATCH];
-    char paths[32 * ASSETCACHE_MAX_PATH];
-} Asset__Watcher;
-
-static void assetcache__touch(AssetCache *cache, Asset__Record *asset);
-
-static Asset__Poll *assetcache__poll_of(const Asset__Watcher *watcher, const Asset__File *file)
-{
-    return file->poll ? (Asset__Poll *)assetcache__slab_item(&watcher->polls, file->poll - 1u)
-                      : NULL;
-}
-
-/* Makes the file due, unless it is being polled already. Without memory, a pass will find it. */
-static void assetcache__poll_soon(AssetCache *cache, Asset__File *file, bool hinted)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    Asset__Poll *poll = assetcache__poll_of(watcher, file);
-    if (poll) poll->hinted = poll->hinted || hinted;
-    else if (!assetcache__slab_reserve(cache->memory, &watcher->polls))
-        watcher->everything_next = true;
-    else {
-        poll = (Asset__Poll *)assetcache__slab_take(&watcher->polls);
-        memset(&poll->link, 0, sizeof *poll - offsetof(Asset__Poll, link));
-        poll->file = file;
-        file->poll = (unsigned)(poll->slot.id % ASSETCACHE__SLOTS + 1) & 0x1FFFFFF;
-        assetcache__link(&watcher->due, &poll->link);
-    }
-}
-
-static void assetcache__poll_end(Asset__Watcher *watcher, Asset__Poll *poll)
-{
-    if (poll->file) poll->file->poll = 0;
-    assetcache__unlink(&poll->link);
-    assetcache__slab_give(&watcher->polls, &poll->slot);
-}
-
-static void assetcache__take_hint(void *user, const char *path)
-{
-    AssetCache *cache = (AssetCache *)user;
-    uint32_t hash = assetcache__hash_name(path, strlen(path));
-    cache->watcher->has_hints = true;
-    for (Asset__File *file = *assetcache__bucket(cache->files, hash); file; file = file->next)
-        if (file->hash == hash) assetcache__poll_soon(cache, file, true);
-}
-
-/* Notifications cost something to set up, so they begin once one batch cannot hold every file. */
-static void assetcache__take_hints(AssetCache *cache)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    size_t files =
-        cache->files->count > cache->stats.count ? cache->files->count : cache->stats.count;
-    if (!watcher->hinting && files <= ASSETCACHE__BATCH) return;
-    if (!watcher->hinting && !assetcache__has_threads(cache))
-        cache->process = assetcache__process_id(); /* it may have forked before */
-    watcher->hinting = true;
-    if (!assetcache__hints(cache->storage, cache->mounts, assetcache__take_hint, cache))
-        watcher->everything_next = watcher->has_hints = true;
-    if (watcher->has_hints) watcher->hinted = assetcache__next_serial(cache);
-    watcher->has_hints = false;
-}
-
-/* Takes an asset's files out of the table, and frees them. */
-static void assetcache__drop_files(AssetCache *cache, Asset__Record *asset)
-{
-    for (ASSETCACHE__EACH_FILE(&asset->as.files)) {
-        Asset__Poll *poll = assetcache__poll_of(cache->watcher, file);
-        if (poll && poll->link.next) assetcache__poll_end(cache->watcher, poll);
-        else if (poll) poll->file = NULL;
-        assetcache__table_remove(cache->files, file);
-    }
-    assetcache__free_files(cache, &asset->as.files);
-}
-
-/* The job's files replace its record's, and are watched from now on. */
-static void assetcache__keep_files(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    Asset__Files *files = &job->attempt.files;
-    if (job->attempt.failed && asset->origin == ASSETCACHE__WHOLE && !files->own.is_own) {
-        files->own.is_own = true; /* it failed before it looked, so the watcher has it try again */
-        files->own.hash = assetcache__hash_name(assetcache__path(asset), asset->path_size);
-        files->own.stamp = ASSETCACHE__UNSURE;
-    }
-    assetcache__drop_files(cache, asset);
-    asset->as.files = *files;
-    memset(files, 0, sizeof *files);
-
-    /* A hint that came while the job ran may have been about one of these. */
-    bool unsure = cache->watcher && cache->watcher->hinted > job->attempt.began;
-    for (ASSETCACHE__EACH_FILE(&asset->as.files)) {
-        if (file->stamp == ASSETCACHE__UNSURE) file->notified = false;
-        assetcache__table_add(cache->memory, cache->files, file);
-        if (unsure && file->notified) assetcache__poll_soon(cache, file, false);
-    }
-    if (cache->watcher && !cache->watcher->hinting) assetcache__take_hints(cache);
-}
-
-/* Checks the next piece of a file whose stamp is too young to be trusted. If the bytes turn out to
-   differ, so does the stamp. A large file is checked only once, when it is no longer young. */
-static void assetcache__probe_bytes(AssetCache *cache, Asset__Probe *probe, Asset__Reader *reader)
-{
-    uint64_t size = reader->stat.size, offset = probe->offset;
-    probe->offset = 0;
-    if (offset > size || (size > ASSETCACHE__PIECE && reader->stat.young)) return;
-    size_t piece = size - offset < ASSETCACHE__PIECE ? (size_t)(size - offset) : ASSETCACHE__PIECE;
-    char *bytes = (char *)assetcache__alloc(cache->memory, piece + 1);
-    if (bytes && !assetcache__reader_read(reader, offset, bytes, piece)) {
-        probe->digest = assetcache__digest(offset ? probe->digest : 0, bytes, piece);
-        uint32_t difference = probe->expected ^ ((uint32_t)probe->digest | 1);
-        if (offset + piece < size) probe->offset = offset + piece;
-        else if (difference) probe->stamp ^= difference;
-        else if (!reader->stat.young) probe->expected = 0;
-    }
-    assetcache__free(cache->memory, bytes, piece + 1);
-    cache->watcher->read += piece;
-}
-
-/* Finds what a file's stamp is now. Late sources are passed over: if the file came from one, only
-   the mounts above that are asked. */
-static void assetcache__probe(AssetCache *cache, Asset__Probe *probe)
-{
-    const Asset__Watcher *watcher = cache->watcher;
-    Asset__Reader reader;
-    for (uint64_t ceiling = 0;; ceiling = reader.mount->serial) {
-        assetcache__reader_init(&reader, probe->path, !probe->expected, watcher->serial,
-                                watcher->serial);
-        reader.ceiling = ceiling;
-        assetcache__mounts_open(watcher->mounts, probe->floor, &reader);
-        if (!reader.late) break;
-        ASSETCACHE_ASSERT(reader.mount);
-    }
-    uint64_t stamp =
-        reader.mount || !probe->floor ? assetcache__reader_stamp(&reader) : probe->stamp;
-    bool check = probe->expected && stamp == probe->stamp && !reader.error;
-    probe->stamp = stamp;
-    probe->notified = reader.notified;
-    if (check) assetcache__probe_bytes(cache, probe, &reader);
-    else probe->offset = 0;
-    assetcache__reader_close(&reader);
-}
-
-/* Polls the batch, or as much of it as reads 1 MiB or fits before the deadline. */
-static void assetcache__probe_batch(AssetCache *cache, double deadline)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    while (watcher->done < watcher->count && watcher->read < 4 * ASSETCACHE__PIECE) {
-        assetcache__probe(cache, &watcher->probes[watcher->done++]);
-        if (deadline < HUGE_VAL && (watcher->done % 8 == 0 || watcher->read >= ASSETCACHE__PIECE) &&
-            assetcache__clock(cache) >= deadline)
-            break;
-    }
-}
-
-/* On a worker: polls the batch, if one is queued. The cache is locked, except meanwhile. */
-static bool assetcache__poll_files(AssetCache *cache)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    if (!watcher || watcher->state != ASSETCACHE__QUEUED || cache->stopping) return false;
-    watcher->state = ASSETCACHE__POLLING;
-    assetcache__unlock(&cache->mutex);
-    assetcache__probe_batch(cache, HUGE_VAL);
-    assetcache__lock(&cache->mutex);
-    watcher->state = ASSETCACHE__POLLED;
-    if (cache->stopping) assetcache__wake_one(&cache->has_result);
-    return true;
-}
-
-static bool assetcache__is_polling(const AssetCache *cache)
-{
-    return cache->watcher && cache->watcher->state == ASSETCACHE__POLLING;
-}
-
-/* Whether the interval has passed since then, in dt or by the clock. */
-static bool assetcache__interval_is_up(const AssetCache *cache, double then, double then_clock,
-                                       double clock_now)
-{
-    double interval = cache->desc.watch_interval;
-    return cache->now - then >= interval || clock_now - then_clock >= interval;
-}
-
-/* Makes the files of one more bucket due. False if the passes have none left for now. */
-static bool assetcache__poll_bucket(AssetCache *cache)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    const Asset__FileTable *table = cache->files;
-    if (watcher->cursor >= table->used) watcher->cursor = SIZE_MAX;
-    bool slow = watcher->slow_buckets > 0;
-    if (!slow && watcher->cursor == SIZE_MAX) return false;
-    watcher->slow_buckets -= slow;
-    size_t at = slow ? watcher->slow_cursor++ % table->used : watcher->cursor++;
-    for (Asset__File *file = table->buckets[at]; file; file = file->next)
-        if (file->notified == slow || (!slow && watcher->everything))
-            assetcache__poll_soon(cache, file, false);
-    return true;
-}
-
-/* Puts the files that are due in the batch. False if there are none. */
-static bool assetcache__fill_batch(AssetCache *cache)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    const Asset__FileTable *table = cache->files;
-    double clock_now = assetcache__clock(cache);
-    while (!assetcache__list_empty(&watcher->settling)) {
-        Asset__Poll *poll = ASSETCACHE__ITEM(Asset__Poll, link, watcher->settling.next);
-        if (!assetcache__interval_is_up(cache, poll->seen_at, poll->seen_clock, clock_now)) break;
-        assetcache__unlink(&poll->link);
-        assetcache__link(watcher->due.next, &poll->link);
-    }
-    if (watcher->cursor >= table->used &&
-        assetcache__interval_is_up(cache, watcher->began, watcher->began_clock, clock_now)) {
-        watcher->began = cache->now;
-        watcher->began_clock = clock_now;
-        watcher->everything = watcher->everything_next;
-        watcher->everything_next = false;
-        watcher->cursor = watcher->everything || table->unnotified > 0 ? 0 : SIZE_MAX;
-        size_t most = ASSETCACHE__BATCH / 4;
-        watcher->slow_buckets = table->used < most ? table->used : most;
-    }
-
-    watcher->count = watcher->done = watcher->read = 0;
-    char *text = watcher->paths, *end = text + sizeof watcher->paths - ASSETCACHE_MAX_PATH;
-    for (int buckets = 0; watcher->count < ASSETCACHE__BATCH && text <= end;) {
-        Asset__Link *link = assetcache__list_pop(&watcher->due);
-        if (!link && buckets++ < 2048 && assetcache__poll_bucket(cache)) continue;
-        if (!link) break;
-        Asset__Poll *poll = ASSETCACHE__ITEM(Asset__Poll, link, link);
-        Asset__File *file = poll->file;
-        const char *path = assetcache__file_path(assetcache__file_asset(file), file);
-        Asset__Probe probe = {
-            poll,         text,         file->stamp,  file->late ? file->mount : 0,
-            poll->offset, poll->digest, file->digest, false};
-        if (poll->hinted) probe.offset = 0;
-        poll->hinted = false;
-        watcher->probes[watcher->count++] = probe;
-        size_t size = strlen(path) + 1;
-        text = (char *)memcpy(text, path, size) + size;
-    }
-    if (watcher->count == 0) return false;
-
-    assetcache__lock(&cache->mutex);
-    watcher->mounts = cache->mounts;
-    watcher->mounts->users++;
-    watcher->serial = ++cache->serial;
-    if (assetcache__has_threads(cache)) watcher->state = ASSETCACHE__QUEUED;
-    assetcache__unlock(&cache->mutex);
-    assetcache__call_worker(cache, 0);
-    return true;
-}
-
-/* A change counts once it has stayed the same for an interval: a save may be in progress. */
-static void assetcache__judge(AssetCache *cache, const Asset__Probe *probe)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    Asset__Poll *poll = probe->poll;
-    Asset__File *file = poll->file;
-    Asset__Record *asset = assetcache__file_asset(file);
-    bool unsure = probe->stamp == ASSETCACHE__UNSURE, changed = probe->stamp != file->stamp;
-    cache->files->unnotified += (size_t)file->notified - probe->notified;
-    file->notified = probe->notified;
-    file->digest = probe->expected;
-    poll->offset = probe->offset;
-    poll->digest = probe->digest;
-
-    if (poll->offset > 0 || (!changed && !unsure && poll->hinted)) {
-        assetcache__link(&watcher->due, &poll->link);
-    } else if (!changed && !unsure) {
-        assetcache__poll_end(watcher, poll);
-    } else if (poll->settling && poll->seen == probe->stamp && !unsure && !asset->job) {
-        assetcache__poll_end(watcher, poll);
-        assetcache__touch(cache, asset);
-    } else {
-        poll->settling = true;
-        poll->seen = probe->stamp;
-        poll->seen_at = cache->now;
-        poll->seen_clock = assetcache__clock(cache);
-        assetcache__link(&watcher->settling, &poll->link);
-    }
-}
-
-/* What was not polled, or was polled under other mounts, is due again. */
-static void assetcache__empty_batch(AssetCache *cache)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    if (watcher->mounts != cache->mounts || cache->transaction->old_mounts) watcher->done = 0;
-    assetcache__mounts_release(cache, &watcher->mounts);
-    Asset__Link *first_due = watcher->due.next;
-    for (size_t i = 0; i < watcher->count; i++) {
-        Asset__Poll *poll = watcher->probes[i].poll;
-        if (!poll->file) assetcache__poll_end(watcher, poll);
-        else if (i < watcher->done) assetcache__judge(cache, &watcher->probes[i]);
-        else assetcache__link(first_due, &poll->link);
-    }
-}
-
-/* The watcher's part of an update. With no worker, it polls by itself, until the deadline. */
-static void assetcache__watch(AssetCache *cache, double deadline)
-{
-    Asset__Watcher *watcher = cache->watcher;
-    assetcache__lock(&cache->mutex);
-    Asset__BatchState state = watcher->state;
-    if (state == ASSETCACHE__POLLED) watcher->state = ASSETCACHE__NO_BATCH;
-    assetcache__unlock(&cache->mutex);
-    if (state == ASSETCACHE__POLLED) assetcache__empty_batch(cache);
-    if (cache->transaction->old_mounts) return;
-
-    assetcache__take_hints(cache);
-    if (state == ASSETCACHE__QUEUED || state == ASSETCACHE__POLLING) return;
-    if (!assetcache__fill_batch(cache) || assetcache__has_threads(cache)) return;
-    assetcache__probe_batch(cache, deadline);
-    assetcache__empty_batch(cache);
-}
-
-/* ---- Late sources ---------------------------------------------------------------------------- */
-
-/* A load that needs a file from a late source notes a fetch, and gives up. The owner asks the
-   source when the fetch's turn comes, and sends the job again once all its fetches are answered.
-   The job keeps the answers until its finish, so that run finds them.
-
-       in line --fetch--> under way, with a ticket --deliver--> delivered --> answered */
-
-typedef struct Asset__Ticket {
-    Asset__Slot slot;
-    Asset__Fetch *fetch;
-} Asset__Ticket;
-
-static void assetcache__clear_attempt(AssetCache *cache, Asset__Job *job);
-static void assetcache__keep_spare_edges(Asset__Job *job);
-static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool only_spare);
-
-static void assetcache__set_charge(AssetCache *cache, Asset__Job *job, size_t charge)
-{
-    cache->charges[job->phase] += charge - job->charge;
-    job->charge = charge;
-}
-
-/* The job has come back starved. The dependencies that it named go on loading meanwhile. */
-static void assetcache__await_fetches(AssetCache *cache, Asset__Job *job)
-{
-    assetcache__move(cache, job, ASSETCACHE__FETCHING);
-    assetcache__set_charge(cache, job, job->charge - job->attempt.bytes);
-    if (!assetcache__has_data(job->asset)) assetcache__drop_edges(cache, &job->asset->edges, true);
-    assetcache__keep_spare_edges(job);
-    for (Asset__Fetch *fetch = job->attempt.fetches; fetch; fetch = fetch->next) {
-        if (fetch->answer != ASSETCACHE__UNANSWERED) continue;
-        Asset__Node *waiting = (Asset__Node *)fetch->mount->waiting;
-        assetcache__line_up(&waiting, &fetch->node, job);
-        fetch->mount->waiting = waiting;
-        fetch->counted = true;
-        job->unanswered++;
-        cache->unasked++;
-    }
-    ASSETCACHE_ASSERT(job->unanswered > 0);
-}
-
-static void assetcache__leave_line(AssetCache *cache, Asset__Fetch *fetch)
-{
-    Asset__Node *waiting = (Asset__Node *)fetch->mount->waiting;
-    assetcache__heap_remove(&waiting, &fetch->node);
-    fetch->mount->waiting = waiting;
-    cache->unasked--;
-}
-
-/* The cache is locked. */
-static Asset__Ticket *assetcache__ticket(const AssetCache *cache, uint64_t number)
-{
-    Asset__Slot *slot = assetcache__slot_at(&cache->tickets, number);
-    return slot && slot->id == number && slot->used ? (Asset__Ticket *)(void *)slot : NULL;
-}
-
-/* Frees the job's fetches, and cancels those that are under way. */
-static void assetcache__drop_fetches(AssetCache *cache, Asset__Job *job)
-{
-    for (Asset__Fetch *fetch; (fetch = job->attempt.fetches) != NULL;) {
-        job->attempt.fetches = fetch->next;
-        if (fetch->node.prev) assetcache__leave_line(cache, fetch);
-        else if (fetch->counted) {
-            assetcache__lock(&cache->mutex);
-            Asset__Ticket *ticket = assetcache__ticket(cache, fetch->ticket);
-            if (ticket) assetcache__slab_give(&cache->tickets, &ticket->slot);
-            assetcache__unlink(&fetch->link);
-            assetcache__unlock(&cache->mutex);
-            const AssetMountDesc *source = &fetch->mount->desc;
-            fetch->mount->fetches--;
-            cache->fetching--;
-            if (ticket && source->cancel) source->cancel(source->user, fetch->ticket);
-        }
-        assetcache__free_blocks(cache, &fetch->block);
-        assetcache__free(cache->memory, fetch, sizeof *fetch + strlen((char *)(fetch + 1)) + 1);
-    }
-    job->unanswered = 0;
-}
-
-ASSETCACHE_API bool assetcache_deliver(AssetCache *cache, uint64_t ticket, const void *bytes,
-                                       size_t size, const char *error)
-{
-    assetcache__lock(&cache->mutex);
-    bool wanted = assetcache__ticket(cache, ticket) != NULL;
-    assetcache__unlock(&cache->mutex);
-    if (!wanted) return false;
-
-    /* The copy is made outside the lock, so the ticket has to be looked up again. */
-    char excess[96];
-    if (!error && bytes && size > cache->desc.max_file_size) {
-        snprintf(excess, sizeof excess, "its %.0f bytes are over the limit of %.0f (max_file_size)",
-                 (double)size, (double)cache->desc.max_file_size);
-        error = excess;
-    }
-    if (error) bytes = error, size = strlen(error);
-    Asset__Block *block = NULL;
-    char *copy =
-        bytes ? (char *)assetcache__block_alloc(cache->memory, &block, size + 1, 16, 0) : NULL;
-    if (copy) ((char *)memcpy(copy, bytes, size))[size] = 0;
-
-    assetcache__lock(&cache->mutex);
-    Asset__Ticket *found = assetcache__ticket(cache, ticket);
-    if (found) {
-        Asset__Fetch *fetch = found->fetch;
-        fetch->answer = !bytes           ? ASSETCACHE__NOT_FOUND
-                        : error || !copy ? ASSETCACHE__REFUSED
-                                         : ASSETCACHE__FOUND;
-        fetch->block = block;
-        fetch->bytes = copy;
-        fetch->size = copy ? size : 0;
-        assetcache__slab_give(&cache->tickets, &found->slot);
-        assetcache__link(&cache->delivered, &fetch->link);
-        assetcache__wake_one(&cache->has_result);
-    }
-    assetcache__unlock(&cache->mutex);
-    if (!found) assetcache__free_blocks(cache, &block);
-    return found != NULL;
-}
-
-/* Takes one delivery. After its job's last, the job is sent again, as one that is needed. */
-static void assetcache__take_delivery(AssetCache *cache)
-{
-    assetcache__lock(&cache->mutex);
-    Asset__Link *link = assetcache__list_pop(&cache->delivered);
-    cache->has_deliveries = !assetcache__list_empty(&cache->delivered);
-    assetcache__unlock(&cache->mutex);
-    if (!link) return;
-
-    Asset__Fetch *fetch = ASSETCACHE__ITEM(Asset__Fetch, link, link);
-    Asset__Job *job = fetch->job;
-    fetch->mount->fetches--;
-    fetch->mount = NULL;
-    fetch->counted = false;
-    cache->fetching--;
-    assetcache__set_charge(cache, job, job->charge + fetch->size);
-    if (--job->unanswered > 0) return;
-
-    Asset__Fetch *answers = job->attempt.fetches;
-    bool thorough = job->attempt.thorough;
-    assetcache__clear_attempt(cache, job);
-    job->attempt.fetches = answers;
-    job->attempt.thorough = thorough;
-    job->depth += job->depth == 0;
-    assetcache__send(cache, job);
-}
-
-/* Takes a delivery, or else starts the most urgent fetch that may start. False for neither. */
-static bool assetcache__fetch_next(AssetCache *cache)
-{
-    if (cache->has_deliveries) {
-        assetcache__take_delivery(cache);
-        return true;
-    }
-    Asset__Node *best = NULL;
-    for (size_t i = 0; cache->unasked > 0 && i < cache->mounts->count; i++) {
-        const Asset__Mount *mount = cache->mounts->items[i];
-        Asset__Node *first = (Asset__Node *)mount->waiting;
-        if (!first || mount->fetches >= mount->desc.max_fetches) continue;
-        if (!best || assetcache__node_before(first, best)) best = first;
-    }
-    if (!best) return false;
-
-    /* Answers that wait for a worker need no further fetch, so they do not count as blocked. */
-    Asset__Fetch *fetch = ASSETCACHE__ITEM(Asset__Fetch, node, best);
-    Asset__Ticket *ticket = NULL;
-    assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
-    cache->has_deliveries = !assetcache__list_empty(&cache->delivered);
-    bool room = !cache->has_deliveries &&
-                assetcache__has_room(cache, fetch->job, cache->charges[ASSETCACHE__SENT]);
-    if (room && assetcache__slab_reserve(cache->memory, &cache->tickets)) {
-        ticket = (Asset__Ticket *)assetcache__slab_take(&cache->tickets);
-        ticket->fetch = fetch;
-        fetch->ticket = ticket->slot.id;
-    } else if (room) {
-        fetch->answer = ASSETCACHE__REFUSED;
-        assetcache__link(&cache->delivered, &fetch->link);
-    }
-    assetcache__unlock(&cache->mutex);
-    if (!room) return cache->has_deliveries;
-
-    const AssetMountDesc *source = &fetch->mount->desc;
-    AssetFetch question = {fetch->ticket, (const char *)(fetch + 1), fetch->job->priority};
-    assetcache__leave_line(cache, fetch);
-    fetch->mount->fetches++;
-    cache->fetching++;
-    if (ticket) source->fetch(source->user, &question);
-    cache->has_deliveries = true; /* it may have answered at once */
-    return true;
-}
-
-/* ---- Jobs ------------------------------------------------------------------------------------ */
-
-/* Making, restarting and ending jobs, and giving up what a job or record has. Nothing here runs a
-   loader's callback or unloads: data goes to the graveyard, and assets to the idle list. */
-
-typedef enum Asset__Move { ASSETCACHE__STAYED, ASSETCACHE__COPIED, ASSETCACHE__MOVED } Asset__Move;
-static Asset__Move assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
-                                           Asset__Files *files, const Asset__Mounts *old,
-                                           uint64_t serial);
-static bool assetcache__is_orphan(const AssetCache *cache, Asset__Job *job);
-static void assetcache__retry(AssetCache *cache, Asset__Record *asset);
-
-/* The graveyard empties batch by batch, and within one the last finished goes first. So data is
-   always unloaded before the data that it may point into. */
-static void assetcache__bury(AssetCache *cache, Asset__Record *asset, Asset__Grave *grave,
-                             const Asset__Version *version)
-{
-    grave->frame = cache->frame;
-    grave->in_record = version == &asset->version;
-    asset->users++;
-    cache->stats.unloading += version->cost;
-    assetcache__heap_add(&cache->graveyard, &grave->node, cache->batch, ~version->order);
-}
-
-static void assetcache__bury_result(AssetCache *cache, Asset__Result **result)
-{
-    if (*result) assetcache__bury(cache, (*result)->asset, &(*result)->grave, &(*result)->version);
-    *result = NULL;
-}
-
-/* Notes that an asset may have lost its last holder. If that was evicted, it has waited already. */
-static inline void assetcache__let_go(AssetCache *cache, Asset__Record *asset,
-                                      const Asset__Record *evicted)
-{
-    if (asset->refs > 0 || asset->prefetched || asset->idle.next || asset->evicted) return;
-    asset->expires = evicted ? evicted->expires : cache->now + cache->desc.unload_delay;
-    if (asset->view.state == ASSET_LOADING) assetcache__link(&cache->unwanted, &asset->idle);
-    else assetcache__link(evicted ? cache->idle.next : &cache->idle, &asset->idle);
-}
-
-/* Drops a list's edges, or only the spare ones. */
-static void assetcache__drop_edges(AssetCache *cache, Asset__Edge **edges, bool only_spare)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    for (Asset__Edge *edge; (edge = *edges) != NULL;) {
-        if (only_spare && edge->kind != ASSETCACHE__SPARE) {
-            edges = &edge->next;
-            continue;
-        }
-        *edges = edge->next;
-        if (transaction->cursor == &edge->link) transaction->cursor = edge->link.next;
-        assetcache__unlink(&edge->link);
-        if (assetcache__points(edge) && edge->target->held_back)
-            assetcache__retry(cache, edge->target);
-        assetcache__let_go(cache, edge->target, edge->dependent->evicted ? edge->dependent : NULL);
-        assetcache__free(cache->memory, edge, sizeof *edge);
-    }
-}
-
-/* Adds the job's edges to its record's. */
-static void assetcache__hand_edges(Asset__Job *job, Asset__EdgeKind kind)
-{
-    if (!job->edges) return;
-    for (Asset__Edge *edge = job->edges; edge; edge = edge->next) {
-        edge->kind = kind;
-        if (kind == ASSETCACHE__SPARE) edge->target->missed = true;
-    }
-    *job->last_edge = job->asset->edges;
-    job->asset->edges = job->edges;
-    job->edges = NULL;
-    job->last_edge = &job->edges;
-}
-
-/* What the job named stays loaded for its asset's next attempt. */
-static void assetcache__keep_spare_edges(Asset__Job *job)
-{
-    assetcache__hand_edges(job, ASSETCACHE__SPARE);
-}
-
-/* Progress that never falls, and moves with each load: when more loads are found, what is left of
-   the bar is shared out among all that are left. */
-static void assetcache__measure(Asset__Meter *meter, size_t done, size_t total)
-{
-    AssetProgress *progress = &meter->progress;
-    if (total != progress->total || done < progress->done) {
-        meter->base = progress->fraction;
-        meter->base_done = done < progress->done ? done : progress->done;
-    }
-    progress->done = done;
-    progress->total = total;
-    if (done == total) progress->fraction = 1;
-    else if (done > meter->base_done) {
-        double share = (double)(done - meter->base_done) / (double)(total - meter->base_done);
-        double fraction = meter->base + (1 - meter->base) * share;
-        if (fraction > progress->fraction && fraction < 1) progress->fraction = fraction;
-    }
-}
-
-/* Gives the record a job. The cache is locked, and this may be a worker. */
-static Asset__Job *assetcache__job_new(AssetCache *cache, Asset__Record *asset, int priority)
-{
-    Asset__Job *job =
-        (Asset__Job *)assetcache__pool_take(cache->memory, &cache->job_pool, sizeof *job);
-    if (!job) return NULL;
-    job->cache = cache;
-    job->type = cache->types[asset->type];
-    job->asset = asset;
-    job->priority = priority;
-    asset->job = job;
-    asset->claimed = true;
-    return job;
-}
-
-/* Sets up the owner's half of a new job. */
-static void assetcache__adopt(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    asset->users++;
-    assetcache__link(&cache->jobs, &job->listed);
-    job->last_edge = &job->edges;
-    assetcache__list_init(&job->wait.waiters);
-    assetcache__group_init(job);
-    job->inherited = job->depth > 0 ? job->priority : INT_MIN;
-    for (ASSETCACHE__EACH_LINK(&asset->holders))
-        assetcache__add_rank(job, ASSETCACHE__REF(link)->request);
-
-    const AssetProgress *progress = &cache->meter.progress;
-    if (progress->done == progress->total) memset(&cache->meter, 0, sizeof cache->meter);
-    assetcache__measure(&cache->meter, progress->done, progress->total + 1);
-    if (cache->watcher && !cache->watcher->hinting) assetcache__take_hints(cache);
-}
-
-/* Sees to it that the asset is loaded or loading. False if memory runs out. */
-static bool assetcache__want(AssetCache *cache, Asset__Record *asset, int priority, int depth)
-{
-    if (assetcache__is_stopped(asset)) return assetcache__start(cache, asset, priority, depth);
-    cache->types[asset->type]->stats.hits++;
-    return true;
-}
-
-/* Takes out the pin of an edge that a load made. Unless the edge has been linked, that may have
-   been all that kept its target. */
-static void assetcache__unpin(AssetCache *cache, Asset__Record *target, bool linked)
-{
-    assetcache__lock(&cache->mutex);
-    target->pins--;
-    assetcache__key_adopt(cache, target);
-    bool started = target->view.state == ASSET_NONE && target->job;
-    assetcache__unlock(&cache->mutex);
-    if (started) assetcache__start(cache, target, 0, 0);
-
-    bool recheck = target->recheck;
-    target->recheck = false;
-    if (target->view.state == ASSET_NONE) assetcache__forget(cache, target);
-    else if (!linked || recheck) assetcache__let_go(cache, target, NULL);
-}
-
-/* Links the first of the edges that the job's load made, and starts its target. */
-static void assetcache__link_edge(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Edge *edge = job->attempt.edges;
-    Asset__Record *target = edge->target;
-    int depth = assetcache__deeper(job);
-    job->attempt.edges = edge->next;
-    bool keep = !job->attempt.failed && edge->kind == ASSETCACHE__PENDING;
-    bool counted = edge->started && !assetcache__is_stopped(target); /* as a miss */
-    if (keep && !counted && !assetcache__want(cache, target, job->priority, depth)) {
-        assetcache__fail(job, assetcache__no_memory);
-        keep = false;
-    }
-    if (keep) {
-        edge->dependent = job->asset;
-        edge->next = NULL;
-        *job->last_edge = edge;
-        job->last_edge = &edge->next;
-        assetcache__link(&target->dependents, &edge->link);
-        if (target->job && target->job->depth == 0)
-            assetcache__set_rank(cache, target->job, target->job->priority, depth);
-        assetcache__raise(cache, target->job, job->priority);
-        if (edge->optional && target->view.state == ASSET_FAILED && !target->job && !target->logged)
-            assetcache__log_error(cache, target);
-    } else assetcache__free(cache->memory, edge, sizeof *edge);
-    assetcache__unpin(cache, target, keep);
-}
-
-/* Throws away what a run has made, other than linked edges and fetches. No worker may have it. */
-static void assetcache__clear_attempt(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Attempt *attempt = &job->attempt;
-    for (Asset__Edge *edge; (edge = attempt->edges) != NULL;) {
-        attempt->edges = edge->next;
-        assetcache__unpin(cache, edge->target, false);
-        assetcache__free(cache->memory, edge, sizeof *edge);
-    }
-    if (attempt->offered && !job->asset->offered) job->asset->offered = attempt->result;
-    else if (attempt->has_data) assetcache__bury_result(cache, &attempt->result);
-    else assetcache__pool_give(cache->memory, attempt->result);
-    if (attempt->files.others) assetcache__free_files(cache, &attempt->files);
-    assetcache__free_blocks(cache, &attempt->blocks);
-    assetcache__clear_error(cache, &attempt->error);
-    memset(attempt, 0, sizeof *attempt);
-    assetcache__move(cache, job, ASSETCACHE__NEW_JOB);
-}
-
-/* Takes a job back to NEW. No worker may have it. */
-static void assetcache__reset(AssetCache *cache, Asset__Job *job)
-{
-    assetcache__leave_group(cache, job);
-    assetcache__unlink(&job->link);
-    assetcache__drop_fetches(cache, job);
-    assetcache__set_charge(cache, job, 0);
-    assetcache__clear_attempt(cache, job);
-    job->wait.unmet = NULL;
-    job->marks = job->built_on = 0;
-    job->blameless = job->orphaned = false;
-}
-
-/* Runs a job from the start. The jobs of all its dependents must be restarted with it, since they
-   may have counted on its results. Its dependencies stay loaded meanwhile. */
-static void assetcache__restart(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    if (!job->spare) assetcache__unlink(&job->member);
-    if (job->phase == ASSETCACHE__SENT && !assetcache__recall(cache, job)) return; /* till later */
-    assetcache__keep_spare_edges(job);
-    assetcache__reset(cache, job);
-    job->attempt.thorough = asset->asked;
-    if (!asset->offered) {
-        assetcache__send(cache, job);
-        return;
-    }
-
-    /* Data from insert is a job that needs no worker. */
-    job->attempt.result = asset->offered;
-    job->attempt.load.data = asset->offered->version.data;
-    job->attempt.has_data = job->attempt.offered = true;
-    job->serial = assetcache__next_serial(cache);
-    asset->offered = NULL;
-    assetcache__move(cache, job, ASSETCACHE__WAITING);
-    assetcache__link(&cache->unblocked, &job->link);
-}
-
-static void assetcache__job_free(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    assetcache__reset(cache, job);
-    assetcache__pool_give(cache->memory, job);
-    assetcache__record_release(cache, asset);
-}
-
-/* Parts a job from its asset, and frees it as soon as no worker has it. */
-static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    const AssetProgress *progress = &cache->meter.progress;
-    assetcache__measure(&cache->meter, progress->done + 1, progress->total);
-    if (job->spare && job->phase != ASSETCACHE__DONE) transaction->unfinished--;
-    transaction->returning -= job->returning;
-    assetcache__pool_give(cache->memory, job->spare);
-    job->spare = NULL;
-    if (transaction->gathering.next == &job->member) transaction->cursor = NULL;
-    assetcache__unlink(&job->member);
-    assetcache__unlink(&job->listed);
-    job->asset->job = NULL;
-    assetcache__drop_edges(cache, &job->edges, false);
-    if (job->phase != ASSETCACHE__SENT || assetcache__recall(cache, job))
-        assetcache__job_free(cache, job);
-    else assetcache__leave_group(cache, job);
-}
-
-/* Follows each load and each finish, since the data may be discarded after any of them. */
-static void assetcache__note_result(Asset__Attempt *attempt)
-{
-    attempt->result->version.data = attempt->load.data;
-    attempt->result->version.cost = attempt->load.cost;
-}
-
-/* Takes over a job that has come back from its worker. False if it was abandoned or cancelled, or
-   read what the mounts no longer have: it is then freed, or sent again. */
-static bool assetcache__take_back(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Attempt *attempt = &job->attempt;
-    Asset__Record *asset = job->asset;
-    job->type->stats.loads += attempt->ran;
-    job->type->stats.load_time += attempt->seconds;
-    cache->rounds_of_resting = 0;
-    cache->inbox_bytes -= attempt->bytes;
-    assetcache__set_charge(cache, job, job->charge + attempt->bytes);
-    if (attempt->result) {
-        attempt->result->asset = asset;
-        assetcache__note_result(attempt);
-    }
-
-    bool stale = job->cancelled || attempt->began < cache->transaction->rolled_back ||
-                 (attempt->mounts != cache->mounts &&
-                  (cache->stopping || /* its fetches may be for a mount that is about to be freed */
-                   assetcache__files_moved(cache, asset, &attempt->files, attempt->mounts,
-                                           assetcache__next_serial(cache)) != ASSETCACHE__STAYED));
-    assetcache__mounts_release(cache, &attempt->mounts);
-    if (stale && asset->job != job) assetcache__job_free(cache, job);
-    else if (stale) {
-        assetcache__reset(cache, job);
-        assetcache__restart(cache, job);
-    } else job->orphaned = attempt->failed && assetcache__is_orphan(cache, job);
-    return !stale;
-}
-
-/* ---- Finishing and installing ---------------------------------------------------------------- */
-
-static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset);
-static void assetcache__mark_dirty(AssetCache *cache, Asset__Record *asset);
-
-/* A part that lets go of its whole watches the whole's files instead. */
-static bool assetcache__copy_whole_files(Asset__Job *job)
-{
-    Asset__Record *whole = job->edges->target;
-    Asset__Files *files = whole->job ? &whole->job->attempt.files : &whole->as.files;
-    for (ASSETCACHE__EACH_FILE(files)) {
-        Asset__File *copy = assetcache__file_new(job, assetcache__file_path(whole, file));
-        if (!copy) return false;
-        *copy = *file;
-        copy->poll = copy->is_own = 0;
-        if (file->poll) copy->notified = false; /* there may have been a hint */
-    }
-    return true;
-}
-
-static bool assetcache__releases_whole(const Asset__Job *job)
-{
-    if (job->asset->origin != ASSETCACHE__PART || !job->type->desc.release_whole || !job->edges)
-        return false;
-
-    /* After a failed reload the whole's files are newer than its data, so the part keeps it. */
-    const Asset__Record *whole = job->edges->target;
-    return whole->job || !(whole->error || whole->held_back);
-}
-
-static void assetcache__run_finish(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Attempt *attempt = &job->attempt;
-    Asset__Result *result = attempt->result;
-    ASSETCACHE_ASSERT(attempt->has_data && !attempt->failed);
-    if (attempt->offered) return;
-    attempt->again = false;
-    if (result->version.order == 0) {
-        result->version.order = ++cache->ticks;
-        job->next_get = job->edges;
-        attempt->lets_go = assetcache__releases_whole(job);
-        if (attempt->lets_go && !assetcache__copy_whole_files(job))
-            assetcache__fail(job, assetcache__no_memory);
-    }
-    if (job->type->desc.finish && !attempt->failed) {
-        double start = assetcache__clock(cache);
-        assetcache__verdict(job, job->type->desc.finish(&attempt->load), "its finish refused it");
-        double seconds = assetcache__clock(cache) - start;
-        attempt->seconds += seconds;
-        job->type->stats.load_time += seconds;
-        assetcache__span(cache, "finish", assetcache__path(job->asset), start, attempt->load.cost);
-    }
-    assetcache__note_result(attempt);
-    result->finished = !attempt->failed && !attempt->again;
-    if (attempt->again) return;
-    cache->rounds_of_resting = 0;
-    assetcache__free_blocks(cache, &attempt->blocks);
-    assetcache__drop_fetches(cache, job);
-}
-
-static void assetcache__set_state(AssetCache *cache, Asset__Record *asset, AssetState state)
-{
-    Asset__Type *type = cache->types[asset->type];
-    if (asset->view.state == ASSET_NONE) type->stats.count++, cache->stats.count++;
-    if (state == ASSET_NONE) type->stats.count--, cache->stats.count--;
-    asset->view.state = state;
-    if (state == ASSET_READY) asset->view.data = asset->version.data;
-    else asset->view.data = state == ASSET_NONE ? NULL : type->desc.placeholder;
-}
-
-static void assetcache__change_cost(AssetCache *cache, Asset__Type *type, size_t from, size_t to)
-{
-    const AssetCacheDesc *desc = &cache->desc;
-    type->stats.bytes += to - from;
-    cache->stats.used += to - from;
-    if (type->stats.bytes > type->stats.peak) type->stats.peak = type->stats.bytes;
-    if (cache->stats.used > cache->stats.peak) cache->stats.peak = cache->stats.used;
-    if (desc->span && to != from)
-        desc->span(desc->span_user, "cost", type->name, 0, type->stats.bytes);
-}
-
-/* Makes the asset READY with this data. Any that it had must have been buried. */
-static void assetcache__set_version(AssetCache *cache, Asset__Record *asset,
-                                    const Asset__Version *version)
-{
-    size_t before = assetcache__has_data(asset) ? asset->version.cost : 0;
-    assetcache__change_cost(cache, cache->types[asset->type], before, version->cost);
-    asset->version = *version;
-    asset->view.version++;
-    assetcache__set_state(cache, asset, ASSET_READY);
-}
-
-/* Gives the asset the job's data or error. The old data goes to the graveyard. */
-static void assetcache__swap(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    Asset__Attempt *attempt = &job->attempt;
-    Asset__Transaction *transaction = cache->transaction;
-    bool replaced = job->spare || (job->returning && !attempt->failed);
-    ASSETCACHE_ASSERT(assetcache__has_data(asset) == (job->spare != NULL));
-    if (job->spare) {
-        job->spare->version = asset->version;
-        job->spare->asset = asset;
-        job->spare->finished = true;
-        assetcache__bury_result(cache, &job->spare);
-        if (attempt->failed) assetcache__change_cost(cache, job->type, asset->version.cost, 0);
-    }
-    if (replaced && cache->desc.changed && !asset->changed) {
-        ASSETCACHE_ASSERT(transaction->changed_count < transaction->changed_capacity);
-        transaction->changed[transaction->changed_count++] = assetcache__id(asset);
-        asset->changed = true;
-    }
-    if (asset->offered) assetcache__mark_dirty(cache, asset); /* its turn may have been refused */
-    asset->asked = asset->asked && asset->dirty.next;
-    asset->held_back = false;
-    job->swapped = true;
-    if (attempt->failed) assetcache__set_state(cache, asset, ASSET_FAILED);
-    else assetcache__set_version(cache, asset, &attempt->result->version);
-    if (attempt->error || asset->error) assetcache__keep_error(cache, job, false);
-    if (attempt->failed) return;
-    attempt->has_data = attempt->offered = false;
-    if (cache->desc.verbose)
-        assetcache__log(&cache->desc, "loaded \"%s\" at %.3f s, in %.3f ms; %.0f bytes in memory",
-                        assetcache__path(asset), cache->now, attempt->seconds * 1000,
-                        (double)cache->stats.used);
-}
-
-static void assetcache__keep_edges(AssetCache *cache, Asset__Job *job)
-{
-    Asset__Record *asset = job->asset;
-    bool ok = !job->attempt.failed, release = ok && job->attempt.lets_go;
-    if (asset->edges) assetcache__drop_edges(cache, &asset->edges, false);
-    assetcache__hand_edges(job, ok ? ASSETCACHE__LIVE : ASSETCACHE__SPARE);
-    if (!release) return;
-    ASSETCACHE_ASSERT(asset->edges);
-    asset->edges->kind = ASSETCACHE__SPARE; /* the first edge is to the whole */
-    assetcache__drop_edges(cache, &asset->edges, true);
-}
-
-/* The asset's load has ended. If it has new data, those that made do without it can try again.
-   Usually there are none, and `missed` saves looking through all its dependents in one step. */
-static void assetcache__announce(AssetCache *cache, Asset__Record *asset)
-{
-    assetcache__notify_all(cache, asset);
-    if (asset->prefetched) {
-        asset->prefetched = false;
-        assetcache__let_go(cache, asset, NULL);
-    }
-    if (!assetcache__has_data(asset) || !asset->missed) return;
-    asset->missed = false;
-    for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
-        const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-        if (edge->kind == ASSETCACHE__SPARE || edge->lacking) asset->missed = true;
-        if (edge->kind == ASSETCACHE__SPARE ? edge->dependent->error != NULL
-                                            : edge->lacking && assetcache__points(edge))
-            assetcache__retry(cache, edge->dependent);
-    }
-}
-
-/* ---- Unloading ------------------------------------------------------------------------------- */
-
-/* Counting holders cannot free a cycle, so an asset that loses one is listed, and when its turn
-   comes a search goes up through its dependents for one that is kept for its own sake. Being listed
-   counts: that one's turn will come, and if it goes, it lists its dependencies in turn. So a search
-   that finds nothing has seen exactly one asset or one cycle, with no dependent outside. */
-
-static bool assetcache__is_kept(const Asset__Record *asset)
-{
-    return asset->refs > 0 || asset->prefetched || asset->idle.next || asset->pins > 0;
-}
-
-/* The asset itself if it is kept; or what was found to keep it earlier in this pass, which saves
-   climbing a long chain once for each of its links; or NULL. */
-static Asset__Record *assetcache__known_keeper(AssetCache *cache, Asset__Record *asset)
-{
-    if (assetcache__is_kept(asset)) return asset;
-    Asset__Record *keeper =
-        asset->visit > cache->first_visit ? assetcache__record(cache, asset->keeper) : NULL;
-    return keeper && assetcache__is_kept(keeper) ? keeper : NULL;
-}
-
-/* True if nothing keeps the asset; the walk then has all that goes with it. Depth first: `via`
-   leads back down, and says where to go on from. The cache is locked. */
-static bool assetcache__is_garbage(AssetCache *cache, Asset__Record *asset, Asset__Walk *walk)
-{
-    Asset__Record *keeper = assetcache__known_keeper(cache, asset);
-    Asset__Link *link = asset->dependents.next;
-    assetcache__walk_add(walk, asset);
-    asset->via = NULL;
-    while (!keeper) {
-        if (link == &asset->dependents) {
-            if (!asset->via) return true;
-            link = asset->via->link.next;
-            asset = asset->via->target;
-            continue;
-        }
-        Asset__Edge *edge = ASSETCACHE__EDGE(link);
-        link = link->next;
-        keeper = assetcache__known_keeper(cache, edge->dependent);
-        if (keeper || !assetcache__walk_add(walk, edge->dependent)) continue;
-        asset = edge->dependent;
-        asset->via = edge;
-        link = asset->dependents.next;
-    }
-    if (keeper->pins > 0) keeper->recheck = true; /* a pin may turn out to close a cycle */
-    for (; asset; asset = asset->via ? asset->via->target : NULL)
-        asset->keeper = assetcache__id(keeper);
-    return false;
-}
-
-/* Leaves an asset with nothing but its key and its data. */
-static void assetcache__strip(AssetCache *cache, Asset__Record *asset)
-{
-    if (asset->job) assetcache__job_end(cache, asset->job);
-    assetcache__bury_result(cache, &asset->offered);
-    assetcache__drop_edges(cache, &asset->edges, false);
-    assetcache__drop_files(cache, asset);
-    assetcache__unlink(&asset->dirty);
-    assetcache__clear_error(cache, &asset->error);
-    asset->inserted = asset->asked = false;
-}
-
-/* Cancels the loads that nobody wants any more, and so on down through their dependencies. */
-static void assetcache__cancel_unwanted(AssetCache *cache)
-{
-    cache->first_visit = cache->ticks;
-    for (Asset__Link *link; (link = assetcache__list_pop(&cache->unwanted)) != NULL;) {
-        Asset__Record *first = ASSETCACHE__RECORD(idle, link);
-        Asset__Walk walk = assetcache__walk(cache);
-        bool cancel = first->view.state == ASSET_LOADING;
-        assetcache__lock(&cache->mutex);
-        bool kept = cancel && !assetcache__is_garbage(cache, first, &walk);
-        assetcache__unlock(&cache->mutex);
-        if (kept) continue;
-
-        for (Asset__Record *asset = walk.first; asset; asset = asset->next)
-            cancel = cancel && asset->view.state == ASSET_LOADING;
-        first->expires = cache->now + cache->desc.unload_delay;
-        assetcache__link(&cache->idle, &first->idle);
-        if (!cancel) continue;
-        for (Asset__Record *asset = first; asset; asset = asset->next) {
-            assetcache__set_state(cache, asset, ASSET_CANCELLED);
-            assetcache__let_go(cache, asset, NULL);
-        }
-        for (Asset__Record *asset = first; asset; asset = asset->next)
-            assetcache__strip(cache, asset);
-        cache->first_visit = cache->ticks; /* they are still listed, but keep nothing now */
-    }
-}
-
-/* What one update may still unload. */
-typedef struct Asset__Allowance {
-    size_t count, bytes;
-    bool used;
-} Asset__Allowance;
-
-/* Evicting and unloading are limited apart, because keep_updates puts time between them. */
-typedef struct Asset__Sweep {
-    Asset__Allowance evictions, unloads;
-} Asset__Sweep;
-
-static Asset__Sweep assetcache__sweep_of(size_t count, size_t bytes)
-{
-    Asset__Sweep sweep = {{count, bytes, false}, {count, bytes, false}};
-    return sweep;
-}
-
-/* The first is always allowed, so that every update gets somewhere. */
-static bool assetcache__allows(const Asset__Allowance *allowance, size_t cost)
-{
-    return !allowance->used || (allowance->count > 0 && cost <= allowance->bytes);
-}
-
-static void assetcache__spend(Asset__Allowance *allowance, size_t cost)
-{
-    allowance->count -= allowance->count > 0;
-    allowance->bytes -= cost < allowance->bytes ? cost : allowance->bytes;
-    allowance->used = true;
-}
-
-static size_t assetcache__cost(const Asset__Record *asset)
-{
-    return assetcache__has_data(asset) ? asset->version.cost : 0;
-}
-
-/* Takes the first asset out of the idle list, and out of the cache unless something keeps it. Its
-   id is stale at once, and its record serves as the grave of its data. */
-static void assetcache__evict(AssetCache *cache, Asset__Allowance *allowance)
-{
-    Asset__Record *first = ASSETCACHE__RECORD(idle, assetcache__list_pop(&cache->idle));
-    Asset__Walk walk = assetcache__walk(cache);
-    assetcache__lock(&cache->mutex);
-    bool garbage = assetcache__is_garbage(cache, first, &walk);
-    for (Asset__Record *asset = first; garbage && asset; asset = asset->next) {
-        assetcache__key_remove(cache, asset);
-        asset->evicted = true;
-        asset->users++;
-        asset->expires = first->expires;
-    }
-    assetcache__unlock(&cache->mutex);
-    if (!garbage) return;
-
-    cache->batch++;
-    for (Asset__Record *asset = first; asset; asset = asset->next) {
-        bool had_data = assetcache__has_data(asset);
-        assetcache__spend(allowance, assetcache__cost(asset));
-        assetcache__strip(cache, asset);
-        assetcache__change_cost(cache, cache->types[asset->type], assetcache__cost(asset), 0);
-        if (had_data) assetcache__bury(cache, asset, &asset->as.grave, &asset->version);
-        assetcache__set_state(cache, asset, ASSET_NONE);
-        asset->view.version = 0;
-        if (cache->desc.verbose && had_data)
-            assetcache__log(&cache->desc, "unloaded \"%s\" at %.3f s; %.0f bytes in memory",
-                            assetcache__path(asset), cache->now, (double)cache->stats.used);
-    }
-    for (Asset__Record *asset = first, *next; asset; asset = next) {
-        next = asset->next;
-        assetcache__record_release(cache, asset);
-    }
-}
-
-/* Unloads the data that has been buried long enough. False if the allowance ran out first. */
-static bool assetcache__empty_graveyard(AssetCache *cache, Asset__Allowance *allowance)
-{
-    while (cache->graveyard) {
-        Asset__Grave *grave = ASSETCACHE__ITEM(Asset__Grave, node, cache->graveyard);
-        Asset__Result *result =
-            grave->in_record ? NULL : ASSETCACHE__ITEM(Asset__Result, grave, grave);
-        Asset__Record *asset = result ? result->asset : ASSETCACHE__RECORD(as.grave, grave);
-        const Asset__Version *version = result ? &result->version : &asset->version;
-        if (cache->frame - grave->frame < cache->desc.keep_updates) break;
-        if (!assetcache__allows(allowance, version->cost)) return false;
-        assetcache__spend(allowance, version->cost);
-        assetcache__heap_remove(&cache->graveyard, &grave->node);
-        cache->stats.unloading -= version->cost;
-        cache->types[asset->type]->stats.unloads++;
-
-        const AssetTypeDesc *type = &cache->types[asset->type]->desc;
-        double start = assetcache__span_start(cache);
-        if (result && !result->finished && type->discard) type->discard(version->data, type->user);
-        else if (type->unload) type->unload(version->data, type->user);
-        assetcache__span(cache, "unload", assetcache__path(asset), start, version->cost);
-        assetcache__pool_give(cache->memory, result);
-        assetcache__record_release(cache, asset);
-    }
-    return true;
-}
-
-static bool assetcache__over_budget(const AssetCache *cache, size_t incoming)
-{
-    size_t budget = cache->desc.memory_budget;
-    return budget > 0 && (incoming > budget || cache->stats.used > budget - incoming);
-}
-
-typedef enum Asset__Reach { ASSETCACHE__EXCESS, ASSETCACHE__EXPIRED, ASSETCACHE__ALL } Asset__Reach;
-
-/* Evicts what is over the budget, with room for `incoming` more, and whatever else is in reach.
-   Each asset is unloaded before the next is evicted, so unload still finds its dependencies. */
-static void assetcache__sweep(AssetCache *cache, Asset__Sweep *sweep, Asset__Reach reach,
-                              size_t incoming)
-{
-    cache->first_visit = cache->ticks;
-    while (assetcache__empty_graveyard(cache, &sweep->unloads)) {
-        if (!assetcache__list_empty(&cache->unwanted)) {
-            assetcache__cancel_unwanted(cache);
-            continue;
-        }
-        if (assetcache__list_empty(&cache->idle)) break;
-        const Asset__Record *asset = ASSETCACHE__RECORD(idle, cache->idle.next);
-        bool expired = reach == ASSETCACHE__EXPIRED && asset->expires <= cache->now;
-        if (!expired && reach != ASSETCACHE__ALL && !assetcache__over_budget(cache, incoming))
-            break;
-        if (!assetcache__allows(&sweep->evictions, assetcache__cost(asset))) break;
-        assetcache__evict(cache, &sweep->evictions);
-    }
-}
-
-/* ---- Refs ------------------------------------------------------------------------------------ */
-
-/* The source files that refs were acquired in. The names are copied, because a library that passed
-   its __FILE__ may be unloaded before the ref is reported. */
-typedef struct Asset__Sites {
-    char **names;
-    size_t capacity;
-    Asset__Index index;
-} Asset__Sites;
-
-/* Without memory for the name, the site is unknown. */
-static Asset__Site assetcache__site(AssetCache *cache, const char *file, int line)
-{
-    Asset__Sites *sites = cache->sites;
-    Asset__Site site = {0, line};
-    uint32_t hash = (uint32_t)assetcache__hash(file, strlen(file), 0), probe = hash;
-    while ((site.file = assetcache__index_next(&sites->index, hash, &probe)) != 0)
-        if (strcmp(sites->names[site.file - 1], file) == 0) return site;
-
-    size_t count = sites->index.count;
-    if (assetcache__index_reserve(cache->memory, &sites->index, count + 1) &&
-        assetcache__grow(cache->memory, (void *)&sites->names, &sites->capacity, count + 1,
-                         sizeof(char *)) &&
-        (sites->names[count] = assetcache__copy_text(cache->memory, file)) != NULL) {
-        site.file = (uint32_t)count + 1;
-        assetcache__index_add(&sites->index, hash, site.file);
-    }
-    return site;
-}
-
-static const char *assetcache__site_file(const AssetCache *cache, Asset__Site site)
-{
-    return site.file ? cache->sites->names[site.file - 1] : NULL;
-}
-
-/* " at file(line)" or the like, or nothing if that is unknown. */
-typedef char Asset__Place[256];
-static const char *assetcache__place(Asset__Place out, const char *words, const char *file,
-                                     int line)
-{
-    if (file) snprintf(out, sizeof(Asset__Place), "%.32s %.200s(%d)", words, file, line);
-    return file ? out : "";
-}
-
-static inline Asset__Ref *assetcache__ref_of(const AssetCache *cache, AssetRef handle)
-{
-    Asset__Ref *ref = (Asset__Ref *)(void *)assetcache__slot_at(&cache->refs, handle.ticket);
-    bool held = ref && ref->slot.id == handle.ticket && ref->slot.used;
-    return held && ref->asset->view.slot.id == handle.id.bits ? ref : NULL;
-}
-
-static inline AssetRef assetcache__handle(const Asset__Ref *ref)
-{
-    AssetRef handle = {assetcache__id(ref ? ref->asset : NULL), ref ? ref->slot.id : 0};
-    return handle;
-}
-
-/* The ref that this one replaces, if it is still held. */
-static Asset__Ref *assetcache__replaced(const AssetCache *cache, const Asset__Ref *ref)
-{
-    return ref->request ? assetcache__ref_of(cache, ref->request->replaces) : NULL;
-}
-
-/* A plain ref. There must be a free slot. */
-static inline Asset__Ref *assetcache__ref_new(AssetCache *cache, Asset__Record *asset,
-                                              const char *file, int line)
-{
-    Asset__Ref *ref = (Asset__Ref *)assetcache__slab_take(&cache->refs);
-    Asset__Site unknown = {0, line};
-    ref->asset = asset;
-    ref->acquired = file ? assetcache__site(cache, file, line) : unknown;
-    assetcache__link(&asset->holders, &ref->as.link);
-    if (asset->refs++ == 0) assetcache__unlink(&asset->idle);
-    cache->stats.refs++;
-    return ref;
-}
-
-static inline void assetcache__ref_free(AssetCache *cache, Asset__Ref *ref)
-{
-    Asset__Record *asset = ref->asset;
-    assetcache__unlink(&ref->as.link);
-    assetcache__slab_give(&cache->refs, &ref->slot);
-    cache->stats.refs--;
-    if (--asset->refs == 0) assetcache__let_go(cache, asset, NULL);
-}
-
-/* Releases a ref, and the one that it replaces. */
-static void assetcache__ref_end(AssetCache *cache, Asset__Ref *ref)
-{
-    for (Asset__Ref *replaced; ref; ref = replaced) {
-        Asset__Request *request = ref->request;
-        Asset__Job *job = ref->asset->job;
-        replaced = assetcache__replaced(cache, ref);
-        if (request) {
-            assetcache__remove_rank(job, request);
-            assetcache__heap_remove(&cache->alarms, &request->alarm);
-            assetcache__slab_give(&cache->requests, &request->slot);
-            ref->request = NULL;
-        }
-        assetcache__ref_free(cache, ref);
-        ref->as.released.file = 0;
-        assetcache__rerank(cache, job);
-    }
+    if (rises) assetcache__hand_down(cache, job);
 }
 
 /* Gives a ref a request that asks for nothing. There must be a free slot. */
 static Asset__Request *assetcache__request_new(AssetCache *cache, Asset__Ref *ref)
 {
-    Asset__Request *request = (Asset__Request *)assetcache__slab_take(&cache->requests);
+    Asset__Request *request =
+        (Asset__Request *)assetcache__slab_take(&assetcache__layers(cache)->requests);
     memset((void *)&request->ref, 0, sizeof *request - offsetof(Asset__Request, ref));
     request->ref = ref;
-    return ref->request = request;
+    ref->holder = request->holder;
+    return request;
+}
+
+/* The ref that this one replaces, if it is still held. */
+static Asset__Ref *assetcache__replaced(const AssetCache *cache, const Asset__Ref *ref)
+{
+    return ref->holder ? assetcache__ref_of(cache, assetcache__request_of(ref)->replaces) : NULL;
+}
+
+/* A ref has been released, and so is the one that it replaces. */
+static void assetcache__end_request(AssetCache *cache, Asset__Ref *ref)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Request *request = assetcache__request_of(ref);
+    Asset__Ref *replaced = assetcache__replaced(cache, ref);
+    if (request) {
+        assetcache__remove_rank(ref->asset->job, request);
+        assetcache__heap_remove(&layers->alarms, &request->alarm);
+        assetcache__slab_give(&layers->requests, &request->slot);
+        ref->holder = NULL;
+    }
+    assetcache__rerank(cache, ref->asset->job);
+    if (replaced) assetcache__ref_end(cache, replaced);
 }
 
 /* Tells a ref that its asset's load has ended. */
 static void assetcache__notify(AssetCache *cache, Asset__Ref *ref)
 {
-    Asset__Request *request = ref->request;
-    if (!request) return;
-    if (assetcache__has_data(ref->asset))
-        assetcache__ref_end(cache, assetcache__replaced(cache, ref));
-    if (!request->waiting) return;
+    Asset__Node **alarms = &assetcache__layers(cache)->alarms;
+    Asset__Request *request = assetcache__request_of(ref);
+    Asset__Ref *replaced = ref->asset->current ? assetcache__replaced(cache, ref) : NULL;
+    if (replaced) assetcache__ref_end(cache, replaced);
+    if (!request || !request->waiting) return;
     request->waiting = false;
-    assetcache__heap_remove(&cache->alarms, &request->alarm);
-    if (request->done)
-        assetcache__heap_add(&cache->alarms, &request->alarm, cache->now, ++cache->ticks);
+    assetcache__heap_remove(alarms, &request->alarm);
+    if (request->done) assetcache__heap_add(alarms, &request->alarm, cache->now, ++cache->ticks);
 }
 
-/* The refs that these replace are to other assets, so the list stays as it is. */
 static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset)
 {
     for (ASSETCACHE__EACH_LINK(&asset->holders)) assetcache__notify(cache, ASSETCACHE__REF(link));
@@ -5441,10 +7203,11 @@ static void assetcache__notify_all(AssetCache *cache, Asset__Record *asset)
 /* Runs the callbacks and timeouts that are due. Those that they cause wait for the next update. */
 static void assetcache__ring_alarms(AssetCache *cache)
 {
+    Asset__Node **alarms = &assetcache__layers(cache)->alarms;
     uint64_t last = cache->ticks;
-    while (cache->alarms && cache->alarms->key <= cache->now && cache->alarms->order <= last) {
-        Asset__Request *request = ASSETCACHE__ITEM(Asset__Request, alarm, cache->alarms);
-        assetcache__heap_remove(&cache->alarms, &request->alarm);
+    while (*alarms && (*alarms)->key <= cache->now && (*alarms)->order <= last) {
+        Asset__Request *request = ASSETCACHE__ITEM(Asset__Request, alarm, *alarms);
+        assetcache__heap_remove(alarms, &request->alarm);
         request->timed_out = request->waiting;
         request->waiting = false;
         if (request->done)
@@ -5457,7 +7220,7 @@ static void assetcache__apply_request(AssetCache *cache, Asset__Ref *ref, const 
 {
     const Asset__Record *asset = ref->asset;
     Asset__Request *request = assetcache__request_new(cache, ref);
-    request->priority = asked->priority;
+    request->priority = assetcache__clamp(asked->priority);
     request->done = asked->done;
     request->user = asked->user;
     request->waiting = true;
@@ -5468,760 +7231,1297 @@ static void assetcache__apply_request(AssetCache *cache, Asset__Ref *ref, const 
     /* A ref that has nothing to show yet hands on what it was showing. */
     Asset__Ref *old = assetcache__ref_of(cache, asked->replaces);
     if (old == ref) old = NULL; /* a made-up ticket */
-    if (old && assetcache__has_data(old->asset)) request->replaces = asked->replaces;
+    if (old && old->asset->current) request->replaces = asked->replaces;
     else if (old) {
         request->replaces = assetcache__handle(assetcache__replaced(cache, old));
-        if (old->request) old->request->replaces = assetcache__handle(NULL);
+        if (old->holder) assetcache__request_of(old)->replaces = assetcache__handle(NULL);
         assetcache__ref_end(cache, old);
     }
-    if (assetcache__has_data(asset) || !(asset->job || asset->dirty.next))
+    if (asset->current || !(asset->job || assetcache__more(asset)->marked))
         assetcache__notify(cache, ref);
     else if (asked->timeout > 0)
-        assetcache__heap_add(&cache->alarms, &request->alarm, cache->now + asked->timeout,
-                             ++cache->ticks);
+        assetcache__heap_add(&assetcache__layers(cache)->alarms, &request->alarm,
+                             cache->now + asked->timeout, ++cache->ticks);
 }
 
-/* Starts the asset for one of the owner's calls. False if memory runs out. */
-static bool assetcache__ask_for(AssetCache *cache, Asset__Record *asset, int priority)
+static void assetcache__grant(AssetCache *cache, Asset__Ref *ref, const AssetRequest *request)
 {
-    bool is_new = assetcache__is_stopped(asset);
-    if (!assetcache__want(cache, asset, priority, 0)) return false;
-    if (is_new && asset->error) assetcache__log_error(cache, asset);
-    return true;
-}
-
-/* Every way to a ref but a plain hit. */
-static AssetRef assetcache__hold(AssetCache *cache, Asset__Record *asset,
-                                 const AssetRequest *request, const char *file, int line)
-{
-    if (!asset) return assetcache__handle(NULL);
-    bool plain = !request || !(request->holder || request->priority || request->timeout > 0 ||
-                               request->done || request->replaces.ticket);
-    if (!assetcache__slab_reserve(cache->memory, &cache->refs) ||
-        (!plain && !assetcache__slab_reserve(cache->memory, &cache->requests)) ||
-        !assetcache__ask_for(cache, asset, plain ? 0 : request->priority)) {
-        assetcache__forget(cache, asset);
-        return assetcache__handle(NULL);
-    }
-    Asset__Ref *ref = assetcache__ref_new(cache, asset, file, line);
-    if (!plain) assetcache__apply_request(cache, ref, request);
-    assetcache__rerank(cache, asset->job);
-    if (!cache->busy) assetcache__cancel_unwanted(cache);
-    return assetcache__handle(ref);
-}
-
-/* The record for a path, made if need be; NULL for a bad type, or if memory runs out. */
-static Asset__Record *assetcache__intern(AssetCache *cache, AssetType type, const char *path,
-                                         uint64_t variant, const char *file, int line)
-{
-    Asset__Place place;
-    if (!path) path = "";
-    if (assetcache__called_by_load(cache) || cache->stopping) return NULL;
-    if (assetcache__type(cache, type)) return assetcache__lookup(cache, type, path, variant, true);
-    assetcache__log(&cache->desc, "\"%.1023s\" is asked for%s as a type that is not registered",
-                    path, assetcache__place(place, " at", file, line));
-    return NULL;
-}
-
-static inline AssetRef assetcache__acquire(AssetCache *cache, AssetType type, const char *path,
-                                           const char *file, int line)
-{
-    bool quick =
-        !ASSETCACHE__DEBUGGING(cache) && path && cache->refs.first_free && !cache->stopping;
-    Asset__Record *asset = quick ? assetcache__hit(cache, type, path, 0) : NULL;
-    if (!asset || !assetcache__has_data(asset) || asset->job)
-        return assetcache_request_at(cache, type, path, NULL, file, line);
-    cache->types[asset->type]->stats.hits++;
-    return assetcache__handle(assetcache__ref_new(cache, asset, file, line));
-}
-
-ASSETCACHE_API AssetRef assetcache_acquire_at(AssetCache *cache, AssetType type, const char *path,
-                                              const char *file, int line)
-{
-    return assetcache__acquire(cache, type, path, file, line);
-}
-
-ASSETCACHE_API AssetRef assetcache_retain_at(AssetCache *cache, AssetId id,
-                                             const AssetRequest *request, const char *file,
-                                             int line)
-{
-    if (assetcache__called_by_load(cache) || cache->stopping) return assetcache__handle(NULL);
-    return assetcache__hold(cache, assetcache__record(cache, id), request, file, line);
-}
-
-ASSETCACHE_API AssetId assetcache_prefetch(AssetCache *cache, AssetType type, const char *path,
-                                           uint64_t variant)
-{
-    Asset__Record *asset = assetcache__intern(cache, type, path, variant, NULL, 0);
-    if (!asset || !assetcache__ask_for(cache, asset, INT_MIN)) {
-        if (asset) assetcache__forget(cache, asset);
-        return assetcache__id(NULL);
-    }
-    asset->prefetched = asset->view.state == ASSET_LOADING;
-    assetcache__unlink(&asset->idle);
-    assetcache__let_go(cache, asset, NULL);
-    return assetcache__id(asset);
-}
-
-static void assetcache__mark_dirty(AssetCache *cache, Asset__Record *asset)
-{
-    if (!asset->dirty.next && !asset->evicted) assetcache__link(&cache->dirty, &asset->dirty);
-}
-
-ASSETCACHE_API AssetRef assetcache_insert_at(AssetCache *cache, AssetType type, const char *path,
-                                             void *data, size_t cost, const char *file, int line)
-{
-    Asset__Record *asset = assetcache__intern(cache, type, path, 0, file, line);
-    if (!asset) return assetcache__handle(NULL);
-    bool ok = asset->origin != ASSETCACHE__BAD_PATH;
-    if (!ok)
-        assetcache__log(&cache->desc, "cannot insert \"%s\": %s", assetcache__path(asset),
-                        assetcache__after_path(asset));
-    ok = ok && assetcache__slab_reserve(cache->memory, &cache->refs);
-
-    /* A name in use needs a transaction. A worker may have started it just now. */
-    Asset__Result *result = NULL;
-    assetcache__lock(&cache->mutex);
-    bool in_use = !assetcache__is_stopped(asset) || asset->job;
-    if (ok && in_use) {
-        result = (Asset__Result *)assetcache__pool_take(cache->memory, &cache->result_pool,
-                                                        sizeof *result);
-        ok = result != NULL;
-    }
-    asset->claimed = asset->claimed || ok;
-    assetcache__unlock(&cache->mutex);
-    if (!ok) {
-        assetcache__forget(cache, asset);
-        return assetcache__handle(NULL);
-    }
-
-    Asset__Version version = {data, cost, ++cache->ticks};
-    asset->inserted = true;
-    if (result) {
-        if (asset->view.state == ASSET_NONE) assetcache__start(cache, asset, 0, 0);
-        assetcache__bury_result(cache, &asset->offered);
-        result->version = version;
-        result->asset = asset;
-        result->finished = true;
-        asset->offered = result;
-        cache->transaction->tried_together = false;
-        assetcache__mark_dirty(cache, asset);
-    } else assetcache__set_version(cache, asset, &version);
-    Asset__Ref *ref = assetcache__ref_new(cache, asset, file, line);
-    assetcache__rerank(cache, asset->job);
-    return assetcache__handle(ref);
-}
-
-static bool assetcache__refuse_release(AssetCache *cache, AssetRef handle, const char *file,
-                                       int line)
-{
-    if (handle.ticket == 0 && handle.id.bits == 0) return true;
-    if (cache->stopping) return false; /* destroy has taken back the refs that were left */
-    const Asset__Ref *ref = (Asset__Ref *)(void *)assetcache__slot_at(&cache->refs, handle.ticket);
-    const Asset__Record *asset = assetcache__record(cache, handle.id);
-    bool issued = ref && handle.ticket >= cache->refs.first_id && handle.ticket < ref->slot.id;
-    bool recent = issued && !ref->slot.used && ref->slot.id - handle.ticket == ASSETCACHE__SLOTS;
-    Asset__Site acquired = {0, 0}, released = {0, 0};
-    if (recent) acquired = ref->acquired;
-    if (recent && ASSETCACHE__DEBUGGING(cache)) released = ref->as.released;
-    Asset__Place here, first, last;
-    assetcache__log(&cache->desc, "%s%s%s%s%s%s%s",
-                    issued ? "double release of a ref"
-                           : "release of a ref that this cache never gave",
-                    asset ? " to \"" : "", asset ? assetcache__path(asset) : "", asset ? "\"" : "",
-                    assetcache__place(here, " at", file, line),
-                    assetcache__place(first, ", acquired at",
-                                      assetcache__site_file(cache, acquired), acquired.line),
-                    assetcache__place(last, ", released at", assetcache__site_file(cache, released),
-                                      released.line));
-    return false;
-}
-
-static bool assetcache__release_slowly(AssetCache *cache, AssetRef handle, const char *file,
-                                       int line)
-{
-    if (assetcache__called_by_load(cache)) return false;
-    Asset__Ref *ref = assetcache__ref_of(cache, handle);
-    if (!ref) return assetcache__refuse_release(cache, handle, file, line);
-    assetcache__ref_end(cache, ref);
-    if (file && ASSETCACHE__DEBUGGING(cache))
-        ref->as.released = assetcache__site(cache, file, line);
-    if (!cache->busy) assetcache__cancel_unwanted(cache);
-    return true;
-}
-
-static inline bool assetcache__release(AssetCache *cache, AssetRef handle, const char *file,
-                                       int line)
-{
-    Asset__Ref *ref = ASSETCACHE__DEBUGGING(cache) ? NULL : assetcache__ref_of(cache, handle);
-    if (!ref || ref->request || !assetcache__has_data(ref->asset))
-        return assetcache__release_slowly(cache, handle, file, line);
-    assetcache__ref_free(cache, ref);
-    return true;
-}
-
-ASSETCACHE_API bool assetcache_release_at(AssetCache *cache, AssetRef ref, const char *file,
-                                          int line)
-{
-    return assetcache__release(cache, ref, file, line);
-}
-
-/* The brackets keep ASSETCACHE_DEBUG's macros out. */
-ASSETCACHE_API AssetRef(assetcache_acquire)(AssetCache *cache, AssetType type, const char *path)
-{
-    return assetcache__acquire(cache, type, path, NULL, 0);
-}
-
-ASSETCACHE_API AssetRef(assetcache_request)(AssetCache *cache, AssetType type, const char *path,
-                                            const AssetRequest *request)
-{
-    return assetcache_request_at(cache, type, path, request, NULL, 0);
-}
-
-ASSETCACHE_API AssetRef(assetcache_retain)(AssetCache *cache, AssetId id,
-                                           const AssetRequest *request)
-{
-    return assetcache_retain_at(cache, id, request, NULL, 0);
-}
-
-ASSETCACHE_API AssetRef(assetcache_insert)(AssetCache *cache, AssetType type, const char *path,
-                                           void *data, size_t cost)
-{
-    return assetcache_insert_at(cache, type, path, data, cost, NULL, 0);
-}
-
-ASSETCACHE_API bool(assetcache_release)(AssetCache *cache, AssetRef ref)
-{
-    return assetcache__release(cache, ref, NULL, 0);
+    if (request) assetcache__apply_request(cache, ref, request);
+    assetcache__rerank(cache, ref->asset->job);
 }
 
 ASSETCACHE_API AssetState assetcache_ref_state(const AssetCache *cache, AssetRef ref)
 {
     const Asset__Ref *held = assetcache__ref_of(cache, ref);
     if (!held) return ASSET_NONE;
-    return held->request && held->request->timed_out ? ASSET_FAILED : held->asset->view.state;
+    bool timed_out = held->holder && assetcache__request_of(held)->timed_out;
+    return timed_out ? ASSET_FAILED : held->asset->view.state;
 }
 
 ASSETCACHE_API AssetId assetcache_shown(const AssetCache *cache, AssetRef ref)
 {
     const Asset__Ref *held = assetcache__ref_of(cache, ref);
-    return held && assetcache__replaced(cache, held) ? held->request->replaces.id : ref.id;
+    const Asset__Ref *replaced = held ? assetcache__replaced(cache, held) : NULL;
+    return replaced ? assetcache__id(replaced->asset) : ref.id;
 }
 
 ASSETCACHE_API bool assetcache_set_priority(AssetCache *cache, AssetRef ref, int priority)
 {
+    if (!assetcache__is_owner(cache, "set_priority")) return false;
     Asset__Ref *held = assetcache__ref_of(cache, ref);
-    if (!held || (!held->request && priority == 0)) return held != NULL;
-    if (!held->request && !assetcache__slab_reserve(cache->memory, &cache->requests)) return false;
-    Asset__Request *request = held->request ? held->request : assetcache__request_new(cache, held);
+    if (!held || (!held->holder && priority == 0)) return held != NULL;
+    Asset__Request *request = assetcache__request_of(held);
+    if (!request && !assetcache__slab_reserve(&cache->memory, &assetcache__layers(cache)->requests))
+        return false;
+    if (!request) request = assetcache__request_new(cache, held);
     assetcache__remove_rank(held->asset->job, request);
-    request->priority = priority;
+    request->priority = assetcache__clamp(priority);
     assetcache__add_rank(held->asset->job, request);
     assetcache__rerank(cache, held->asset->job);
     return true;
 }
 
-/* ---- Transactions ---------------------------------------------------------------------------- */
+/* ---- Cycles ---------------------------------------------------------------------------------- */
 
-/* A change makes an asset dirty, and it stays so, in one of three places, until a job that began
-   after the change is installed or fails by its own fault:
+/* Each WAITING job waits for one other, so they form trees, whose roots wait for nothing. A job
+   that is about to wait is a root. If its obstacle is in its own tree, the path between them is a
+   cycle, and becomes one group, for which one leader stands in the kernel's lists from then on.
 
-       in the dirty list --> a root of the transaction --> installed
-              ^  ^------------ rolled back, through no fault of its dependents
-              '--------------- held back, until the dependent that failed lets go of it
+       a --> b --> c --> d       d has just loaded, and needs b:  a --> (b c d)
 
-   A transaction gives a job to its roots, and to all that may point into them. The jobs of assets
-   that have data are essential: they park when they are DONE, as does any other that was finished
-   against one of them. When the last essential one has parked, all are installed at once, except
-   those that are doomed to be rolled back:
+   That is the path-based search for strongly connected components, paused wherever it meets a load
+   that has not ended. Each edge is passed once, however the loads are ordered. */
 
-       - an essential job that failed by its own fault, which is a culprit;
-       - whatever the old data of a doomed job's asset points into;
-       - whatever was built on a doomed job;
-       - in a change of mounts with a culprit, every job.
-
-   Only the swap of the data is one step. What comes before and after it goes a job or an edge at a
-   time, over several updates if need be. While a transaction is midway through that, nothing is
-   linked or finished, so no job can be built on data that is about to be replaced. */
-
-static void assetcache__begin_change(AssetCache *cache);
-static void assetcache__abort_change(AssetCache *cache, const char *cause);
-static void assetcache__end_change(AssetCache *cache);
-
-static bool assetcache__is_midway(const AssetCache *cache)
+static inline Asset__Group *assetcache__group(const Asset__Job *job)
 {
-    Asset__Stage stage = cache->transaction->stage;
-    return stage != ASSETCACHE__NO_TRANSACTION && stage != ASSETCACHE__RUNNING;
+    return &assetcache__plus(job)->group;
 }
 
-/* Whether the edge's owner must load again when its target does. One whose reload failed does too:
-   in a cycle, the target may be unable to load against the owner's old data. */
-static bool assetcache__binds(const Asset__Edge *edge)
+#define ASSETCACHE__MEMBER(link) (&ASSETCACHE__PLUS(group.member, link)->job)
+
+static void assetcache__group_init(Asset__Job *job)
 {
-    const Asset__Record *dependent = edge->dependent;
-    bool for_retry = edge->kind == ASSETCACHE__SPARE && dependent->error && !dependent->held_back &&
-                     !assetcache__has_data(edge->target);
-    return !assetcache__has_data(dependent) || assetcache__points(edge) || for_retry;
+    Asset__Group *group = assetcache__group(job);
+    group->leader = job;
+    group->size = 1;
+    group->turn = NULL;
+    assetcache__list_init(&group->members);
+    assetcache__link(&group->members, &group->member);
 }
 
-static bool assetcache__can_reload(const Asset__Record *asset)
+/* The next leader towards the root. A shortcut holds until the job that it names is done. */
+static Asset__Job *assetcache__towards_root(const AssetCache *cache, const Asset__Job *leader)
 {
-    return asset->origin != ASSETCACHE__BAD_PATH && !assetcache__is_stopped(asset) &&
-           (!asset->inserted || asset->offered);
+    const Asset__Group *group = assetcache__group(leader);
+    const Asset__Record *asset = assetcache__record(cache, group->shortcut);
+    const Asset__Job *job = asset ? asset->job : NULL;
+    bool holds = job && assetcache__plus(job)->number == group->shortcut_number &&
+                 job->phase != ASSETCACHE__DONE &&
+                 group->shortcut_made > assetcache__layers(cache)->broken;
+    return assetcache__group(holds ? job : leader->awaits)->leader;
 }
 
-static void assetcache__make_root(AssetCache *cache, Asset__Job *job)
+static void assetcache__set_shortcut(AssetCache *cache, Asset__Job *leader, const Asset__Job *root)
 {
-    cache->transaction->roots += !job->root;
-    job->root = true;
+    Asset__Group *group = assetcache__group(leader);
+    group->shortcut = assetcache__id(root->asset);
+    group->shortcut_number = assetcache__plus(root)->number;
+    group->shortcut_made = ++cache->ticks;
+}
+
+/* The smaller group's members join the larger, whose leader is returned. */
+static Asset__Job *assetcache__merge_groups(Asset__Job *a, Asset__Job *b)
+{
+    Asset__Job *leader = assetcache__group(a)->size >= assetcache__group(b)->size ? a : b;
+    Asset__Group *larger = assetcache__group(leader);
+    Asset__Group *smaller = assetcache__group(leader == a ? b : a);
+    for (Asset__Link *link; (link = assetcache__list_pop(&smaller->members)) != NULL;) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(group.member, link);
+        plus->group.leader = leader;
+        assetcache__link(plus->through ? &larger->members : larger->members.next, link);
+    }
+    larger->size += smaller->size;
+    return leader;
+}
+
+/* Makes an unblocked group wait for a job of another, unless that closes a cycle. */
+static void assetcache__await_or_merge(AssetCache *cache, Asset__Job *leader, Asset__Job *obstacle)
+{
+    Asset__Job *root = assetcache__group(obstacle)->leader;
+    while (root->awaits) root = assetcache__towards_root(cache, root);
+    if (root != leader) {
+        for (Asset__Job *step = assetcache__group(obstacle)->leader, *next; step != root;
+             step = next) {
+            next = assetcache__towards_root(cache, step);
+            assetcache__set_shortcut(cache, step, root);
+        }
+        assetcache__set_shortcut(cache, leader, root);
+        assetcache__await(leader, obstacle);
+        return;
+    }
+    assetcache__unlink(&leader->link);
+    for (Asset__Job *step; (step = assetcache__group(obstacle)->leader) != leader;) {
+        obstacle = step->awaits;
+        ASSETCACHE_ASSERT(obstacle);
+        step->awaits = NULL;
+        assetcache__unlink(&step->link);
+        leader = assetcache__merge_groups(leader, step);
+    }
+    assetcache__link(cache->unblocked.next, &leader->link);
+}
+
+/* The member whose edge the group looks at next. */
+static inline Asset__Job *assetcache__acting(const Asset__Job *leader)
+{
+    return ASSETCACHE__MEMBER(assetcache__group(leader)->members.next);
+}
+
+/* The kernel's step 6, for a group or for a job that is about to wait. False for any other. */
+static bool assetcache__advance_group(AssetCache *cache, Asset__Job *leader)
+{
+    Asset__Group *group = assetcache__group(leader);
+    Asset__Job *job = assetcache__acting(leader);
+    Asset__Edge *edge = assetcache__next_edge(job);
+    Asset__Job *obstacle = assetcache__obstacle(edge);
+    if (obstacle && assetcache__group(obstacle)->leader != leader) {
+        assetcache__await_or_merge(cache, leader, obstacle);
+    } else if (obstacle) {
+        assetcache__bind(cache, job, obstacle->run.version, false);
+    } else if (group->size == 1) {
+        return false;
+    } else if (edge) {
+        assetcache__bind(cache, job, edge->passed ? NULL : assetcache__newest(edge->target), true);
+    } else if (!assetcache__plus(job)->through) {
+        assetcache__plus(job)->through = true;
+        assetcache__relink(&group->members, &assetcache__group(job)->member);
+    } else {
+        for (ASSETCACHE__EACH_LINK(&group->members))
+            ASSETCACHE__MEMBER(link)->phase = ASSETCACHE__FINISHING;
+        assetcache__queue_finish(cache, leader, leader->node.order);
+    }
+    return true;
+}
+
+/* If a member has failed, fails the rest of its cycle, each for the member that it needs. */
+static bool assetcache__spread_failure(AssetCache *cache, Asset__Job *leader)
+{
+    Asset__Walk walk = assetcache__walk(cache);
+    for (ASSETCACHE__EACH_LINK(&assetcache__group(leader)->members))
+        if (ASSETCACHE__MEMBER(link)->run.failed)
+            assetcache__walk_add(&walk, ASSETCACHE__MEMBER(link)->asset);
+    for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
+        for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
+            Asset__Job *job = assetcache__binder(ASSETCACHE__EDGE(link));
+            if (job && assetcache__group(job)->leader == leader &&
+                assetcache__walk_add(&walk, job->asset))
+                assetcache__fail_for(cache, job, asset);
+        }
+    }
+    return walk.first != NULL;
+}
+
+/* Whether an edge of a draft leads to another of its group, and finish may have kept the
+   pointer. */
+static bool assetcache__ties(const Asset__Edge *edge)
+{
+    return edge->bound && !edge->holds && !(edge->flags & (ASSET_BY_ID | ASSETCACHE__LOOSE));
+}
+
+/* Lists the group's records, latest first, as a search up the edges that tie them is done with
+   each. `via` leads back down. */
+static Asset__Record *assetcache__order_group(AssetCache *cache, Asset__Job *leader)
+{
+    Asset__Record *order = NULL;
+    uint64_t visit = ++cache->ticks;
+    for (ASSETCACHE__EACH_LINK(&assetcache__group(leader)->members)) {
+        Asset__Record *asset = ASSETCACHE__MEMBER(link)->asset;
+        if (asset->visit == visit) continue;
+        asset->via = NULL;
+        for (Asset__Link *up = asset->dependents.next; asset;) {
+            asset->visit = visit;
+            asset->keeper.bits = 0;
+            if (up == &asset->dependents) {
+                asset->next = order;
+                order = asset;
+                up = asset->via ? asset->via->link.next : NULL;
+                asset = asset->via ? asset->via->target : NULL;
+                continue;
+            }
+            Asset__Edge *edge = ASSETCACHE__EDGE(up);
+            up = up->next;
+            if (!assetcache__binder(edge) || !assetcache__ties(edge) ||
+                edge->owner->asset->visit == visit)
+                continue;
+            asset = edge->owner->asset;
+            asset->via = edge;
+            up = asset->dependents.next;
+        }
+    }
+    return order;
+}
+
+/* The group has finished. Versions that point into each other become a knot, with one count for
+   all. A cycle that closes only by id is no knot, and there the edges count like any other. This is
+   Kosaraju's search: in that order, all that a version reaches and is still untied is its knot. */
+static void assetcache__tie(AssetCache *cache, Asset__Job *leader)
+{
+    for (Asset__Record *asset = assetcache__order_group(cache, leader); asset;
+         asset = asset->next) {
+        Asset__Version *knot = asset->job->run.version;
+        if (knot->marked) continue;
+        knot->marked = true;
+        asset->job->next = NULL;
+        for (Asset__Job *job = asset->job, *stack; job; job = stack) {
+            stack = job->next;
+            for (ASSETCACHE__EACH_EDGE(job->run.version)) {
+                if (!assetcache__ties(edge)) {
+                    if (!edge->holds) edge->bound = NULL;
+                } else if (!edge->bound->marked) {
+                    edge->bound->marked = true;
+                    edge->bound->knot = knot;
+                    knot->holds++;
+                    edge->target->job->next = stack;
+                    stack = edge->target->job;
+                } else if (edge->bound->knot != knot) {
+                    edge->holds = true;
+                    edge->bound->knot->holds++;
+                }
+            }
+        }
+    }
+}
+
+/* Breaks a group up, and returns its jobs as a list. Unless they are tied, they forget each
+   other. */
+static Asset__Job *assetcache__disband(AssetCache *cache, Asset__Job *leader, bool tied)
+{
+    Asset__Link members;
+    Asset__Job *jobs = NULL;
+    assetcache__list_init(&members);
+    assetcache__list_move(&members, &assetcache__group(leader)->members);
+    assetcache__heap_remove(&cache->finishing, &leader->node);
+    assetcache__unlink(&leader->link);
+    leader->awaits = NULL;
+    while (!assetcache__list_empty(&members)) {
+        Asset__Job *job = ASSETCACHE__MEMBER(members.prev);
+        assetcache__unlink(members.prev);
+        assetcache__group_init(job);
+        job->run.version->marked = false;
+        for (Asset__Edge *edge = job->run.version->edges; edge && !tied; edge = edge->next)
+            if (edge->bound && !edge->holds) edge->bound = NULL;
+        job->next = jobs;
+        jobs = job;
+    }
+    return jobs;
+}
+
+/* The kernel's step 7, for a group: calls one member's finish. Once all have finished, or one has
+   failed, they are all DONE, and it returns them as a list. */
+static Asset__Job *assetcache__finish_group(AssetCache *cache, Asset__Job *leader)
+{
+    Asset__Group *group = assetcache__group(leader);
+    if (!group->turn) {
+        for (ASSETCACHE__EACH_LINK(&group->members))
+            assetcache__prepare_finish(ASSETCACHE__MEMBER(link));
+        if (!assetcache__spread_failure(cache, leader)) group->turn = assetcache__acting(leader);
+    }
+    Asset__Job *job = group->turn;
+    if (job && !assetcache__run_finish(cache, job)) {
+        assetcache__link(&cache->resting, &leader->link);
+        return NULL;
+    }
+    bool failed = !job || job->run.failed;
+    if (!failed && assetcache__group(job)->member.next != &group->members) {
+        group->turn = ASSETCACHE__MEMBER(assetcache__group(job)->member.next);
+        assetcache__queue_finish(cache, leader, leader->node.order);
+        return NULL;
+    }
+    if (failed) assetcache__spread_failure(cache, leader);
+    else assetcache__tie(cache, leader);
+    Asset__Job *done = assetcache__disband(cache, leader, !failed);
+    for (job = done; job; job = job->next) assetcache__conclude(cache, job);
+    return done;
+}
+
+/* A job gives up its run. The rest of its group, if any, look at their edges again. */
+static void assetcache__leave_group(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Job *leader = assetcache__group(job)->leader;
+    bool alone = assetcache__group(leader)->size == 1;
+    if (job->awaits || !alone) assetcache__layers(cache)->broken = ++cache->ticks;
+    for (job = alone ? NULL : assetcache__disband(cache, leader, false); job; job = job->next) {
+        for (ASSETCACHE__EACH_EDGE(job->run.version))
+            if (!edge->bound && !edge->lacking) edge->passed = false;
+        assetcache__plus(job)->through = false;
+        job->run.edge = &job->run.version->edges;
+        job->phase = ASSETCACHE__WAITING;
+        assetcache__link(&cache->unblocked, &job->link);
+    }
+}
+
+/* ---- Marks ----------------------------------------------------------------------------------- */
+
+/* Whatever changes an asset only marks it: a call, the watcher, a change of mounts. The mark stays,
+   in one of these places, until a job that began after it is installed or fails by its own fault.
+
+       marks --gathered--> on a job, as a root of its set --> installed
+        ^ ^ ^--------------- rolled back, through no fault of its dependents
+        | '----------------- held back, until the asset that failed with it has loaded or gone
+        '------------------- postponed, until the change of mounts that it met has ended          */
+
+static void assetcache__mark_in(Asset__Record *asset, Asset__Link *list)
+{
+    Asset__RecordPlus *more = assetcache__more(asset);
+    if (asset->evicted) return;
+    if (!more->joins && !more->marked) assetcache__relink(list, &more->mark);
+    more->marked = true;
+    for (ASSETCACHE__EACH_FILE(assetcache__files(asset))) file->taken = false;
+}
+
+static void assetcache__mark(AssetCache *cache, Asset__Record *asset)
+{
+    assetcache__mark_in(asset, &assetcache__layers(cache)->marks);
+}
+
+static void assetcache__unmark(Asset__Record *asset)
+{
+    Asset__RecordPlus *more = assetcache__more(asset);
+    assetcache__unlink(&more->mark);
+    more->marked = more->urgent = more->joins = false;
+}
+
+/* Marks an asset as one that the change of mounts must take in. */
+static void assetcache__mark_moved(AssetCache *cache, Asset__Record *asset)
+{
+    Asset__Link *marks = &assetcache__layers(cache)->marks;
+    assetcache__unlink(&assetcache__more(asset)->mark);
+    assetcache__link(marks->next, &assetcache__more(asset)->mark);
+    assetcache__more(asset)->joins = true;
+}
+
+/* A file has this stamp now. Marks the readers that saw another, or all if it was `rewritten`. */
+static void assetcache__mark_readers(AssetCache *cache, Asset__File *first, uint64_t stamp,
+                                     bool rewritten)
+{
+    first->mixed = false;
+    for (ASSETCACHE__EACH_READER(first)) {
+        if (reader->stamp == stamp && !rewritten) continue;
+        reader->stamp = stamp;
+        reader->digest = 0;
+        reader->newer = true;
+        reader->taken = false;
+        Asset__RecordPlus *more = assetcache__more(assetcache__file_asset(reader));
+        if (!more->marked) assetcache__mark(cache, &more->record);
+        more->urgent = true;
+        assetcache__layers(cache)->edits++;
+    }
 }
 
 /* What stood in the asset's way has gone. If it has a job, a rollback must not lose that. */
 static void assetcache__retry(AssetCache *cache, Asset__Record *asset)
 {
-    if (!asset->job) assetcache__mark_dirty(cache, asset);
-    else if (asset->job->spare) assetcache__make_root(cache, asset->job);
+    if (!asset->job) assetcache__mark(cache, asset);
+    else if (assetcache__plus(asset->job)->essential) assetcache__plus(asset->job)->root = true;
 }
 
-/* The asset's file has changed. A transaction that is ahead of it gets its priority. */
-static void assetcache__touch(AssetCache *cache, Asset__Record *asset)
+static bool assetcache__can_reload(const Asset__Record *asset)
 {
-    cache->transaction->tried_together = false;
-    if (asset->dirty.next) return;
-    assetcache__mark_dirty(cache, asset);
-    if (cache->transaction->stage == ASSETCACHE__NO_TRANSACTION) return;
-    int priority = INT_MIN;
-    for (ASSETCACHE__EACH_LINK(&asset->holders)) {
-        const Asset__Request *request = ASSETCACHE__REF(link)->request;
-        if (priority < (request ? request->priority : 0))
-            priority = request ? request->priority : 0;
-    }
-    assetcache__raise_below(cache, NULL, priority, true);
+    return asset->origin != ASSETCACHE__BAD_PATH && !assetcache__is_stopped(asset) &&
+           (!asset->inserted || assetcache__more(asset)->offered);
 }
 
 ASSETCACHE_API bool assetcache_reload(AssetCache *cache, AssetId id)
 {
+    if (!assetcache__is_owner(cache, "reload") || cache->stopping) return false;
+    Asset__Layers *layers = assetcache__layers(cache);
     Asset__Record *asset = assetcache__record(cache, id);
     if (!asset || !assetcache__can_reload(asset)) return false;
+    assetcache__lock(&cache->mutex);
+    layers->epoch += 2; /* so that it shares no fetch that began before now */
+    assetcache__unlock(&cache->mutex);
+    layers->edits++;
     asset->asked = true;
-    assetcache__touch(cache, asset);
+    assetcache__mark(cache, asset);
     return true;
 }
 
-static void assetcache__begin(AssetCache *cache)
+static void assetcache__drop_offer(AssetCache *cache, Asset__Record *asset)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    transaction->stage = ASSETCACHE__GATHERING;
-    transaction->number++;
-    transaction->priority = INT_MIN;
-    transaction->roots = 0;
-    transaction->has_failures = false;
+    Asset__Version *offered = assetcache__more(asset)->offered;
+    assetcache__more(asset)->offered = NULL;
+    if (offered) assetcache__detach(cache, offered);
 }
 
-/* Gives the asset a job, with all the memory that its install will need. False if there is none. */
-static bool assetcache__job_for_reload(AssetCache *cache, Asset__Record *asset)
+static const char *assetcache__offer(AssetCache *cache, Asset__Version *version)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    bool essential = assetcache__has_data(asset);
-    size_t notes =
-        transaction->changed_count + transaction->unfinished + transaction->returning + 1;
-    if (cache->desc.changed &&
-        !assetcache__grow(cache->memory, (void *)&transaction->changed,
-                          &transaction->changed_capacity, notes, sizeof(AssetId)))
-        return false;
-    assetcache__lock(&cache->mutex);
-    void *spare =
-        essential ? assetcache__pool_take(cache->memory, &cache->result_pool, sizeof(Asset__Result))
-                  : NULL;
-    Asset__Job *job = spare || !essential ? assetcache__job_new(cache, asset, 0) : NULL;
-    assetcache__unlock(&cache->mutex);
-    if (!job) {
-        assetcache__pool_give(cache->memory, spare);
-        return false;
+    Asset__Record *asset = version->asset;
+    if (assetcache__is_stopped(asset) && !assetcache__start(cache, asset, 0, 0))
+        return assetcache__no_memory;
+    assetcache__drop_offer(cache, asset);
+    assetcache__more(asset)->offered = version;
+    assetcache__layers(cache)->edits++;
+    assetcache__mark(cache, asset);
+    return NULL;
+}
+
+/* The asset has failed with this version, or has made do without some of its dependencies. */
+static void assetcache__note_missed(const Asset__Version *version)
+{
+    for (ASSETCACHE__EACH_EDGE(version))
+        if (version->retired || edge->lacking) assetcache__more(edge->target)->missed = true;
+}
+
+/* The asset has new data, so those that made do without it can try again. Usually there are none,
+   and `missed` saves looking through all its dependents in one step. */
+static void assetcache__announce(AssetCache *cache, Asset__Record *asset)
+{
+    if (!assetcache__more(asset)->missed) return;
+    assetcache__more(asset)->missed = false;
+    for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
+        const Asset__Edge *edge = ASSETCACHE__EDGE(link);
+        Asset__Record *dependent = edge->owner->asset;
+        if (edge->owner->retired ? !dependent->error : !edge->lacking || !assetcache__points(edge))
+            continue;
+        assetcache__more(asset)->missed = true;
+        assetcache__retry(cache, dependent);
     }
+}
+
+/* The asset has new data or none, so it holds nothing back, nor is it held back. */
+static void assetcache__unblock(AssetCache *cache, Asset__Record *asset)
+{
+    Asset__RecordPlus *more = assetcache__more(asset);
+    if (more->blocks) assetcache__layers(cache)->unblocked = true;
+    if (!more->marked && !more->joins) assetcache__unlink(&more->mark);
+    more->blocks = false;
+    more->blocker.bits = 0;
+}
+
+/* Marks again the changes that nothing holds back any more. */
+static void assetcache__release_held_back(AssetCache *cache)
+{
+    Asset__Link *held = &assetcache__layers(cache)->held_back;
+    assetcache__layers(cache)->unblocked = false;
+    for (Asset__Link *link = held->next, *next; link != held; link = next) {
+        Asset__Record *asset = ASSETCACHE__MARKED(link);
+        const Asset__Record *blocker = assetcache__record(cache, assetcache__more(asset)->blocker);
+        next = link->next;
+        if (!blocker || !assetcache__more(blocker)->blocks) assetcache__mark(cache, asset);
+    }
+}
+
+/* What nobody holds may hold no change back. A few blockers are looked at in each update. */
+static void assetcache__check_blockers(AssetCache *cache)
+{
+    Asset__Link *held = &assetcache__layers(cache)->held_back;
+    for (int i = 0; i < 8 && !assetcache__list_empty(held); i++) {
+        AssetId id = assetcache__more(ASSETCACHE__MARKED(held->next))->blocker;
+        assetcache__relink(held, held->next);
+        if (assetcache__record(cache, id))
+            assetcache__evict(cache, assetcache__record(cache, id), true);
+    }
+}
+
+/* ---- Sets ------------------------------------------------------------------------------------ */
+
+/* Data that is in use is replaced by a set of jobs. The job of an asset that has data is essential.
+   It parks when it is DONE, and so does any job that was bound to one that has parked, which joins
+   its set. When no essential member is left to park, the set is ripe for its verdict. Sets that
+   never touch are independent. The change of mounts is one more set, which is never freed. */
+
+static bool assetcache__is_change(const AssetCache *cache, const Asset__Set *set)
+{
+    return set == &assetcache__layers(cache)->change;
+}
+
+/* Puts a set on the list that it belongs in, or frees it if it is empty. */
+static void assetcache__review(AssetCache *cache, Asset__Set *set)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (assetcache__is_change(cache, set)) return;
+    assetcache__unlink(&set->link);
+    if (set->size == 0) {
+        if (layers->building == set) layers->building = NULL;
+        assetcache__free(&cache->memory, set, sizeof *set);
+        layers->sets--;
+    } else if (set->collided) assetcache__link(&layers->collided, &set->link);
+    else if (set->unfinished == 0) assetcache__link(&layers->ripe, &set->link);
+}
+
+static void assetcache__leave_set(AssetCache *cache, Asset__JobPlus *plus)
+{
+    Asset__Set *set = plus->set;
+    if (!set) return;
+    set->size--;
+    set->unfinished -= plus->essential && !plus->parked;
+    plus->set = NULL;
+    plus->essential = plus->parked = false;
+    assetcache__unlink(&plus->member);
+    assetcache__review(cache, set);
+}
+
+/* The members end together, so they all get the highest priority, each in a step of its own. */
+static void assetcache__rise_with(AssetCache *cache, Asset__JobPlus *plus)
+{
+    if (!plus->queue.next && !plus->parked && plus->job.priority < plus->set->priority)
+        assetcache__link(&assetcache__layers(cache)->rising, &plus->queue);
+}
+
+static void assetcache__raise_set(AssetCache *cache, Asset__Set *set, int priority)
+{
+    if (priority == ASSETCACHE__WAITED) priority--;
+    if (priority <= set->priority) return;
+    set->priority = priority;
+    for (ASSETCACHE__EACH_LINK(&set->members))
+        assetcache__rise_with(cache, ASSETCACHE__PLUS(member, link));
+}
+
+static void assetcache__join(AssetCache *cache, Asset__Set *set, Asset__JobPlus *plus)
+{
+    plus->set = set;
+    set->size++;
+    set->unfinished += plus->essential && !plus->parked;
+    assetcache__link(&set->members, &plus->member);
+    assetcache__raise_set(cache, set, plus->job.priority);
+    assetcache__rise_with(cache, plus);
+}
+
+/* The smaller set's members join the larger, which is returned. Either may be NULL. */
+static Asset__Set *assetcache__merge_sets(AssetCache *cache, Asset__Set *a, Asset__Set *b)
+{
+    if (!a || !b || a == b) return a ? a : b;
+    Asset__Set *larger = a->size >= b->size ? a : b, *smaller = larger == a ? b : a;
+    for (Asset__Link *link; (link = assetcache__list_pop(&smaller->members)) != NULL;)
+        assetcache__join(cache, larger, ASSETCACHE__PLUS(member, link));
+    if (assetcache__layers(cache)->building == smaller)
+        assetcache__layers(cache)->building = larger;
+    larger->collided = larger->collided || smaller->collided;
+    smaller->size = 0;
+    assetcache__review(cache, smaller);
+    assetcache__review(cache, larger);
+    return larger;
+}
+
+/* The job's draft is about to take the place of what its asset had tried. If that was a failed
+   reload, nothing would tell of its repair any more, so a rollback must mark the asset again. */
+static void assetcache__guard_tried(Asset__JobPlus *plus)
+{
+    const Asset__Record *asset = plus->job.asset;
+    if (plus->essential && asset->error && asset->tried &&
+        assetcache__edges_of(assetcache__draft(&plus->job)))
+        plus->root = true;
+}
+
+/* Runs a job from the start. Any that has bound an edge to it must be restarted with it. A `rerun`
+   is a starved job's, which goes on with the same late files. */
+static void assetcache__restart(AssetCache *cache, Asset__Job *job, bool rerun)
+{
+    Asset__JobPlus *plus = assetcache__plus(job);
+    Asset__Version **offered = &assetcache__more(job->asset)->offered;
+    if (!plus->essential) assetcache__leave_set(cache, plus);
+    else if (plus->parked) {
+        plus->parked = false;
+        plus->set->unfinished++;
+        assetcache__review(cache, plus->set);
+    }
+    if (!assetcache__recall(cache, job)) return; /* till it is back */
+    assetcache__guard_tried(plus);
+    assetcache__stop(cache, job, true);
+    if (!rerun) plus->reading.epoch = 0;
+    plus->reading.thorough = job->asset->asked;
+    if (plus->essential)
+        plus->reading.side =
+            assetcache__is_change(cache, plus->set) ? ASSETCACHE__INSIDE : ASSETCACHE__OUTSIDE;
+    else if (job->asset->view.state != ASSET_LOADING) plus->reading.side = ASSETCACHE__INSIDE;
+
+    if (*offered) { /* data from insert needs no worker */
+        job->run.version = *offered;
+        job->run.edge = &(*offered)->edges;
+        job->phase = ASSETCACHE__WAITING;
+        plus->offered = true;
+        *offered = NULL;
+        assetcache__link(&cache->unblocked, &job->link);
+        return;
+    }
+    job->phase = ASSETCACHE__SENT;
+    assetcache__lock(&cache->mutex);
+    if (rerun && job->depth == 0) job->depth = 1; /* its files are in memory, waiting for it */
+    assetcache__enqueue(cache, job);
+    assetcache__unlock(&cache->mutex);
+    assetcache__call_worker(cache, assetcache__type_of(job)->desc.lane);
+}
+
+/* Adds to a list of jobs, through their `queue`, those that have bound an edge to the asset. */
+static void assetcache__add_binders(Asset__Link *jobs, const Asset__Record *asset, uint64_t visit)
+{
+    for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
+        Asset__Job *job = assetcache__binder(ASSETCACHE__EDGE(link));
+        if (!job || job->asset->visit == visit) continue;
+        job->asset->visit = visit;
+        job->asset->keeper.bits = 0;
+        assetcache__relink(jobs, &assetcache__plus(job)->queue);
+    }
+}
+
+/* Takes back what a list of jobs have made, and what others have built on that. An essential job
+   that is doomed ends, and leaves its asset as it was, marked in `list` if it is a root. Any other
+   starts again. */
+static void assetcache__withdraw(AssetCache *cache, Asset__Link *jobs, Asset__Link *list)
+{
+    Asset__Walk walk = assetcache__walk(cache);
+    for (ASSETCACHE__EACH_LINK(jobs))
+        assetcache__walk_add(&walk, ASSETCACHE__PLUS(queue, link)->job.asset);
+    for (ASSETCACHE__EACH_LINK(jobs))
+        assetcache__add_binders(jobs, ASSETCACHE__PLUS(queue, link)->job.asset, walk.visit);
+
+    for (Asset__Link *link; (link = assetcache__list_pop(jobs)) != NULL;) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(queue, link);
+        Asset__Record *asset = plus->job.asset;
+        Asset__RecordPlus *more = assetcache__more(asset);
+        bool ends = plus->doomed && plus->essential;
+        plus->doomed = false;
+        plus->round = 0;
+        if (!ends) {
+            assetcache__restart(cache, &plus->job, false);
+            continue;
+        }
+        if (plus->root) assetcache__mark_in(asset, list);
+        assetcache__job_end(cache, &plus->job);
+        if (!asset->error) assetcache__set_aside(cache, asset, NULL);
+        assetcache__note_missed(asset->tried);
+        asset->asked = asset->asked && more->marked;
+        if (!more->blocker.bits || more->mark.next) continue;
+        assetcache__link(&assetcache__layers(cache)->held_back, &more->mark);
+        assetcache__layers(cache)->unblocked = true; /* as it may have been, meanwhile */
+    }
+}
+
+/* The same for one job, which starts again. */
+static void assetcache__redo(AssetCache *cache, Asset__Job *job)
+{
+    Asset__Link jobs;
+    assetcache__list_init(&jobs);
+    assetcache__relink(&jobs, &assetcache__plus(job)->queue);
+    assetcache__withdraw(cache, &jobs, NULL);
+}
+
+static void assetcache__doom(Asset__Link *doomed, Asset__Job *job, Asset__Record *culprit)
+{
+    Asset__JobPlus *plus = assetcache__plus(job);
+    if (plus->doomed) return;
+    plus->doomed = true;
+    plus->culprit = culprit;
+    assetcache__relink(doomed, &plus->queue);
+}
+
+/* Gives a whole set up, through no fault of its own. Its roots are marked again, in `list`. */
+static void assetcache__abandon(AssetCache *cache, Asset__Set *set, Asset__Link *list)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Link doomed;
+    assetcache__list_init(&doomed);
+    if (set == layers->building) assetcache__list_move(list, &layers->taken);
+    for (ASSETCACHE__EACH_LINK(&set->members))
+        assetcache__doom(&doomed, &ASSETCACHE__PLUS(member, link)->job, NULL);
+    assetcache__withdraw(cache, &doomed, list);
+}
+
+/* A reload has read a file. If its other readers have another version of it, they must come too. A
+   file that never holds still is given up on after a few such flips. */
+static void assetcache__check_readers(AssetCache *cache, Asset__JobPlus *plus)
+{
+    Asset__Record *asset = plus->job.asset;
+    for (ASSETCACHE__EACH_FILE(&plus->reading.files)) {
+        Asset__File *first = assetcache__table_find(cache, &assetcache__layers(cache)->files, NULL,
+                                                    file, assetcache__file_path(asset, file));
+        if (!first || first->stamp == file->stamp || file->stamp == ASSETCACHE__UNSURE) continue;
+        bool alone =
+            assetcache__next_reader(first) == first && assetcache__file_asset(first) == asset;
+        if (!alone && plus->set->flips++ < 8)
+            assetcache__mark_readers(cache, first, file->stamp, false);
+    }
+}
+
+/* The set that a job must end with, given one that it is known to: its own, and that of every job
+   that it is bound to. A reload cannot end with a change of mounts, and gives way. */
+static Asset__Set *assetcache__touch_set(AssetCache *cache, Asset__Set *set, Asset__Set *other)
+{
+    if (!set || !other || assetcache__is_change(cache, set) == assetcache__is_change(cache, other))
+        return assetcache__merge_sets(cache, set, other);
+    Asset__Set *reload = assetcache__is_change(cache, set) ? other : set;
+    ASSETCACHE_ASSERT(reload->size > 0);
+    reload->collided = true;
+    assetcache__review(cache, reload);
+    return reload;
+}
+
+/* Parks a list of jobs that are DONE, all or none. `set` is one that they must join, or NULL. */
+static bool assetcache__park(AssetCache *cache, Asset__Job *jobs, Asset__Set *set)
+{
+    for (const Asset__Job *job = jobs; job; job = job->next) {
+        set = assetcache__touch_set(cache, set, assetcache__plus(job)->set);
+        for (ASSETCACHE__EACH_EDGE(job->run.version)) {
+            const Asset__Job *below = edge->target->job;
+            if (below && below->phase == ASSETCACHE__DONE &&
+                (!edge->bound || edge->bound != edge->target->current))
+                set = assetcache__touch_set(cache, set, assetcache__plus(below)->set);
+        }
+    }
+    if (!set) return false;
+    for (Asset__Job *job = jobs; job; job = job->next) {
+        Asset__JobPlus *plus = assetcache__plus(job);
+        plus->parked = true;
+        if (plus->set) plus->set->unfinished--;
+        else assetcache__join(cache, set, plus);
+        assetcache__charge(cache, job, job->run.version ? job->run.version->cost : 0);
+        assetcache__review(cache, plus->set);
+        if (cache->desc.hot_reload && plus->essential && !job->asset->asked &&
+            !assetcache__is_change(cache, plus->set))
+            assetcache__check_readers(cache, plus);
+    }
+    return true;
+}
+
+/* ---- Gathering ------------------------------------------------------------------------------- */
+
+/* Gives a job to each marked asset, and to all that may point into it, and only then sends them.
+   That goes a job or an edge at a time, over several updates if need be. Meanwhile the kernel links
+   and finishes nothing, so no job can be built on data that is about to be replaced. */
+
+/* Whether the edge's owner must load again when its target does. One whose reload failed does too:
+   in a cycle, the target may be unable to load against the owner's old data. */
+static bool assetcache__must_follow(const Asset__Edge *edge)
+{
+    const Asset__Record *dependent = edge->owner->asset;
+    if (assetcache__is_draft(edge->owner)) return edge->passed;
+    if (!dependent->current) return !dependent->job && assetcache__can_reload(dependent);
+    if (!edge->owner->retired) return assetcache__points(edge);
+    return dependent->error && !assetcache__more(dependent)->blocker.bits &&
+           !edge->target->current && assetcache__can_reload(dependent);
+}
+
+/* Gives the asset a job that is not sent yet. NULL if memory runs out. */
+static Asset__Job *assetcache__job_for(AssetCache *cache, Asset__Record *asset)
+{
+    assetcache__lock(&cache->mutex);
+    Asset__Job *job = assetcache__job_new(cache, asset, 0, 0);
+    assetcache__unlock(&cache->mutex);
+    if (!job) return NULL;
     assetcache__adopt(cache, job);
-    job->spare = (Asset__Result *)spare;
-    job->returning = !essential && asset->view.version > 0;
-    transaction->unfinished += essential;
-    transaction->returning += job->returning;
     if (asset->refs == 0) job->inherited = 0;
     job->priority = assetcache__wanted_priority(job);
-    if (job->priority > transaction->priority) transaction->priority = job->priority;
-    return true;
-}
-
-/* Adds the asset to the transaction that is being gathered. False if memory runs out. */
-static bool assetcache__enlist(AssetCache *cache, Asset__Record *asset)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    if (!asset->job && !assetcache__job_for_reload(cache, asset)) return false;
-    Asset__Job *job = asset->job;
-    if (job->enlisted != transaction->number) {
-        job->enlisted = transaction->number;
-        job->root = false;
-        assetcache__unlink(&job->member);
-        assetcache__link(&transaction->gathering, &job->member);
-    }
-    if (!asset->dirty.next) return true;
-    assetcache__unlink(&asset->dirty);
-    assetcache__make_root(cache, job);
-
-    /* A change that was held back takes those below it along. */
-    bool was_held_back = asset->held_back;
-    asset->held_back = false;
-    for (Asset__Edge *edge = asset->edges; edge && was_held_back; edge = edge->next)
-        if (edge->target->held_back) assetcache__mark_dirty(cache, edge->target);
-    return true;
+    return job;
 }
 
 static void assetcache__refuse_reload(AssetCache *cache, Asset__Record *asset)
 {
-    assetcache__unlink(&asset->dirty);
+    assetcache__log(&cache->desc, "cannot reload \"%s\": out of memory", assetcache__path(asset));
+    assetcache__unmark(asset);
+    asset->asked = false;
     assetcache__blame(cache, asset, &asset->error, NULL, assetcache__no_memory);
     assetcache__notify_all(cache, asset);
 }
 
-/* Memory has run out while gathering, at this asset. No job has been sent or restarted yet. */
-static void assetcache__abort(AssetCache *cache, Asset__Record *asset)
+/* Memory has run out at this asset, so the set that needs it cannot go on. */
+static void assetcache__abort(AssetCache *cache, Asset__Set *set, Asset__Record *asset)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    transaction->stage = ASSETCACHE__RUNNING; /* with nothing left to run, it ends next */
-    transaction->cursor = NULL;
-    if (transaction->old_mounts) {
-        assetcache__abort_change(cache, assetcache__no_memory);
+    Asset__Link refused;
+    assetcache__list_init(&refused);
+    if (assetcache__is_change(cache, set)) {
+        set->collided = true; /* "Changes of mounts" takes it from here */
+        assetcache__more(asset)->joins = false;
+        if (!assetcache__more(asset)->marked) assetcache__unmark(asset);
         return;
     }
-    Asset__Link *jobs = &transaction->launching;
-    assetcache__list_move(jobs, &transaction->gathering);
-    bool none = assetcache__list_empty(jobs);
-    assetcache__log(&cache->desc, "cannot reload \"%s\": out of memory",
-                    none ? assetcache__path(asset)
-                         : assetcache__path(ASSETCACHE__JOB(member, jobs->next)->asset));
-    if (asset->dirty.next) assetcache__refuse_reload(cache, asset);
-    for (Asset__Link *link; (link = assetcache__list_pop(jobs)) != NULL;) {
-        Asset__Job *job = ASSETCACHE__JOB(member, link);
-        bool root = job->root;
-        asset = job->asset;
-        if (job->phase != ASSETCACHE__NEW_JOB) continue;
-        assetcache__job_end(cache, job);
-        if (root) assetcache__refuse_reload(cache, asset);
-        else assetcache__notify_all(cache, asset);
-    }
+    if (assetcache__more(asset)->marked || !asset->current) assetcache__refuse_reload(cache, asset);
+    if (set) assetcache__abandon(cache, set, &refused);
+    while (!assetcache__list_empty(&refused))
+        assetcache__refuse_reload(cache, ASSETCACHE__MARKED(refused.next));
 }
 
-/* One step of gathering: a dirty asset, or one dependent of an asset that has been enlisted. */
-static void assetcache__gather(AssetCache *cache)
+/* Has an asset gathered next, into the set that is being built. */
+static void assetcache__take_along(AssetCache *cache, Asset__Record *asset)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    Asset__Record *next = NULL;
-    if (!transaction->old_mounts && !assetcache__list_empty(&cache->dirty)) {
-        next = ASSETCACHE__RECORD(dirty, cache->dirty.next);
-        if (!assetcache__can_reload(next)) assetcache__unlink(&next->dirty), next = NULL;
-    } else if (assetcache__list_empty(&transaction->gathering)) {
-        transaction->stage = ASSETCACHE__LAUNCHING;
-    } else {
-        Asset__Job *job = ASSETCACHE__JOB(member, transaction->gathering.next);
-        Asset__Link *dependents = &job->asset->dependents;
-        Asset__Link *link = transaction->cursor ? transaction->cursor : dependents->next;
-        transaction->cursor = link == dependents ? NULL : link->next;
-        if (link == dependents) {
-            assetcache__unlink(&job->member);
-            assetcache__link(&transaction->launching, &job->member);
-        } else if (assetcache__binds(ASSETCACHE__EDGE(link)))
-            next = ASSETCACHE__EDGE(link)->dependent;
-    }
-    if (next && !assetcache__enlist(cache, next)) assetcache__abort(cache, next);
+    if (assetcache__more(asset)->joins) return;
+    assetcache__more(asset)->marked = true;
+    assetcache__relink(&assetcache__layers(cache)->taken, &assetcache__more(asset)->mark);
 }
 
-/* Sends one job. The essential ones end together, so they all get the highest priority. */
-static void assetcache__launch(AssetCache *cache)
+/* A reload takes along the other readers of the files that have changed. */
+static void assetcache__take_others(AssetCache *cache, Asset__Record *asset)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    Asset__Link *link = assetcache__list_pop(&transaction->launching);
-    if (!link) {
-        transaction->stage = ASSETCACHE__RUNNING;
-        return;
-    }
-    Asset__Job *job = ASSETCACHE__JOB(member, link);
-    if (job->spare) {
-        assetcache__link(&transaction->members, link);
-        job->priority = job->inherited = transaction->priority;
-    }
-    assetcache__restart(cache, job);
-}
-
-static bool assetcache__must_park(const AssetCache *cache, const Asset__Job *group)
-{
-    const Asset__Transaction *transaction = cache->transaction;
-    if (transaction->stage == ASSETCACHE__NO_TRANSACTION) return false;
-    for (ASSETCACHE__EACH_LINK(&group->wait.members)) {
-        const Asset__Job *job = ASSETCACHE__JOB(wait.member, link);
-        if (job->spare || job->built_on == transaction->number) return true;
-    }
-    return transaction->old_mounts != NULL;
-}
-
-static void assetcache__park(AssetCache *cache, Asset__Job *job)
-{
-    if (job->attempt.failed) cache->transaction->has_failures = true;
-    if (job->spare) cache->transaction->unfinished--;
-    else assetcache__link(&cache->transaction->members, &job->member);
-}
-
-/* Ends an essential job and leaves the asset as it was, dirty if it was; any other starts again. */
-static void assetcache__roll_back(AssetCache *cache, Asset__Job *job, bool still_dirty)
-{
-    if (job->spare && still_dirty) assetcache__mark_dirty(cache, job->asset);
-    if (job->spare && !job->asset->error) assetcache__drop_edges(cache, &job->asset->edges, true);
-    job->doomed = false;
-    if (job->spare) assetcache__job_end(cache, job);
-    else assetcache__restart(cache, job);
-}
-
-typedef struct Asset__Doomed {
-    Asset__Job *first, *last;
-} Asset__Doomed;
-
-static void assetcache__doom(Asset__Doomed *doomed, Asset__Job *job, Asset__Record *culprit)
-{
-    if (job->doomed) return;
-    job->doomed = true;
-    job->culprit = culprit;
-    job->next = NULL;
-    if (doomed->last) doomed->last->next = job;
-    else doomed->first = job;
-    doomed->last = job;
-}
-
-/* Dooms what the old data of the doomed points into, for the same culprit; and, if `up`, what was
-   built on their jobs, for none. But a part that read its whole's file has the whole's culprit:
-   tried again alone, it would mix the new file with the old whole. */
-static void assetcache__spread_doom(Asset__Doomed *doomed, bool up)
-{
-    for (Asset__Job *job = doomed->first; job; job = job->next) {
-        for (const Asset__Edge *edge = job->asset->edges; edge; edge = edge->next)
-            if (edge->target->job && assetcache__points(edge))
-                assetcache__doom(doomed, edge->target->job, job->culprit);
-        for (ASSETCACHE__EACH_LINK(&job->asset->dependents)) {
-            const Asset__Edge *edge = ASSETCACHE__EDGE(link);
-            if (!up || edge->kind != ASSETCACHE__PENDING) continue;
-            Asset__Job *above = edge->dependent->job;
-            bool part = edge->dependent->origin == ASSETCACHE__PART && edge == above->edges;
-            bool mixes = part && above->root && job->root && above->attempt.files.others;
-            assetcache__doom(doomed, above, mixes ? job->culprit : NULL);
+    for (ASSETCACHE__EACH_FILE(assetcache__files(asset))) {
+        if (!file->newer || file->taken) continue;
+        for (ASSETCACHE__EACH_READER(file)) {
+            reader->taken = true;
+            if (reader->newer && reader != file)
+                assetcache__take_along(cache, assetcache__file_asset(reader));
         }
     }
 }
 
-/* Changes that each fail alone may load together. So this makes dirty every asset below the doomed
-   that still has its old data because an earlier change failed. False if there is none. */
-static bool assetcache__retry_below(AssetCache *cache, const Asset__Doomed *doomed)
+/* Adds an asset to those that load again; if it has data, in one set with `set`, which may be NULL.
+   What nobody holds has no vote, and is evicted instead. */
+static void assetcache__enlist(AssetCache *cache, Asset__Record *asset, Asset__Set *set)
 {
-    bool found = false;
-    Asset__Walk walk = assetcache__walk(cache);
-    for (const Asset__Job *job = doomed->first; job; job = job->next)
-        assetcache__walk_add(&walk, job->asset);
-    for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
-        for (Asset__Edge *edge = asset->edges; edge; edge = edge->next)
-            assetcache__walk_add(&walk, edge->target);
-        for (Asset__Edge *edge = asset->job ? asset->job->edges : NULL; edge; edge = edge->next)
-            assetcache__walk_add(&walk, edge->target);
-        if (asset->job || !asset->error || !assetcache__has_data(asset)) continue;
-        assetcache__mark_dirty(cache, asset);
-        found = true;
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__RecordPlus *more = assetcache__more(asset);
+    if (!asset->job && assetcache__evict(cache, asset, true)) return;
+    if (more->joins && layers->trial && !assetcache__is_change(cache, set)) {
+        if (set) assetcache__abandon(cache, set, &layers->postponed);
+        set = &layers->change;
     }
-    return found;
-}
-
-/* Rolls back the doomed, and all that must go with them. A culprit keeps its error, and a change
-   below it is held back until it is repaired; both watch what they tried to use. Any other root is
-   not to blame, and gets another transaction. So do all, once, if there are earlier failures to try
-   them with. */
-static void assetcache__roll_back_reload(AssetCache *cache, Asset__Doomed *doomed)
-{
-    const Asset__Job *first = doomed->first;
-    if (!first) return;
-    assetcache__spread_doom(doomed, false);
-    assetcache__spread_doom(doomed, true);
-
-    /* Another transaction with the same roots would end the same way. So if none of them has a
-       culprit, the first stands for all. (It can be in a cycle that only a root's new data
-       closes.) */
-    size_t blameless = 0;
-    for (const Asset__Job *job = doomed->first; job; job = job->next)
-        blameless += job->root && job->spare && !job->culprit;
-    Asset__Record *for_all = blameless < cache->transaction->roots ? NULL : first->culprit;
-    bool again = !cache->transaction->tried_together && assetcache__retry_below(cache, doomed);
-    cache->transaction->tried_together |= again;
-
-    for (Asset__Job *job = doomed->first, *next; job; job = next) {
-        Asset__Record *asset = job->asset, *culprit = job->culprit ? job->culprit : for_all;
-        next = job->next;
-        if (job->spare && culprit) asset->held_back = culprit != asset;
-        if (job->spare && culprit && (culprit == asset || job->root)) {
-            if (culprit == asset) assetcache__keep_error(cache, job, true);
-            else
-                assetcache__set_error(cache, &asset->error, "\"%s\" is held back because %s",
-                                      assetcache__path(asset), assetcache__text(culprit->error));
-            assetcache__keep_files(cache, job);
-            assetcache__drop_edges(cache, &asset->edges, true);
-            assetcache__keep_spare_edges(job);
-        }
-        assetcache__roll_back(cache, job, job->root && (again || !culprit));
+    Asset__JobPlus *plus = assetcache__plus(asset->job);
+    Asset__Set *own = plus && plus->essential ? plus->set : NULL;
+    if (set && own && assetcache__is_change(cache, set) != assetcache__is_change(cache, own)) {
+        assetcache__abandon(cache, assetcache__is_change(cache, set) ? own : set,
+                            &layers->postponed);
+        if (!assetcache__is_change(cache, set)) return;
+        own = NULL;
     }
-}
 
-/* Installs one job whose data has been swapped. After the last, the transaction ends. */
-static void assetcache__install_next(AssetCache *cache)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    if (!assetcache__list_empty(&transaction->swapped)) {
-        assetcache__install(cache, ASSETCACHE__JOB(member, transaction->swapped.next));
+    bool is_new = !set && !own && asset->current;
+    if (is_new && (set = ASSETCACHE__NEW(&cache->memory, Asset__Set)) != NULL) {
+        assetcache__list_init(&set->members);
+        set->priority = ASSETCACHE__UNHELD;
+        layers->sets++;
+    }
+    if ((is_new && !set) || (!asset->job && !assetcache__job_for(cache, asset))) {
+        if (is_new && set) assetcache__review(cache, set);
+        assetcache__abort(cache, is_new ? NULL : set, asset);
         return;
     }
-    transaction->stage = ASSETCACHE__NO_TRANSACTION;
-    if (transaction->changes) assetcache__begin_change(cache);
+    plus = assetcache__plus(asset->job);
+    if (!plus->round || !plus->queue.next) {
+        plus->round = layers->round += 2;
+        assetcache__relink(&layers->gathering, &plus->queue);
+    }
+    if (own) set = assetcache__merge_sets(cache, set, own);
+    else if (asset->current) {
+        plus->essential = true;
+        assetcache__join(cache, set, plus);
+        assetcache__review(cache, set);
+    }
+
+    plus->root = plus->root || more->marked;
+    if (more->marked) more->blocker.bits = 0;
+    assetcache__unmark(asset);
+    if (assetcache__is_change(cache, set)) return;
+    layers->building = set;
+    assetcache__take_others(cache, asset);
 }
 
-/* Every essential job has parked. */
-static void assetcache__commit(AssetCache *cache)
+/* Takes the next mark. An asset that is reloading already finishes that first, or else a call in
+   each frame would never let it. */
+static void assetcache__gather_mark(AssetCache *cache, Asset__Record *asset, Asset__Set *set)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    Asset__Link *members = &transaction->members;
-    Asset__Doomed culprits = {NULL, NULL};
-    cache->batch++;
-    for (Asset__Link *link = members->next; transaction->has_failures && link != members;
-         link = link->next) {
-        Asset__Job *job = ASSETCACHE__JOB(member, link);
-        if (job->spare && job->attempt.failed && !job->blameless && !job->orphaned)
-            assetcache__doom(&culprits, job, job->asset);
-    }
-    if (culprits.first && transaction->old_mounts) {
-        const Asset__Record *first = culprits.first->asset;
-        for (Asset__Job *job = culprits.first; job; job = job->next)
-            assetcache__keep_error(cache, job, false);
-        assetcache__abort_change(cache, assetcache__text(first->error));
-    } else assetcache__roll_back_reload(cache, &culprits);
-
-    /* A first load that failed stays parked for the next change, which may bring its file. */
-    for (Asset__Link *link = members->next, *next; link != members; link = next) {
-        Asset__Job *job = ASSETCACHE__JOB(member, link);
-        next = link->next;
-        if (job->spare && !job->attempt.failed) {
-            assetcache__swap(cache, job);
-            assetcache__unlink(link);
-            assetcache__link(&transaction->swapped, link);
-        } else if (job->spare || !job->attempt.failed || !transaction->changes)
-            assetcache__install(cache, job);
-    }
-    if (transaction->old_mounts) assetcache__end_change(cache);
-    transaction->stage = ASSETCACHE__INSTALLING;
-    if (assetcache__list_empty(&transaction->swapped)) assetcache__install_next(cache);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__RecordPlus *more = assetcache__more(asset);
+    Asset__JobPlus *plus = assetcache__plus(asset->job);
+    bool running = plus && plus->essential && plus->job.phase != ASSETCACHE__NEW_JOB;
+    bool can_load = assetcache__can_reload(asset) || (plus && plus->offered);
+    if (more->joins && layers->trial && can_load) {
+        assetcache__enlist(cache, asset, &layers->change);
+    } else if (!more->marked || !can_load) {
+        assetcache__unmark(asset);
+    } else if (running && !set && (!more->urgent || assetcache__is_change(cache, plus->set))) {
+        assetcache__unmark(asset);
+        plus->again = true;
+    } else assetcache__enlist(cache, asset, set);
 }
 
-/* Takes one step towards the next commit. False if there is none to take just now. */
-static bool assetcache__transact(AssetCache *cache)
+/* Takes one dependent of a job's asset. The list is turned as it goes, so that the place is kept
+   whatever leaves it meanwhile. */
+static void assetcache__gather_dependent(AssetCache *cache, Asset__JobPlus *plus)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    if (transaction->stage == ASSETCACHE__GATHERING) assetcache__gather(cache);
-    else if (transaction->stage == ASSETCACHE__LAUNCHING) assetcache__launch(cache);
-    else if (transaction->stage == ASSETCACHE__INSTALLING) assetcache__install_next(cache);
-    else if (transaction->changes && !transaction->old_mounts) assetcache__begin_change(cache);
-    else if (transaction->stage == ASSETCACHE__NO_TRANSACTION) {
-        if (assetcache__list_empty(&cache->dirty)) return false;
-        assetcache__begin(cache);
-    } else if (transaction->unfinished == 0 && assetcache__list_empty(&cache->unwanted))
-        assetcache__commit(cache);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Link *dependents = &plus->job.asset->dependents;
+    Asset__Edge *edge = ASSETCACHE__EDGE(dependents->next);
+    if (assetcache__list_empty(dependents) || edge->round == plus->round) {
+        assetcache__relink(&layers->launching, &plus->queue);
+        return;
+    }
+    edge->round = plus->round;
+    assetcache__relink(dependents, &edge->link);
+    if (assetcache__must_follow(edge))
+        assetcache__enlist(cache, edge->owner->asset, plus->essential ? plus->set : NULL);
+}
+
+static void assetcache__launch(AssetCache *cache, Asset__JobPlus *plus)
+{
+    for (ASSETCACHE__EACH_FILE(assetcache__files(plus->job.asset))) file->taken = false;
+    plus->round = 0;
+    assetcache__restart(cache, &plus->job, false);
+    if (plus->set) assetcache__raise(cache, &plus->job, plus->set->priority);
+}
+
+/* One step. False if there is none to take. */
+static bool assetcache__gather(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (!assetcache__list_empty(&layers->taken))
+        assetcache__gather_mark(cache, ASSETCACHE__MARKED(layers->taken.next), layers->building);
+    else if (!assetcache__list_empty(&layers->gathering))
+        assetcache__gather_dependent(cache, ASSETCACHE__PLUS(queue, layers->gathering.next));
+    else if (!assetcache__list_empty(&layers->marks) && !layers->launched)
+        assetcache__gather_mark(cache, ASSETCACHE__MARKED(layers->marks.next), NULL);
+    else if (!assetcache__list_empty(&layers->launching)) {
+        layers->launched = true;
+        assetcache__launch(cache,
+                           ASSETCACHE__PLUS(queue, assetcache__list_pop(&layers->launching)));
+    } else if (layers->launched) layers->launched = false;
     else return false;
     return true;
 }
 
+/* ---- Verdicts -------------------------------------------------------------------------------- */
+
+/* All of a ripe set is installed at once, except the jobs that are doomed to be rolled back:
+
+       - an essential job that failed by its own fault, which is a culprit;
+       - whatever the old data of a doomed job's asset points into;
+       - the other readers of a changed file that it reads;
+       - whatever was built on a doomed job.
+
+   Only the swap of the data is one step. The rest of installing goes a job at a time. */
+
+/* Whether the job failed because an unmount took a file away, which stops nothing. */
+static bool assetcache__is_orphaned(const AssetCache *cache, const Asset__Job *job)
+{
+    const Asset__Record *last = assetcache__record(cache, job->run.error->culprit);
+    return last && last->job && assetcache__plus(last->job)->orphaned;
+}
+
+static bool assetcache__is_culprit(const AssetCache *cache, const Asset__JobPlus *plus)
+{
+    if (!plus->essential || !plus->job.run.failed || assetcache__is_orphaned(cache, &plus->job))
+        return false;
+    for (const Asset__Job *job = &plus->job;;) { /* unless it only failed with another */
+        const Asset__Record *needed = assetcache__record(cache, job->run.error->needed);
+        job = needed ? needed->job : NULL;
+        if (!job || assetcache__plus(job)->set != plus->set || !job->run.error) return true;
+        if (assetcache__plus(job)->essential) return false;
+    }
+}
+
+static void assetcache__find_culprits(AssetCache *cache, Asset__Set *set, Asset__Link *culprits)
+{
+    assetcache__list_init(culprits);
+    for (ASSETCACHE__EACH_LINK(&set->members)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(member, link);
+        if (assetcache__is_culprit(cache, plus)) assetcache__relink(culprits, &plus->queue);
+    }
+}
+
+/* Changes that each fail alone may load together. So this finds every asset below those of a walk
+   that still has its old data because an earlier change failed, each once after any edit. It adds
+   them to the set; or, with none, marks them. False if there is no such asset. */
+static bool assetcache__try_jointly(AssetCache *cache, Asset__Set *set, Asset__Walk *walk)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    bool found = false;
+    size_t most = set ? SIZE_MAX : 4096;
+    for (Asset__Record *asset = walk->first; asset && most-- > 0; asset = asset->next) {
+        Asset__RecordPlus *more = assetcache__more(asset);
+        const Asset__Version *versions[] = {assetcache__draft(asset->job), asset->tried,
+                                            asset->current};
+        for (int i = 0; i < 3; i++)
+            for (ASSETCACHE__EACH_EDGE(versions[i])) assetcache__walk_add(walk, edge->target);
+        if (asset->job || !asset->current || !(asset->error || (set && more->marked))) continue;
+        if (more->tried_jointly == layers->edits) continue;
+        more->tried_jointly = layers->edits;
+        if (set) assetcache__take_along(cache, asset);
+        else assetcache__mark(cache, asset);
+        if (assetcache__is_change(cache, set)) more->joins = true;
+        found = true;
+    }
+    if (set) layers->building = set;
+    return found;
+}
+
+/* An asset with no data has been refused by its finish, perhaps for such old data. */
+static void assetcache__try_below(AssetCache *cache, Asset__Record *asset)
+{
+    if (!assetcache__layers(cache)->has_rolled_back ||
+        asset->error->culprit.bits != assetcache__id(asset).bits)
+        return;
+    Asset__Walk walk = assetcache__walk(cache);
+    assetcache__walk_add(&walk, asset);
+    assetcache__try_jointly(cache, NULL, &walk);
+}
+
+/* Whether a set has culprits, once those that nobody holds have gone. If it `may_go_on`, that or a
+   joint try has changed it, and there is no verdict yet. */
+static bool assetcache__has_culprits(AssetCache *cache, Asset__Set *set, Asset__Link *culprits,
+                                     bool *may_go_on)
+{
+    Asset__Link unseen;
+    assetcache__find_culprits(cache, set, &unseen);
+    assetcache__list_init(culprits);
+    *may_go_on = false;
+    while (!assetcache__list_empty(&unseen)) {
+        Asset__Link *link = unseen.next;
+        assetcache__relink(culprits, link);
+        if (assetcache__evict(cache, ASSETCACHE__PLUS(queue, link)->job.asset, true))
+            *may_go_on = true;
+    }
+    if (!*may_go_on && assetcache__list_empty(culprits)) return false;
+    Asset__Walk walk = assetcache__walk(cache);
+    for (ASSETCACHE__EACH_LINK(culprits))
+        assetcache__walk_add(&walk, ASSETCACHE__PLUS(queue, link)->job.asset);
+    assetcache__layers(cache)->has_rolled_back = true;
+    *may_go_on = *may_go_on || assetcache__try_jointly(cache, set, &walk);
+    while (*may_go_on && assetcache__list_pop(culprits)) continue;
+    return true;
+}
+
+static bool assetcache__is_member(const Asset__Job *job, const Asset__Set *set)
+{
+    return job && assetcache__plus(job)->set == set;
+}
+
+/* Dooms what must stay as it is with the doomed, for the same culprit; and, if `up`, what was built
+   on their jobs, for none. But a part that read its whole's file has the whole's culprit: tried
+   again alone, it would mix the new file with the old whole. */
+static void assetcache__spread_doom(Asset__Link *doomed, Asset__Set *set, bool up)
+{
+    for (Asset__Link *at = doomed->next; at != doomed; at = at->next) {
+        const Asset__JobPlus *plus = ASSETCACHE__PLUS(queue, at);
+        const Asset__Record *asset = plus->job.asset;
+        for (ASSETCACHE__EACH_EDGE(asset->current))
+            if (assetcache__points(edge) && edge->bound &&
+                assetcache__is_member(edge->target->job, set))
+                assetcache__doom(doomed, edge->target->job, plus->culprit);
+        for (ASSETCACHE__EACH_FILE(assetcache__files(asset))) {
+            if (!file->newer || file->taken || !plus->essential) continue;
+            for (ASSETCACHE__EACH_READER(file)) {
+                const Asset__Record *other = assetcache__file_asset(reader);
+                reader->taken = true;
+                if (reader->newer && other->current && assetcache__is_member(other->job, set))
+                    assetcache__doom(doomed, other->job, plus->culprit);
+            }
+        }
+        for (Asset__Link *link = asset->dependents.next; up && link != &asset->dependents;
+             link = link->next) {
+            const Asset__Edge *edge = ASSETCACHE__EDGE(link);
+            Asset__JobPlus *above = assetcache__plus(assetcache__binder(edge));
+            if (!above || above->set != set) continue;
+            bool part = above->job.asset->origin == ASSETCACHE__PART && edge == edge->owner->edges;
+            bool mixes = part && above->root && plus->root && above->reading.files.others;
+            assetcache__doom(doomed, &above->job, mixes ? plus->culprit : NULL);
+        }
+    }
+}
+
+/* Rolls back the culprits of a reload, and all that must go with them. A culprit keeps its error,
+   and a change below it is held back until it is repaired; both watch what they tried to use. Any
+   other root is not to blame, and is marked again. */
+static void assetcache__roll_back(AssetCache *cache, Asset__Set *set, Asset__Link *doomed)
+{
+    for (ASSETCACHE__EACH_LINK(doomed)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(queue, link);
+        plus->doomed = true;
+        plus->culprit = plus->job.asset;
+    }
+    assetcache__spread_doom(doomed, set, false);
+    assetcache__spread_doom(doomed, set, true);
+
+    /* Another set with the same roots would end the same way. So if none of them has a culprit, the
+       first stands for all. (It can be in a cycle that only a root's new data closes.) */
+    Asset__Record *for_all = ASSETCACHE__PLUS(queue, doomed->next)->culprit;
+    for (ASSETCACHE__EACH_LINK(&set->members)) {
+        const Asset__JobPlus *plus = ASSETCACHE__PLUS(member, link);
+        if (plus->root && plus->essential && (!plus->doomed || plus->culprit)) for_all = NULL;
+    }
+    for (ASSETCACHE__EACH_LINK(doomed)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(queue, link);
+        Asset__Record *asset = plus->job.asset, *culprit = plus->culprit ? plus->culprit : for_all;
+        if (!plus->essential || !culprit) continue;
+        if (culprit != asset && !plus->root) continue;
+        assetcache__more(asset)->blocker = assetcache__id(culprit == asset ? NULL : culprit);
+        if (culprit == asset) assetcache__keep_error(cache, &plus->job, true);
+        else {
+            assetcache__more(culprit)->blocks = true;
+            assetcache__set_error(cache, &asset->error, "\"%s\" is held back because %s",
+                                  assetcache__path(asset), assetcache__text(culprit->error));
+        }
+        plus->root = false;
+        plus->keeps_needs = true;
+        assetcache__keep_files(cache, &plus->job, true);
+    }
+    assetcache__withdraw(cache, doomed, &assetcache__layers(cache)->marks);
+}
+
+/* Has the next update call desc.changed for the asset. */
+static void assetcache__note_changed(AssetCache *cache, Asset__Record *asset)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__RecordPlus *more = assetcache__more(asset);
+    if (!cache->desc.changed || more->changed) return;
+    asset->users++;
+    more->changed = true;
+    more->next_changed = NULL;
+    *layers->last_changed = asset;
+    layers->last_changed = &more->next_changed;
+}
+
+/* Calls desc.changed; or, if not `tell`, only forgets the assets that have gone. Either way the old
+   data may go now. False if there was none. */
+static bool assetcache__report_changed(AssetCache *cache, bool tell)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Record *next = layers->changed;
+    layers->changed = NULL;
+    layers->last_changed = &layers->changed;
+    for (Asset__Record *asset; (asset = next) != NULL; assetcache__record_release(cache, asset)) {
+        next = assetcache__more(asset)->next_changed;
+        assetcache__more(asset)->changed = false;
+        if (asset->evicted) continue;
+        if (tell) cache->desc.changed(cache->desc.changed_user, assetcache__id(asset));
+        else assetcache__note_changed(cache, asset);
+    }
+    bool any = !assetcache__list_empty(&layers->untold);
+    for (ASSETCACHE__EACH_LINK(&layers->untold))
+        ASSETCACHE__VERSION(link)->frame = cache->frame & ASSETCACHE__FRAMES;
+    assetcache__list_move(&cache->cooling, &layers->untold);
+    return any;
+}
+
+/* Swaps all of a set, which is freed with its last member. */
+static void assetcache__commit(AssetCache *cache, Asset__Set *set)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    for (size_t left = set->size; left > 0; left--) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(member, set->members.next);
+        Asset__Record *asset = plus->job.asset;
+        Asset__Version *old = asset->current;
+        assetcache__leave_set(cache, plus);
+        assetcache__unblock(cache, asset);
+        assetcache__swap(cache, &plus->job);
+        if (old || (asset->current && asset->view.version > 1))
+            assetcache__note_changed(cache, asset);
+        if (old && cache->desc.changed) assetcache__relink(&layers->untold, &old->link);
+        plus->swapped = true;
+        assetcache__relink(&layers->swapped, &plus->queue);
+    }
+}
+
+static void assetcache__judge_reload(AssetCache *cache, Asset__Set *set)
+{
+    Asset__Link culprits;
+    bool may_go_on;
+    assetcache__layers(cache)->building = set; /* which is cleared if the set is freed */
+    if (assetcache__has_culprits(cache, set, &culprits, &may_go_on)) {
+        if (may_go_on) return;
+        assetcache__roll_back(cache, set, &culprits);
+    }
+    if (assetcache__layers(cache)->building) assetcache__commit(cache, set);
+}
+
 /* ---- Changes of mounts ----------------------------------------------------------------------- */
 
-/* A change of mounts is a transaction whose first members are the assets whose files it moves. */
+/* A change is tried on a second set of mounts, while the present ones stay in effect. It marks the
+   assets whose files it moves, and is a set like any other, except that one culprit rolls back all.
 
-/* Whether any of the files would read differently now than it did under the old mounts. Only a new
-   mount that has the file, or the loss of the one that had it, is worth a closer look. COPIED means
-   that none has moved, but one that could not be read is now another mount's: a bundle's entry has
-   the same stamp as a damaged copy of it. */
-static Asset__Move assetcache__files_moved(AssetCache *cache, const Asset__Record *asset,
-                                           Asset__Files *files, const Asset__Mounts *old,
-                                           uint64_t serial)
+   A load that comes back meanwhile is compared with the other mounts. If its files are the same in
+   both, the change is nothing to it. If not, it ends with the change. But a first load that must
+   not wait for that, because the owner waits for it or the change waits for a late source, is an
+   outsider: it loads from the present mounts, is installed, and then joins the change. */
+
+ASSETCACHE_API AssetState assetcache_mount_state(const AssetCache *cache)
 {
-    const Asset__Mounts *set = cache->mounts;
-    uint64_t top = old->count > 0 ? old->items[old->count - 1]->serial : 0;
-    bool added = set->count > 0 && set->items[set->count - 1]->serial > top;
-    Asset__Move move = ASSETCACHE__STAYED;
-    for (ASSETCACHE__EACH_FILE(files)) {
-        bool lost = file->mount && !assetcache__mounts_have(set, file->mount);
-        if (!lost && !added) continue;
-        Asset__Reader reader;
-        assetcache__reader_init(&reader, assetcache__file_path(asset, file), true, serial, serial);
-        assetcache__mounts_open(set, lost ? 0 : top, &reader);
-        assetcache__reader_close(&reader);
-        if ((lost || reader.mount) && assetcache__stamp(&reader) != file->stamp)
-            return ASSETCACHE__MOVED;
-        if (file->unreadable && reader.mount) move = ASSETCACHE__COPIED;
-    }
-    return move;
+    const Asset__Layers *layers = assetcache__layers(cache);
+    if (layers->trial || layers->changes) return ASSET_LOADING;
+    return layers->mount_error ? ASSET_FAILED : ASSET_READY;
+}
+
+ASSETCACHE_API const char *assetcache_mount_error(const AssetCache *cache)
+{
+    return assetcache__text(assetcache__layers(cache)->mount_error);
+}
+
+static bool assetcache__job_moved(AssetCache *cache, Asset__Job *job, const Asset__Mounts *from,
+                                  const Asset__Mounts *to)
+{
+    return assetcache__files_moved(job->asset, &assetcache__plus(job)->reading.files, to,
+                                   assetcache__floor(from, to),
+                                   assetcache__next_serial(cache)) != ASSETCACHE__STAYED;
 }
 
 /* Whether a job missed a file that its asset had from a mount that is now being taken away. */
-static bool assetcache__is_orphan(const AssetCache *cache, Asset__Job *job)
+static bool assetcache__is_orphan(const AssetCache *cache, Asset__JobPlus *plus)
 {
-    if (!cache->transaction->old_mounts) return false;
-    for (ASSETCACHE__EACH_FILE(&job->attempt.files)) {
+    Asset__Files *old = assetcache__files(plus->job.asset);
+    for (ASSETCACHE__EACH_FILE(&plus->reading.files)) {
         if (file->stamp != ASSETCACHE__ABSENT) continue;
-        Asset__Files *old = &job->asset->as.files;
         for (Asset__File *had = NULL; (had = assetcache__next_file(old, had)) != NULL;)
             if (had->hash == file->hash && had->mount &&
-                !assetcache__mounts_have(cache->mounts, had->mount))
+                !assetcache__mounts_have(assetcache__layers(cache)->trial, had->mount))
                 return true;
     }
     return false;
 }
 
-/* Exchanges the mounts in effect with the old ones, and returns a new serial. */
-static uint64_t assetcache__swap_mounts(AssetCache *cache)
+static bool assetcache__is_outsider(const AssetCache *cache, const Asset__Job *job)
 {
-    Asset__Mounts *other = cache->transaction->old_mounts;
-    cache->transaction->old_mounts = cache->mounts;
-    assetcache__lock(&cache->mutex);
-    cache->mounts->users -= cache->mounts_returned;
-    cache->mounts_returned = 0;
-    cache->mounts = other;
-    uint64_t serial = ++cache->serial;
-    assetcache__unlock(&cache->mutex);
-    return serial;
+    const Asset__Layers *layers = assetcache__layers(cache);
+    if (!layers->trial || job->asset->view.state != ASSET_LOADING || assetcache__plus(job)->caught)
+        return false;
+    return job->priority == ASSETCACHE__WAITED ||
+           (layers->trial_is_late && assetcache__plus(job)->reading.side != ASSETCACHE__INSIDE);
 }
 
-static void assetcache__fail_change(AssetCache *cache, const char *cause)
+/* A job is back from its worker. False if it read from the wrong mounts, and must start again. */
+static bool assetcache__check_mounts(AssetCache *cache, Asset__JobPlus *plus)
 {
-    Asset__Error **error = &cache->transaction->mount_error;
-    assetcache__set_error(cache, error, "the old mounts stay: %s", cause);
-    assetcache__log(&cache->desc, "%s", assetcache__text(*error));
-}
-
-/* Goes back to the old mounts. Any job may have read from the new, so all are rolled back. */
-static void assetcache__abort_change(AssetCache *cache, const char *cause)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    assetcache__fail_change(cache, cause);
-    transaction->rolled_back = assetcache__swap_mounts(cache);
-    for (Asset__Link *link = cache->jobs.next, *next; link != &cache->jobs; link = next) {
-        Asset__Job *job = ASSETCACHE__JOB(listed, link);
-        next = link->next;
-        assetcache__roll_back(cache, job, job->root);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Job *job = &plus->job;
+    const Asset__Mounts *used = plus->reading.mounts;
+    plus->from_trial = used == layers->trial;
+    if (used != layers->present && !plus->from_trial &&
+        assetcache__job_moved(cache, job, used, layers->present))
+        return false;
+    if (!layers->trial) return true;
+    plus->moved =
+        assetcache__job_moved(cache, job, used, plus->from_trial ? layers->present : layers->trial);
+    plus->orphaned = job->run.failed && plus->from_trial && assetcache__is_orphan(cache, plus);
+    if (!plus->moved) return true;
+    if (plus->essential && !assetcache__is_change(cache, plus->set)) {
+        assetcache__touch_set(cache, plus->set, &layers->change);
+        return true;
     }
-    assetcache__mounts_release(cache, &transaction->old_mounts);
+    /* What the present mounts lack is worth waiting for, unless the owner is waiting too. */
+    bool lacking = job->run.failed && !plus->from_trial && job->priority != ASSETCACHE__WAITED;
+    bool outside = assetcache__is_outsider(cache, job) && !lacking;
+    plus->reading.side = outside ? ASSETCACHE__OUTSIDE : ASSETCACHE__INSIDE;
+    return outside != plus->from_trial;
 }
 
-static void assetcache__end_change(AssetCache *cache)
+/* An outsider does not wait for a member of the change, but takes its present data. */
+static bool assetcache__bind_outside(AssetCache *cache, Asset__Job *job)
 {
-    assetcache__mounts_publish(cache->storage, cache->mounts);
-    assetcache__mounts_release(cache, &cache->transaction->old_mounts);
-    if (cache->watcher && cache->files->count > 0)
-        cache->watcher->everything_next = true; /* to have new folders notified */
+    Asset__Edge *edge = assetcache__next_edge(job);
+    if (!edge || edge->passed || !edge->target->current || !assetcache__is_outsider(cache, job) ||
+        !assetcache__is_member(edge->target->job, &assetcache__layers(cache)->change) ||
+        (assetcache__plus(job)->moved && assetcache__plus(job)->from_trial))
+        return false;
+    assetcache__plus(job)->moved = true;
+    assetcache__plus(job)->from_trial = false;
+    assetcache__bind(cache, job, edge->target->current, true);
+    return true;
+}
+
+/* Whether a job that is DONE must end with the change. So must a first load that has failed, if a
+   change that waits behind this one may bring its file. */
+static bool assetcache__must_join(AssetCache *cache, Asset__Job *job)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    Asset__JobPlus *plus = assetcache__plus(job);
+    plus->hopeful = layers->planned && !layers->change.flips && job->run.failed &&
+                    job->asset->view.state == ASSET_LOADING &&
+                    job->priority != ASSETCACHE__WAITED &&
+                    assetcache__job_moved(cache, job, layers->trial, layers->planned);
+    return plus->hopeful || (plus->moved && plus->from_trial);
 }
 
 typedef struct Asset__Candidates {
@@ -6234,128 +8534,280 @@ static void assetcache__add_readers(void *user, const char *path)
     Asset__Candidates *candidates = (Asset__Candidates *)user;
     uint32_t hash = assetcache__hash_name(path, strlen(path));
     for (Asset__File *file = *assetcache__bucket(candidates->table, hash); file; file = file->next)
-        if (file->hash == hash)
-            assetcache__walk_add(&candidates->walk, assetcache__file_asset(file));
+        for (ASSETCACHE__EACH_READER(file->hash == hash ? file : NULL))
+            assetcache__walk_add(&candidates->walk, assetcache__file_asset(reader));
 }
 
 /* Finds the assets that read a file that a new mount has. False if that would take longer than
    asking about every asset, or a mount has gone, or cannot say what it has. */
-static bool assetcache__find_candidates(AssetCache *cache, Asset__Candidates *candidates)
+static bool assetcache__find_candidates(const Asset__Layers *layers, uint64_t floor,
+                                        Asset__Candidates *candidates)
 {
-    const Asset__Mounts *old = cache->transaction->old_mounts, *set = cache->mounts;
-    uint64_t top = old->count > 0 ? old->items[old->count - 1]->serial : 0;
+    const Asset__Mounts *set = layers->trial;
     size_t kept = set->count;
-    while (kept > 0 && set->items[kept - 1]->serial > top) kept--;
-    if (cache->files->count == 0) return true;
-    if (kept < old->count) return false;
+    while (kept > 0 && set->items[kept - 1]->serial > floor) kept--;
+    if (layers->files.count == 0) return true;
+    if (kept < layers->present->count) return false;
     for (size_t i = kept; i < set->count; i++)
-        if (!assetcache__mount_names(set->items[i], 4 * cache->files->count,
+        if (!assetcache__mount_names(set->items[i], 4 * layers->files.count,
                                      assetcache__add_readers, candidates))
             return false;
     return true;
 }
 
-/* Enlists an asset if its files have moved. If they are only worth another try, that comes after
-   the change, so that it cannot fail the change. False if memory runs out. */
-static bool assetcache__follow_files(AssetCache *cache, Asset__Record *asset, Asset__Files *files,
-                                     uint64_t serial)
+/* Starts to try a set of mounts. Jobs that are SENT are checked when they come back. An asset whose
+   file is only worth another try has that after the change, so that it cannot fail the change. */
+static void assetcache__begin_trial(AssetCache *cache, Asset__Mounts *trial)
 {
-    const Asset__Mounts *old = cache->transaction->old_mounts;
-    Asset__Move move = assetcache__files_moved(cache, asset, files, old, serial);
-    if (move == ASSETCACHE__COPIED) assetcache__mark_dirty(cache, asset);
-    return move != ASSETCACHE__MOVED || assetcache__enlist(cache, asset);
-}
+    Asset__Layers *layers = assetcache__layers(cache);
+    uint64_t floor = assetcache__floor(layers->present, trial);
+    assetcache__lock(&cache->mutex);
+    layers->trial = trial;
+    for (size_t i = trial->count; i-- > 0 && trial->items[i]->serial > floor;)
+        if (trial->items[i]->desc.fetch) layers->trial_is_late = true;
+    uint64_t serial = ++cache->serial;
+    assetcache__unlock(&cache->mutex);
+    layers->change.priority = ASSETCACHE__UNHELD;
+    layers->change.flips = 0;
+    layers->edits++;
 
-/* Does that for every asset that may need it. Jobs that are SENT are checked when they come back. */
-static bool assetcache__enlist_moved(AssetCache *cache, uint64_t serial)
-{
-    for (ASSETCACHE__EACH_LINK(&cache->jobs)) {
-        Asset__Job *job = ASSETCACHE__JOB(listed, link);
-        if (job->phase != ASSETCACHE__SENT)
-            assetcache__follow_files(cache, job->asset, &job->attempt.files, serial);
+    for (ASSETCACHE__EACH_LINK(&layers->jobs)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(listed, link);
+        if (plus->job.phase >= ASSETCACHE__LINKING &&
+            assetcache__files_moved(plus->job.asset, &plus->reading.files, trial, floor, serial))
+            assetcache__mark_moved(cache, plus->job.asset);
     }
-
-    Asset__Candidates candidates = {cache->files, assetcache__walk(cache)};
-    bool listed = assetcache__find_candidates(cache, &candidates);
-    uint32_t index = 0, end = assetcache_iter(cache).end;
+    Asset__Candidates candidates = {&layers->files, assetcache__walk(cache)};
+    bool listed = assetcache__find_candidates(layers, floor, &candidates);
+    uint32_t index = 0, end = assetcache__record_count(cache);
     for (Asset__Record *asset = NULL;;) {
         if (listed) asset = asset ? asset->next : candidates.walk.first;
         else asset = assetcache__next_record(cache, &index, end);
-        if (!asset) return true;
-        if (!asset->job && !assetcache__follow_files(cache, asset, &asset->as.files, serial))
-            return false;
+        if (!asset) return;
+        if (asset->type == 0 || (asset->job && !asset->current)) continue;
+        Asset__Move move =
+            assetcache__files_moved(asset, assetcache__files(asset), trial, floor, serial);
+        if (move == ASSETCACHE__MOVED) assetcache__mark_moved(cache, asset);
+        if (move == ASSETCACHE__COPIED) assetcache__mark_in(asset, &layers->postponed);
     }
 }
 
-/* Starts the first change that waits. A reload that is under way gives way to it. */
-static void assetcache__begin_change(AssetCache *cache)
+/* Starts again the jobs whose results are from the side that has lost, and those that hope for the
+   next change. False if there is none. */
+static bool assetcache__redo_losers(AssetCache *cache, bool trial_wins)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    if (transaction->stage != ASSETCACHE__NO_TRANSACTION) {
-        Asset__Doomed doomed = {NULL, NULL};
-        for (ASSETCACHE__EACH_LINK(&transaction->members))
-            assetcache__doom(&doomed, ASSETCACHE__JOB(member, link), NULL);
-        assetcache__roll_back_reload(cache, &doomed);
+    Asset__Link jobs;
+    assetcache__list_init(&jobs);
+    for (ASSETCACHE__EACH_LINK(&assetcache__layers(cache)->jobs)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(listed, link);
+        if (!plus->moved || plus->from_trial == trial_wins) continue;
+        plus->reading.side = trial_wins ? ASSETCACHE__INSIDE : ASSETCACHE__EITHER;
+        plus->caught = trial_wins;
+        assetcache__relink(&jobs, &plus->queue);
     }
+    bool any = !assetcache__list_empty(&jobs);
+    assetcache__withdraw(cache, &jobs, NULL);
+    return any;
+}
 
-    Asset__Mounts *changes = transaction->changes;
-    transaction->changes = changes->next;
-    transaction->old_mounts = assetcache__mounts_apply(cache->storage, cache->mounts, changes);
-    assetcache__mounts_free(cache->storage, changes);
-    assetcache__begin(cache);
-    if (!transaction->old_mounts) {
+/* Puts the trial in effect, or drops it. `next`, if not NULL, is tried in its place. */
+static void assetcache__end_trial(AssetCache *cache, bool trial_wins, Asset__Mounts *next)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Mounts *loser = trial_wins ? layers->present : layers->trial;
+    assetcache__lock(&cache->mutex);
+    if (trial_wins) layers->present = layers->trial;
+    layers->trial = NULL;
+    layers->trial_is_late = false;
+    for (ASSETCACHE__EACH_LINK(&layers->jobs))
+        if (!ASSETCACHE__PLUS(listed, link)->essential)
+            ASSETCACHE__PLUS(listed, link)->reading.side = ASSETCACHE__EITHER;
+    assetcache__unlock(&cache->mutex);
+    if (trial_wins) {
+        assetcache__mounts_publish(layers->storage, layers->present);
+        if (layers->files.count > 0) layers->poll_all = true; /* to have new folders notified */
+    } else {
+        assetcache__abandon(cache, &layers->change, &layers->marks);
+        assetcache__redo_losers(cache, false);
+    }
+    for (ASSETCACHE__EACH_LINK(&layers->jobs))
+        ASSETCACHE__PLUS(listed, link)->moved = ASSETCACHE__PLUS(listed, link)->caught = false;
+    layers->change.collided = false;
+    assetcache__list_move(&layers->marks, &layers->postponed);
+    if (next) assetcache__begin_trial(cache, next);
+    assetcache__drop_fetches(cache);
+    assetcache__mounts_release(cache, loser);
+}
+
+static void assetcache__fail_change(AssetCache *cache, const char *cause)
+{
+    Asset__Error **error = &assetcache__layers(cache)->mount_error;
+    assetcache__set_error(cache, error, "the old mounts stay: %s", cause);
+    assetcache__log(&cache->desc, "%s", assetcache__text(*error));
+}
+
+static void assetcache__judge_change(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Link jobs;
+    bool may_go_on;
+    if (assetcache__has_culprits(cache, &layers->change, &jobs, &may_go_on)) {
+        if (may_go_on) return;
+        const Asset__Record *first = ASSETCACHE__PLUS(queue, jobs.next)->job.asset;
+        for (ASSETCACHE__EACH_LINK(&jobs))
+            assetcache__keep_error(cache, &ASSETCACHE__PLUS(queue, link)->job, false);
+        while (assetcache__list_pop(&jobs)) continue;
+        assetcache__fail_change(cache, assetcache__text(first->error));
+        assetcache__end_trial(cache, false, NULL);
+        return;
+    }
+    if (assetcache__redo_losers(cache, true) && layers->change.unfinished > 0) return;
+    for (ASSETCACHE__EACH_LINK(&layers->change.members)) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(member, link);
+        if (plus->hopeful && layers->changes) assetcache__relink(&jobs, &plus->queue);
+        plus->hopeful = false;
+    }
+    assetcache__withdraw(cache, &jobs, NULL);
+    layers->change.flips = 1; /* if that has restarted a member, nothing is hopeful again */
+    if (layers->change.unfinished > 0) return;
+    assetcache__end_trial(cache, true, NULL);
+    assetcache__commit(cache, &layers->change);
+}
+
+/* The mounts that the first change that waits makes of these; NULL, and it fails, without
+   memory. */
+static Asset__Mounts *assetcache__next_change(AssetCache *cache, const Asset__Mounts *from)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Mounts *changes = layers->changes;
+    Asset__Mounts *set = assetcache__mounts_apply(layers->storage, from, changes);
+    layers->changes = changes->next;
+    assetcache__mounts_free(layers->storage, changes);
+    if (!layers->changes) {
+        if (layers->planned) assetcache__mounts_free(layers->storage, layers->planned);
+        layers->planned = NULL;
+        layers->last_change = &layers->changes;
+    }
+    if (!set) assetcache__fail_change(cache, assetcache__no_memory);
+    return set;
+}
+
+/* Whether the trial waits for a late source that the changes behind it would take away again. */
+static bool assetcache__is_in_vain(const Asset__Layers *layers)
+{
+    for (size_t i = 0; layers->planned && layers->fetching && i < layers->trial->count; i++) {
+        const Asset__Mount *mount = layers->trial->items[i];
+        if (mount->fetches > 0 && !assetcache__mounts_have(layers->planned, mount->serial))
+            return true;
+    }
+    return false;
+}
+
+/* Starts the next change; or, if the trial is in vain, makes one change of the two. */
+static bool assetcache__start_change(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (!layers->changes || (layers->trial && !assetcache__is_in_vain(layers))) return false;
+    Asset__Mounts *next =
+        assetcache__next_change(cache, layers->trial ? layers->trial : layers->present);
+    if (next && layers->trial) assetcache__end_trial(cache, false, next);
+    else if (next) assetcache__begin_trial(cache, next);
+    return true;
+}
+
+/* One step of all that replaces data. A verdict needs the leave of the call that is under way: an
+   update may replace anything, and a wait only what its asset must swap with. */
+static bool assetcache__tend(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Set *change = &layers->change;
+    Asset__Link *link;
+    if (!assetcache__list_empty(&layers->swapped)) {
+        assetcache__tidy(cache, &ASSETCACHE__PLUS(queue, layers->swapped.next)->job);
+    } else if (!assetcache__list_empty(&layers->collided)) {
+        assetcache__abandon(cache, ASSETCACHE__ITEM(Asset__Set, link, layers->collided.next),
+                            layers->trial ? &layers->postponed : &layers->marks);
+    } else if (layers->unblocked) {
+        assetcache__release_held_back(cache);
+    } else if (assetcache__gather(cache)) {
+    } else if ((link = assetcache__list_pop(&layers->rising)) != NULL) {
+        Asset__JobPlus *plus = ASSETCACHE__PLUS(queue, link);
+        if (plus->pulled) assetcache__redo(cache, &plus->job);
+        else if (plus->set) assetcache__raise(cache, &plus->job, plus->set->priority);
+    } else if (layers->trial && change->collided) {
         assetcache__fail_change(cache, assetcache__no_memory);
-        transaction->stage = ASSETCACHE__RUNNING;
-    } else if (!assetcache__enlist_moved(cache, assetcache__swap_mounts(cache)))
-        assetcache__abort(cache, NULL);
+        assetcache__end_trial(cache, false, NULL);
+    } else if (!assetcache__start_change(cache)) {
+        if (!layers->trial && assetcache__list_empty(&layers->ripe)) return false;
+        if (!assetcache__list_empty(&cache->unwanted)) return false;
+        const Asset__Record *goal = cache->busy ? assetcache__goal(cache) : NULL;
+        Asset__Set *own = goal && goal->job ? assetcache__plus(goal->job)->set : NULL;
+        bool any = cache->busy && (cache->goal.everything || cache->goal.mounts);
+        if (goal && !goal->job && assetcache__more(goal)->marked) own = change; /* postponed */
+        if (layers->trial && change->unfinished == 0 && (any || own == change || change->size == 0))
+            assetcache__judge_change(cache);
+        else if (any && !assetcache__list_empty(&layers->ripe))
+            assetcache__judge_reload(cache, ASSETCACHE__ITEM(Asset__Set, link, layers->ripe.next));
+        else if (own && own != change && own->unfinished == 0) assetcache__judge_reload(cache, own);
+        else return false;
+    }
+    return true;
 }
 
-ASSETCACHE_API AssetState assetcache_mount_state(const AssetCache *cache)
+/* Opens a list of mounts and unmounts, and puts it in line. */
+static const char *assetcache__queue_change(AssetCache *cache, const AssetMountDesc *descs,
+                                            size_t count, const AssetMountDesc **culprit)
 {
-    const Asset__Transaction *transaction = cache->transaction;
-    if (transaction->old_mounts || transaction->changes) return ASSET_LOADING;
-    return transaction->mount_error ? ASSET_FAILED : ASSET_READY;
-}
-
-ASSETCACHE_API const char *assetcache_mount_error(const AssetCache *cache)
-{
-    return assetcache__text(cache->transaction->mount_error);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Mounts *changes = NULL, *planned = NULL;
+    const Asset__Mounts *before = layers->planned ? layers->planned
+                                  : layers->trial ? layers->trial
+                                                  : layers->present;
+    const char *error =
+        assetcache__changes_open(layers->storage, before, descs, count, &changes, culprit);
+    if (error) return error;
+    if ((planned = assetcache__mounts_apply(layers->storage, before, changes)) == NULL) {
+        assetcache__mounts_free(layers->storage, changes);
+        return assetcache__no_memory;
+    }
+    if (layers->planned) assetcache__mounts_free(layers->storage, layers->planned);
+    layers->planned = planned;
+    *layers->last_change = changes;
+    layers->last_change = &changes->next;
+    return NULL;
 }
 
 ASSETCACHE_API bool assetcache_change_mounts(AssetCache *cache, const AssetMountDesc *descs,
                                              size_t count)
 {
-    Asset__Transaction *transaction = cache->transaction;
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (!assetcache__is_owner(cache, "mount")) {
+        for (size_t i = 0; i < count; i++)
+            if (descs[i].close) descs[i].close(descs[i].user);
+        return false;
+    }
     bool first = assetcache_mount_state(cache) != ASSET_LOADING;
-    if (first) assetcache__clear_error(cache, &transaction->mount_error);
-    if (count == 0) return true;
-
-    Asset__Mounts *changes = NULL, **last = &transaction->changes;
+    if (first) assetcache__clear_error(cache, &layers->mount_error);
     const AssetMountDesc *desc = descs;
-    const char *error = assetcache__changes_open(
-        cache->storage, cache->mounts, transaction->changes, descs, count, &changes, &desc);
+    const char *error = count > 0 ? assetcache__queue_change(cache, descs, count, &desc) : NULL;
     if (error) {
         char path[ASSETCACHE_MAX_PATH];
         assetcache__copy_name(path, sizeof path, desc->path ? desc->path : "");
-        assetcache__set_error(cache, &transaction->mount_error, "cannot %smount \"%s\": %s",
+        assetcache__set_error(cache, &layers->mount_error, "cannot %smount \"%s\": %s",
                               desc->unmount ? "un" : "", path, error);
         if (error != assetcache__no_memory)
             assetcache__log(&cache->desc, "%s", assetcache_mount_error(cache));
         return false;
     }
-    while (*last) last = &(*last)->next;
-    *last = changes;
-    if (!first || cache->busy || assetcache__is_midway(cache)) return true;
 
     /* With no essential job there is nothing to swap, so it can end outside an update. Otherwise it
        gets a start here, and updates do the rest. */
-    assetcache__begin_change(cache);
-    for (unsigned pieces = 0; assetcache__is_midway(cache); pieces++) {
-        if (pieces >= ASSETCACHE__PIECES && transaction->unfinished > 0) return true;
-        assetcache__transact(cache);
-    }
-    if (transaction->unfinished == 0) assetcache__commit(cache);
-    return !transaction->mount_error;
+    for (unsigned pieces = 0; !cache->busy && assetcache_mount_state(cache) == ASSET_LOADING;
+         pieces++)
+        if ((pieces >= ASSETCACHE__PIECES && layers->sets + layers->change.size > 0) ||
+            !assetcache__tend(cache))
+            break;
+    return !first || !layers->mount_error;
 }
 
 static bool assetcache__change_mount(AssetCache *cache, const char *path, bool unmount)
@@ -6377,315 +8829,858 @@ ASSETCACHE_API bool assetcache_unmount(AssetCache *cache, const char *path)
     return assetcache__change_mount(cache, path, true);
 }
 
-/* ---- Updating -------------------------------------------------------------------------------- */
-
-/* True in the child of a fork, if other threads may have left the cache half changed. */
-static bool assetcache__is_forked(AssetCache *cache)
+ASSETCACHE_API AssetState assetcache_wait_mounts(AssetCache *cache)
 {
-    bool hinting = cache->watcher && cache->watcher->hinting;
-    if (assetcache__has_threads(cache)) return assetcache__process_id() != cache->process;
-    if (!hinting || assetcache__process_id() == cache->process) return false;
-    cache->process = assetcache__process_id();
-    assetcache__storage_after_fork(cache->storage); /* the notifications are the parent's */
-    cache->watcher->everything_next = true;
-    return false;
+    Asset__Goal goal = {{0}, true, false, false};
+    if (!assetcache__is_owner(cache, "wait")) return ASSET_FAILED;
+    assetcache__wait(cache, goal, -1);
+    return assetcache_mount_state(cache);
 }
 
-/* Starts a call that may run callbacks, unless this is one of them. */
-static bool assetcache__enter(AssetCache *cache, const char *call)
+/* ---- Watching -------------------------------------------------------------------------------- */
+
+/* The watcher polls files, a batch at a time, on a worker if there is one.
+
+       a pass over the table, or a hint --> due --> in the batch --> unchanged: forgotten
+                                             ^                   '-> changed: settling, and if it
+                                             '-- after the interval ---' is the same then, ripe
+
+   The readers of the ripe files are marked when changes have stopped coming, so that a checkout is
+   one reload. Each interval, a pass starts over the files that the system will not tell us about,
+   and a few of the rest are polled as well, in case it has failed to. */
+
+enum { ASSETCACHE__BATCH = 256, ASSETCACHE__PATIENCE = 5 /* seconds */ };
+
+/* The worker's copy of a poll, with all that it needs from the file. */
+typedef struct Asset__Probe {
+    Asset__Poll *poll;
+    const char *path;
+    uint64_t before, stamp, floor, offset, digest;
+    uint32_t expected; /* the digest that the bytes had */
+    bool bare, notified, empty, rewritten;
+} Asset__Probe;
+
+typedef struct Asset__Watcher {
+    Asset__Link settling, ripe;
+    double began[2], ripe_since[2];   /* in dt, and by the clock */
+    size_t fresh;                     /* polls that have seen a change, and not looked again yet */
+    size_t cursor;                    /* the pass's next bucket; SIZE_MAX between passes */
+    size_t slow_cursor, slow_buckets; /* likewise for notified files, and how many are left */
+    bool everything;                  /* this pass takes notified files too */
+    bool hinting, has_hints, quiet;   /* quiet: the last batch had no change */
+    long process;
+
+    bool polled;           /* locked */
+    Asset__Mounts *mounts; /* while there is a batch, which until it is polled is the worker's */
+    uint64_t serial;
+    size_t count, done, read;
+    Asset__Probe probes[ASSETCACHE__BATCH];
+    char paths[32 * ASSETCACHE_MAX_PATH];
+} Asset__Watcher;
+
+static void assetcache__poll_end(Asset__Layers *layers, Asset__Poll *poll)
 {
-    bool forked = assetcache__is_forked(cache);
-    if (!forked && assetcache__called_by_load(cache)) return false;
-    if (forked || cache->busy) {
-        assetcache__log(&cache->desc, "%s is refused %s", call,
-                        forked ? "after a fork, which left the workers behind"
-                               : "inside a callback");
-        return false;
+    if (poll->file) poll->file->poll = 0;
+    layers->watcher->fresh -= poll->fresh;
+    assetcache__unlink(&poll->link);
+    assetcache__slab_give(&layers->polls, &poll->slot);
+}
+
+static void assetcache__take_hint(void *user, const char *path)
+{
+    AssetCache *cache = (AssetCache *)user;
+    const Asset__Layers *layers = assetcache__layers(cache);
+    uint32_t hash = assetcache__hash_name(path, strlen(path));
+    layers->watcher->has_hints = true;
+    for (Asset__File *file = *assetcache__bucket(&layers->files, hash); file; file = file->next)
+        if (file->hash == hash) assetcache__poll_soon(cache, file, true);
+}
+
+/* Notifications cost something to set up, so they begin once one batch cannot hold every file. */
+static void assetcache__take_hints(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    if (!watcher->hinting) {
+        if (layers->files.count <= ASSETCACHE__BATCH && cache->stats.count <= ASSETCACHE__BATCH)
+            return;
+        watcher->hinting = true;
+        watcher->process = assetcache__process_id();
     }
-    cache->busy = true;
+    if (!assetcache__hints(layers->storage, layers->present, assetcache__take_hint, cache))
+        layers->poll_all = watcher->has_hints = true;
+    if (watcher->has_hints) layers->hinted = assetcache__next_serial(cache);
+    watcher->has_hints = false;
+}
+
+/* In the child of a fork, the notifications are the parent's. */
+static void assetcache__check_fork(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    if (!watcher->hinting || assetcache__has_threads(cache) ||
+        watcher->process == assetcache__process_id())
+        return;
+    watcher->process = assetcache__process_id();
+    assetcache__storage_after_fork(layers->storage);
+    layers->poll_all = true;
+}
+
+/* Checks the next piece of a file whose stamp is too young to be trusted. A large file is checked
+   only once, when it is no longer young. */
+static void assetcache__probe_bytes(AssetCache *cache, Asset__Probe *probe, Asset__Reader *reader)
+{
+    uint64_t size = reader->stat.size, offset = probe->offset;
+    probe->offset = 0;
+    if (offset > size || (size > ASSETCACHE__PIECE && reader->stat.young)) return;
+    size_t piece = size - offset < ASSETCACHE__PIECE ? (size_t)(size - offset) : ASSETCACHE__PIECE;
+    char *bytes = (char *)assetcache__alloc(&cache->memory, piece + 1);
+    if (bytes && !assetcache__reader_read(reader, offset, bytes, piece)) {
+        probe->digest = assetcache__digest(offset ? probe->digest : 0, bytes, piece);
+        if (offset + piece < size) probe->offset = offset + piece;
+        else if (probe->expected != ((uint32_t)probe->digest | 1)) probe->rewritten = true;
+        else if (!reader->stat.young) probe->expected = 0;
+    }
+    assetcache__free(&cache->memory, bytes, piece + 1);
+    assetcache__layers(cache)->watcher->read += piece;
+}
+
+/* Finds what a file's stamp is now. Late sources are passed over: if the file came from one, only
+   the mounts above that are asked. */
+static void assetcache__probe(AssetCache *cache, Asset__Probe *probe)
+{
+    const Asset__Watcher *watcher = assetcache__layers(cache)->watcher;
+    Asset__Reader reader;
+    for (uint64_t ceiling = 0;; ceiling = reader.mount->serial) {
+        assetcache__reader_init(&reader, probe->path, !probe->expected, watcher->serial,
+                                watcher->serial);
+        reader.ceiling = ceiling;
+        assetcache__mounts_open(watcher->mounts, probe->floor, &reader);
+        if (!reader.late) break;
+        ASSETCACHE_ASSERT(reader.mount);
+    }
+    probe->stamp = reader.mount || !probe->floor ? assetcache__stamp(&reader, probe->bare)
+                                                 : probe->floor | (uint64_t)3 << 62;
+    probe->notified = reader.notified;
+    probe->empty = reader.mount && !reader.error && reader.stat.size == 0 && !probe->bare;
+    if (probe->expected && probe->stamp == probe->before && !reader.error)
+        assetcache__probe_bytes(cache, probe, &reader);
+    else probe->offset = 0;
+    assetcache__reader_close(&reader);
+}
+
+/* Polls the batch, or as much of it as reads 1 MiB or, if it is `timed`, fits in the update. */
+static void assetcache__probe_batch(AssetCache *cache, bool timed)
+{
+    Asset__Watcher *watcher = assetcache__layers(cache)->watcher;
+    while (watcher->done < watcher->count && watcher->read < 4 * ASSETCACHE__PIECE) {
+        assetcache__probe(cache, &watcher->probes[watcher->done++]);
+        if (timed && (watcher->done % 8 == 0 || watcher->read >= ASSETCACHE__PIECE) &&
+            assetcache__time_is_up(cache))
+            break;
+    }
+}
+
+/* A worker's chore. The cache is locked, except meanwhile. */
+static void assetcache__poll_files(AssetCache *cache)
+{
+    Asset__Runner runner = {{NULL, NULL}, assetcache__thread_id(), NULL};
+    cache->has_chore = false;
+    assetcache__link(&cache->running, &runner.link);
+    assetcache__unlock(&cache->mutex);
+    assetcache__probe_batch(cache, false);
+    assetcache__lock(&cache->mutex);
+    assetcache__unlink(&runner.link);
+    assetcache__layers(cache)->watcher->polled = true;
+}
+
+static void assetcache__note_time(const AssetCache *cache, double time[2])
+{
+    time[0] = cache->now;
+    time[1] = assetcache__clock(cache);
+}
+
+/* Whether so many seconds lie between two times, in dt or by the clock. */
+static bool assetcache__has_passed(const double then[2], const double now[2], double seconds)
+{
+    return now[0] - then[0] >= seconds || now[1] - then[1] >= seconds;
+}
+
+/* Makes the files of one more bucket due. False if the passes have none left for now. */
+static bool assetcache__poll_bucket(AssetCache *cache)
+{
+    Asset__Watcher *watcher = assetcache__layers(cache)->watcher;
+    const Asset__FileTable *table = &assetcache__layers(cache)->files;
+    if (watcher->cursor >= table->used) watcher->cursor = SIZE_MAX;
+    bool slow = watcher->slow_buckets > 0;
+    if (!slow && watcher->cursor == SIZE_MAX) return false;
+    watcher->slow_buckets -= slow;
+    size_t at = slow ? watcher->slow_cursor++ % table->used : watcher->cursor++;
+    for (Asset__File *file = table->buckets[at]; file; file = file->next)
+        if (file->notified == slow || (!slow && watcher->everything))
+            assetcache__poll_soon(cache, file, false);
     return true;
 }
 
-/* Calls one finish or, if there is none and `load` is set, one load. False if there was neither. */
-static bool assetcache__step(AssetCache *cache, Asset__Sweep *sweep, bool load)
+/* Makes due what has waited for the interval: files that are settling, and the next pass. */
+static void assetcache__fall_due(AssetCache *cache, const double now[2])
 {
-    if (assetcache__is_midway(cache)) return false;
-    if (cache->finishing) {
-        size_t cost = ASSETCACHE__JOB(node, cache->finishing)->attempt.load.cost;
-        if (assetcache__over_budget(cache, cost))
-            assetcache__sweep(cache, sweep, ASSETCACHE__EXCESS, cost);
-        if (cache->finishing) assetcache__finish_next(cache);
-
-        /* Workers need not wait for the end of a long update to use the room that it makes. */
-        size_t told = cache->backlog.bytes, left = assetcache__backlog_bytes(cache);
-        if (told > left && told - left > cache->desc.max_loading_bytes / 8)
-            assetcache__make_room(cache);
-        return true;
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    const Asset__FileTable *table = &layers->files;
+    double interval = cache->desc.watch_interval;
+    for (int i = 0; i < ASSETCACHE__BATCH && !assetcache__list_empty(&watcher->settling); i++) {
+        Asset__Poll *poll = ASSETCACHE__ITEM(Asset__Poll, link, watcher->settling.next);
+        if (!assetcache__has_passed(poll->seen_at, now, interval)) break;
+        assetcache__unlink(&poll->link);
+        assetcache__link(layers->due.next, &poll->link);
     }
-    if (!load) return false;
+    if (watcher->cursor < table->used || !assetcache__has_passed(watcher->began, now, interval))
+        return;
+    memcpy(watcher->began, now, sizeof watcher->began);
+    watcher->everything = layers->poll_all;
+    layers->poll_all = false;
+    watcher->cursor = watcher->everything || table->unnotified > 0 ? 0 : SIZE_MAX;
+    size_t most = ASSETCACHE__BATCH / 2 - ASSETCACHE__BATCH / 16;
+    watcher->slow_buckets = table->used < most ? table->used : most;
+}
+
+/* Puts the files that are due in the batch. False if there are none. */
+static bool assetcache__fill_batch(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    watcher->count = watcher->done = watcher->read = 0;
+    char *text = watcher->paths, *end = text + sizeof watcher->paths - ASSETCACHE_MAX_PATH;
+    for (int looks = 0; watcher->count < ASSETCACHE__BATCH && text <= end && looks < 4096;
+         looks++) {
+        Asset__Link *link = assetcache__list_pop(&layers->due);
+        if (!link && assetcache__poll_bucket(cache)) continue;
+        if (!link) break;
+        Asset__Poll *poll = ASSETCACHE__ITEM(Asset__Poll, link, link);
+        Asset__File *file = poll->file;
+        if (!file) {
+            assetcache__poll_end(layers, poll);
+            continue;
+        }
+        const char *path = assetcache__file_path(assetcache__file_asset(file), file);
+        Asset__Probe *probe = &watcher->probes[watcher->count++];
+        memset(probe, 0, sizeof *probe);
+        probe->poll = poll;
+        probe->path = text;
+        probe->before = file->stamp;
+        probe->floor = file->late ? file->mount : 0;
+        probe->offset = poll->hinted ? 0 : poll->offset;
+        probe->digest = poll->digest;
+        probe->expected = poll->expected = file->digest;
+        probe->bare = file->bare;
+        poll->hinted = false;
+        size_t size = strlen(path) + 1;
+        text = (char *)memcpy(text, path, size) + size;
+    }
+    if (watcher->count == 0) return false;
+
+    assetcache__lock(&cache->mutex);
+    watcher->mounts = layers->present;
+    watcher->mounts->users++;
+    watcher->serial = ++cache->serial;
+    cache->has_chore = assetcache__has_threads(cache);
+    assetcache__unlock(&cache->mutex);
+    assetcache__call_worker(cache, 0);
+    return true;
+}
+
+/* Whether a file that has stayed the same should be left alone a little longer: its writer may not
+   be done, or its readers are still busy with its last change. */
+static bool assetcache__is_unripe(const AssetCache *cache, const Asset__Probe *probe,
+                                  const double now[2])
+{
+    Asset__File *file = probe->poll->file;
+    if (assetcache__has_passed(probe->poll->first_seen_at, now, ASSETCACHE__PATIENCE)) return false;
+    return probe->empty || (file->newer && assetcache__file_asset(file)->job) ||
+           assetcache__is_being_written(assetcache__layers(cache)->storage, file->hash);
+}
+
+/* A change counts once it has stayed the same for an interval: a save may be in progress. */
+static void assetcache__judge_probe(AssetCache *cache, const Asset__Probe *probe,
+                                    const double now[2])
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    Asset__Poll *poll = probe->poll;
+    Asset__File *file = poll->file;
+    uint64_t seen = probe->rewritten ? probe->stamp ^ probe->digest : probe->stamp;
+    bool unsure = probe->stamp == ASSETCACHE__UNSURE;
+    bool changed = unsure || seen != file->stamp || file->mixed;
+    assetcache__set_notified(&layers->files, file, probe->notified);
+    file->digest = probe->expected;
+    poll->offset = probe->offset;
+    poll->digest = probe->digest;
+
+    if (poll->offset > 0 || (!changed && poll->hinted)) {
+        assetcache__link(&layers->due, &poll->link);
+        return;
+    }
+    if (!changed) {
+        assetcache__poll_end(layers, poll);
+        return;
+    }
+    watcher->fresh += (size_t)!poll->settling - poll->fresh;
+    poll->fresh = !poll->settling;
+    if (poll->fresh) {
+        memcpy(poll->first_seen_at, now, sizeof poll->first_seen_at);
+    } else if (poll->seen == seen && !unsure && !assetcache__is_unripe(cache, probe, now)) {
+        if (assetcache__list_empty(&watcher->ripe))
+            memcpy(watcher->ripe_since, now, sizeof watcher->ripe_since);
+        poll->seen = probe->stamp;
+        poll->rewritten = probe->rewritten;
+        watcher->quiet = false;
+        assetcache__link(&watcher->ripe, &poll->link);
+        return;
+    }
+    poll->settling = true;
+    poll->seen = seen;
+    memcpy(poll->seen_at, now, sizeof poll->seen_at);
+    assetcache__link(&watcher->settling, &poll->link);
+}
+
+/* What was not polled, or was polled under other mounts or for another reader, is due again. */
+static void assetcache__empty_batch(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    Asset__Link *first_due = layers->due.next;
+    double now[2];
+    assetcache__note_time(cache, now);
+    if (watcher->mounts != layers->present) watcher->done = 0;
+    assetcache__mounts_release(cache, watcher->mounts);
+    watcher->mounts = NULL;
+    watcher->quiet = true;
+    for (size_t i = 0; i < watcher->count; i++) {
+        const Asset__Probe *probe = &watcher->probes[i];
+        Asset__Poll *poll = probe->poll;
+        if (!poll->file) assetcache__poll_end(layers, poll);
+        else if (i < watcher->done && poll->file->stamp == probe->before &&
+                 poll->file->digest == poll->expected)
+            assetcache__judge_probe(cache, probe, now);
+        else
+            poll->offset = i < watcher->done ? 0 : poll->offset,
+            assetcache__link(first_due, &poll->link);
+    }
+}
+
+/* Once changes have stopped coming, marks the readers of the ripe files, one file in each step. */
+static bool assetcache__mark_ripe(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Link *link = assetcache__list_pop(&layers->released);
+    if (!link) return false;
+    Asset__Poll *poll = ASSETCACHE__ITEM(Asset__Poll, link, link);
+    Asset__File *file = poll->file;
+    bool hinted = poll->hinted;
+    if (file) assetcache__mark_readers(cache, file, poll->seen, poll->rewritten);
+    assetcache__poll_end(layers, poll);
+    if (file && hinted) assetcache__poll_soon(cache, file, false);
+    return true;
+}
+
+/* The watcher's part of an update. With no worker, it polls by itself, until the deadline. */
+static void assetcache__watch(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher;
+    bool threads = assetcache__has_threads(cache);
+    double now[2];
+    assetcache__lock(&cache->mutex);
+    bool polled = watcher->polled;
+    watcher->polled = false;
+    assetcache__unlock(&cache->mutex);
+    if (polled) assetcache__empty_batch(cache);
+
+    assetcache__take_hints(cache);
+    assetcache__note_time(cache, now);
+    if (!watcher->mounts && !threads) {
+        assetcache__fall_due(cache, now);
+        if (assetcache__fill_batch(cache)) {
+            assetcache__probe_batch(cache, true);
+            assetcache__empty_batch(cache);
+        }
+    }
+    bool all_seen = !watcher->mounts && assetcache__list_empty(&layers->due) &&
+                    watcher->cursor >= layers->files.used;
+    if ((watcher->fresh == 0 && (watcher->quiet || all_seen)) ||
+        assetcache__has_passed(watcher->ripe_since, now, ASSETCACHE__PATIENCE))
+        assetcache__list_move(&layers->released, &watcher->ripe);
+    if (!watcher->mounts && threads) {
+        assetcache__fall_due(cache, now);
+        assetcache__fill_batch(cache);
+    }
+}
+
+static bool assetcache__start_watcher(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Watcher *watcher = layers->watcher = ASSETCACHE__NEW(&cache->memory, Asset__Watcher);
+    if (!watcher) return false;
+    assetcache__list_init(&watcher->settling);
+    assetcache__list_init(&watcher->ripe);
+    watcher->cursor = SIZE_MAX;
+    return assetcache__slab_reserve(&cache->memory, &layers->polls);
+}
+
+/* ---- Prefetching ----------------------------------------------------------------------------- */
+
+ASSETCACHE_API AssetId assetcache_prefetch(AssetCache *cache, AssetType type, const char *path,
+                                           uint64_t variant)
+{
+    if (!assetcache__is_owner(cache, "prefetch")) return assetcache__id(NULL);
+    Asset__Record *asset = assetcache__intern(cache, type, path, variant, NULL, 0);
+    if (!asset || !assetcache__ask_for(cache, asset, ASSETCACHE__UNHELD))
+        return assetcache__id(NULL);
+    asset->kept = asset->view.state == ASSET_LOADING;
+    assetcache__unlink(&asset->idle);
+    assetcache__let_go(cache, asset, NULL);
+    return assetcache__id(asset);
+}
+
+static void assetcache__end_prefetch(AssetCache *cache, Asset__Record *asset)
+{
+    asset->kept = false;
+    assetcache__let_go(cache, asset, NULL);
+}
+
+/* Drops the prefetches that need this job. If something that is held needs it too, it rises. */
+static void assetcache__drop_prefetch(AssetCache *cache, Asset__Job *job)
+{
+    bool any = false;
+    Asset__Walk walk = assetcache__walk(cache);
+    assetcache__walk_add(&walk, job->asset);
+    for (Asset__Record *asset = walk.first; asset && !any; asset = asset->next) {
+        if (asset->kept && asset->type != 0) assetcache__end_prefetch(cache, asset), any = true;
+        for (ASSETCACHE__EACH_LINK(&asset->dependents))
+            assetcache__walk_add(&walk, ASSETCACHE__EDGE(link)->owner->asset);
+    }
+    if (!any && job->phase != ASSETCACHE__NEW_JOB)
+        assetcache__raise(cache, job, ASSETCACHE__UNHELD + 1);
+}
+
+/* A load that nobody holds, and that the budget holds up; or NULL. The cache is locked. */
+static Asset__Job *assetcache__held_up(AssetCache *cache)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    const Asset__Mounts *set = layers->present;
+    for (size_t i = 0; i <= ASSETCACHE_MAX_LANES + (layers->unasked ? set->count : 0); i++) {
+        Asset__Node *first = i < ASSETCACHE_MAX_LANES ? cache->lanes[i].queue
+                             : i == ASSETCACHE_MAX_LANES
+                                 ? cache->finishing
+                                 : set->items[i - ASSETCACHE_MAX_LANES - 1]->waiting;
+        if (!first) continue;
+        Asset__Job *job = i <= ASSETCACHE_MAX_LANES ? ASSETCACHE__JOB(node, first)
+                                                    : &ASSETCACHE__PLUS(fetch.node, first)->job;
+        if (job->priority == ASSETCACHE__UNHELD && job->phase != ASSETCACHE__NEW_JOB) return job;
+    }
+    return NULL;
+}
+
+/* When the budget has no room for a prefetch, and nothing that is under way will make any, this
+   evicts an idle asset; or, with none, drops the prefetch. False if it did neither. */
+static bool assetcache__make_way(AssetCache *cache)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    bool updating = !cache->goal.mounts, over = cache->stats.over_budget;
+    if (!cache->goal.everything || cache->jobs == 0 ||
+        cache->stats.loading < assetcache__room(cache))
+        return false;
+    bool unloading = !assetcache__list_empty(&cache->graveyard) ||
+                     (updating && !(assetcache__list_empty(&cache->cooling) &&
+                                    assetcache__list_empty(&layers->untold)));
+    if (unloading || (!over && (layers->fetching > 0 || !assetcache__list_empty(&cache->resting))))
+        return false;
     assetcache__lock(&cache->mutex);
     assetcache__tell(cache);
-    bool any = assetcache__run_best(cache, -1);
-    any = assetcache__collect(cache) || any;
+    Asset__Job *job = assetcache__is_stalled(cache) ? assetcache__held_up(cache) : NULL;
     assetcache__unlock(&cache->mutex);
-    return any;
-}
+    if (!job) return false;
+    if (assetcache__drop_spare_answers(cache, 0, NULL)) return true;
 
-/* Puts resting finishes at the back of the line, so that with little time each gets its turn. False
-   if there were none. */
-static bool assetcache__wake_resting(AssetCache *cache)
-{
-    bool any = !assetcache__list_empty(&cache->resting);
-    cache->rounds_of_resting += any;
-    for (Asset__Link *link; (link = assetcache__list_pop(&cache->resting)) != NULL;) {
-        Asset__Job *job = ASSETCACHE__JOB(link, link);
-        assetcache__heap_add(&cache->finishing, &job->node, -(double)job->priority,
-                             assetcache__next_serial(cache));
-    }
-    return any;
-}
-
-static void assetcache__report_changed(AssetCache *cache)
-{
-    Asset__Transaction *transaction = cache->transaction;
-    for (size_t i = 0; i < transaction->changed_count; i++) {
-        Asset__Record *asset = assetcache__record(cache, transaction->changed[i]);
-        if (!asset) continue;
-        asset->changed = false;
-        cache->desc.changed(cache->desc.changed_user, assetcache__id(asset));
-    }
-    transaction->changed_count = 0;
-}
-
-static void assetcache__check_budget(AssetCache *cache)
-{
-    bool over = assetcache__over_budget(cache, 0);
-    if (over && !cache->stats.over_budget && assetcache__list_empty(&cache->idle)) {
-        cache->stats.over_budget = true;
-        assetcache__log(&cache->desc, "held assets cost %.0f bytes, over the budget of %.0f",
-                        (double)cache->stats.used, (double)cache->desc.memory_budget);
-    }
-    if (!over) cache->stats.over_budget = false;
-}
-
-ASSETCACHE_API void assetcache_update(AssetCache *cache, double dt)
-{
-    const AssetCacheDesc *desc = &cache->desc;
-    if (!assetcache__enter(cache, "update")) return;
-    if (dt > 0) cache->now += dt < 1e12 ? dt : 1e12; /* time stays finite, and never runs back */
-    cache->frame++;
-    cache->batch++;
-    Asset__Sweep sweep = assetcache__sweep_of(desc->max_unloads, desc->max_unload_bytes);
-    double deadline =
-        desc->finish_time > 0 ? assetcache__clock(cache) + desc->finish_time : HUGE_VAL;
-    bool threads = assetcache__has_threads(cache);
-    assetcache__storage_update(cache->storage, cache->now, desc->close_delay);
-    if (cache->watcher && threads) assetcache__watch(cache, deadline);
-
-    /* Take what the workers have done, and finish it. There is one step however little time. */
-    assetcache__wake_resting(cache);
-    assetcache__lock(&cache->mutex);
-    assetcache__collect(cache);
-    assetcache__unlock(&cache->mutex);
-    assetcache__settle(cache, deadline);
-    while (!assetcache__list_empty(&cache->jobs) && assetcache__step(cache, &sweep, !threads)) {
-        assetcache__settle(cache, deadline);
-        if (deadline < HUGE_VAL && assetcache__clock(cache) >= deadline) break;
-    }
-    if (cache->watcher && !threads) assetcache__watch(cache, deadline); /* loads go first */
-
-    /* Tell the program, and only then unload what it may have been using. */
-    assetcache__report_changed(cache);
-    assetcache__ring_alarms(cache);
-    assetcache__sweep(cache, &sweep, ASSETCACHE__EXPIRED, 0);
-    assetcache__check_budget(cache);
-    if (cache->backlog.bytes > 0 || !assetcache__list_empty(&cache->jobs))
-        assetcache__make_room(cache);
-    cache->busy = false;
-}
-
-static void assetcache__purge(AssetCache *cache)
-{
-    Asset__Sweep sweep = assetcache__sweep_of(SIZE_MAX, SIZE_MAX);
-    assetcache__sweep(cache, &sweep, ASSETCACHE__ALL, 0);
-    assetcache__storage_purge(cache->storage);
-}
-
-ASSETCACHE_API void assetcache_purge(AssetCache *cache)
-{
-    if (!assetcache__enter(cache, "purge")) return;
-    assetcache__purge(cache);
-    cache->busy = false;
+    /* In a wait, no update passes: what is evicted could only pile up behind keep_updates. */
+    Asset__Link *idle =
+        updating || cache->desc.keep_updates == 0 ? assetcache__list_pop(&cache->idle) : NULL;
+    if (idle) assetcache__evict(cache, ASSETCACHE__RECORD(idle, idle), false);
+    else assetcache__drop_prefetch(cache, job);
+    return true;
 }
 
 ASSETCACHE_API void assetcache_set_budget(AssetCache *cache, size_t bytes)
 {
+    if (!assetcache__is_owner(cache, "set_budget")) return;
     cache->desc.memory_budget = cache->stats.budget = bytes;
 }
 
-/* ---- Waiting --------------------------------------------------------------------------------- */
-
-enum { ASSETCACHE__ONE_ASSET, ASSETCACHE__THE_MOUNTS, ASSETCACHE__EVERYTHING };
-
-typedef struct Asset__Goal {
-    int kind;
-    AssetId id;
-    uint64_t due_after; /* the transaction after which the asset is known to reload */
-} Asset__Goal;
-
-/* Whether the next reload takes the asset in: it, or something that it is bound to, is dirty. */
-static bool assetcache__is_due(AssetCache *cache, Asset__Record *asset)
+ASSETCACHE_API AssetState assetcache_wait_for(AssetCache *cache, AssetId id, double seconds)
 {
-    Asset__Walk walk = assetcache__walk(cache);
-    for (assetcache__walk_add(&walk, asset); asset; asset = asset->next) {
-        if (asset->dirty.next) return true;
-        for (const Asset__Edge *edge = asset->edges; edge; edge = edge->next)
-            if (assetcache__binds(edge)) assetcache__walk_add(&walk, edge->target);
-    }
-    return false;
-}
-
-/* Whether the goal is still to be reached. If so, what stands before it is put first in line. */
-static bool assetcache__pursue(AssetCache *cache, Asset__Goal *goal)
-{
-    const Asset__Transaction *transaction = cache->transaction;
-    bool mounting = assetcache_mount_state(cache) == ASSET_LOADING;
-    if (goal->kind == ASSETCACHE__EVERYTHING)
-        return mounting || !assetcache__list_empty(&cache->jobs) ||
-               !assetcache__list_empty(&cache->dirty);
-
-    Asset__Record *asset = assetcache__record(cache, goal->id);
-    if (asset && asset->job) {
-        assetcache__raise(cache, asset->job, INT_MAX);
-        if (asset->job->phase != ASSETCACHE__DONE) return true;
-    } else if (asset && !transaction->changes) { /* a change that waits may take in any asset */
-        if (assetcache__list_empty(&cache->dirty)) return false;
-        if (goal->due_after != transaction->number && !assetcache__is_due(cache, asset))
-            return false;
-        goal->due_after = transaction->number;
-    } else if (!asset && !(goal->kind == ASSETCACHE__THE_MOUNTS && mounting)) return false;
-    assetcache__raise_below(cache, NULL, INT_MAX, true);
-    return true;
-}
-
-/* Takes what has come back, after sleeping until something has, if asked to. False if nothing ever
-   can: in a cache with no threads of its own, a late source answers only between its calls. */
-static bool assetcache__await_results(AssetCache *cache, bool block)
-{
-    assetcache__lock(&cache->mutex);
-    bool any = assetcache__collect(cache);
-    while (block && !any &&
-           (cache->desc.workers > 0 || !assetcache__list_empty(&cache->running) ||
-            (cache->desc.schedule && cache->fetching > 0))) {
-        assetcache__sleep(&cache->has_result, &cache->mutex);
-        any = assetcache__collect(cache);
-    }
-    assetcache__unlock(&cache->mutex);
-    return any || !block;
-}
-
-static void assetcache__wait(AssetCache *cache, Asset__Goal goal)
-{
-    if (!assetcache__enter(cache, "wait")) return;
-    Asset__Sweep sweep = assetcache__sweep_of(SIZE_MAX, SIZE_MAX);
-    bool workers = cache->desc.workers > 0;
-    for (unsigned steps = 1;; steps++) {
-        assetcache__settle(cache, HUGE_VAL);
-        if (!assetcache__pursue(cache, &goal)) {
-            assetcache__sweep(cache, &sweep, ASSETCACHE__EXCESS, 0); /* whose unloads may acquire */
-            bool restarted = assetcache_state(cache, goal.id) == ASSET_LOADING;
-            if (!restarted &&
-                (goal.kind == ASSETCACHE__ONE_ASSET || !assetcache__pursue(cache, &goal)))
-                break;
-            continue;
-        }
-        if (cache->unasked > 0 && assetcache__fetch_next(cache)) continue; /* it may have risen */
-        bool stepped = assetcache__step(cache, &sweep, !workers);
-        if (stepped && (!workers || (cache->finishing && steps % 16 != 0))) continue;
-        bool block = !stepped && !assetcache__wake_resting(cache);
-        if (!assetcache__await_results(cache, block)) break;
-    }
-    if (!assetcache__list_empty(&cache->jobs)) assetcache__make_room(cache);
-    cache->busy = false;
-}
-
-ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id)
-{
-    Asset__Goal goal = {ASSETCACHE__ONE_ASSET, id, UINT64_MAX};
-    assetcache__wait(cache, goal);
+    if (!assetcache__is_owner(cache, "wait")) return ASSET_FAILED;
+    Asset__Goal goal = {id, false, false, assetcache_state(cache, id) == ASSET_LOADING};
+    assetcache__wait(cache, goal, seconds > 0 ? seconds : 0);
     return assetcache_state(cache, id);
 }
 
-ASSETCACHE_API AssetState assetcache_wait_mounts(AssetCache *cache)
+/* ---- Pins ------------------------------------------------------------------------------------ */
+
+/* A pin is a ref, and a hold on a version. Any thread ends it by disarming it and pushing it on a
+   stack, which the owner takes whole. */
+typedef struct Asset__Pin {
+    Asset__Slot slot;
+    AssetRef ref;
+    Asset__Version *version;
+    volatile uint32_t armed; /* made from its ticket, and never 0 */
+    uint32_t below;          /* on the stack: an index plus 1 */
+} Asset__Pin;
+
+/* Sets a word if it is as expected, in one step, and returns what it was. */
+static uint32_t assetcache__exchange(AssetCache *cache, volatile uint32_t *word, uint32_t expected,
+                                     uint32_t desired)
 {
-    Asset__Goal goal = {ASSETCACHE__THE_MOUNTS, {0}, 0};
-    assetcache__wait(cache, goal);
-    return assetcache_mount_state(cache);
+    (void)cache;
+#if defined(__GCC_ATOMIC_INT_LOCK_FREE) && __GCC_ATOMIC_INT_LOCK_FREE == 2
+    __atomic_compare_exchange_n(word, &expected, desired, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return expected;
+#elif defined(_MSC_VER)
+    return (uint32_t)_InterlockedCompareExchange((volatile long *)word, (long)desired,
+                                                 (long)expected);
+#else /* a compiler with no atomics */
+    assetcache__lock(&cache->mutex);
+    uint32_t old = *word;
+    if (old == expected) *word = desired;
+    assetcache__unlock(&cache->mutex);
+    return old;
+#endif
 }
 
-ASSETCACHE_API AssetState assetcache_wait_all(AssetCache *cache)
+/* Takes a word's value, and leaves 0. */
+static uint32_t assetcache__take_word(AssetCache *cache, volatile uint32_t *word)
 {
-    Asset__Goal goal = {ASSETCACHE__EVERYTHING, {0}, 0};
-    assetcache__wait(cache, goal);
-    return assetcache__pursue(cache, &goal) ? ASSET_LOADING : ASSET_READY;
+    uint32_t value = 0;
+    for (uint32_t seen; (seen = assetcache__exchange(cache, word, value, 0)) != value;)
+        value = seen;
+    return value;
+}
+
+static uint32_t assetcache__armed(uint64_t ticket)
+{
+    return (uint32_t)(ticket / ASSETCACHE__SLOTS) << 1 | 1;
+}
+
+ASSETCACHE_API AssetPin assetcache_pin(AssetCache *cache, AssetId id)
+{
+    AssetPin handle = {NULL, 0};
+    if (!assetcache__is_owner(cache, "pin") || cache->stopping) return handle;
+    Asset__Slab *pins = &assetcache__layers(cache)->pins;
+    Asset__Record *asset = assetcache__record(cache, id);
+    if (!asset || !asset->current || !assetcache__slab_reserve(&cache->memory, pins)) return handle;
+    AssetRequest request;
+    memset(&request, 0, sizeof request);
+    request.holder = "a pin";
+    AssetRef ref = assetcache__hold(cache, asset, &request, NULL, 0);
+    if (!ref.ticket) return handle;
+
+    Asset__Pin *pin = (Asset__Pin *)assetcache__slab_take(pins);
+    pin->ref = ref;
+    pin->version = asset->current;
+    pin->version->knot->holds++;
+    assetcache__exchange(cache, &pin->armed, 0, assetcache__armed(pin->slot.id));
+    handle.data = pin->version->data;
+    handle.ticket = pin->slot.id;
+    return handle;
+}
+
+ASSETCACHE_API bool assetcache_unpin(AssetCache *cache, AssetPin pin)
+{
+    if (pin.ticket == 0) return true;
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Pin *own = (Asset__Pin *)(void *)assetcache__slot_at(&layers->pins, pin.ticket);
+    uint32_t armed = assetcache__armed(pin.ticket), seen = 0, was;
+    bool held = own && assetcache__exchange(cache, &own->armed, armed, 0) == armed;
+    do {
+        was = seen;
+        if (held) own->below = was;
+        seen = held ? assetcache__exchange(cache, &layers->unpinned, was,
+                                           (uint32_t)(pin.ticket % ASSETCACHE__SLOTS) + 1)
+                    : assetcache__exchange(cache, &layers->bad_unpins, was, was + 1);
+    } while (seen != was);
+    return held;
+}
+
+static void assetcache__pin_end(AssetCache *cache, Asset__Pin *pin)
+{
+    assetcache__unhold(cache, pin->version);
+    assetcache__ref_end(cache, assetcache__ref_of(cache, pin->ref));
+    assetcache__slab_give(&assetcache__layers(cache)->pins, &pin->slot);
+}
+
+/* Takes the pins that have been given back. */
+static void assetcache__take_unpinned(AssetCache *cache)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    for (uint32_t top = assetcache__take_word(cache, &layers->unpinned); top;) {
+        Asset__Pin *pin = (Asset__Pin *)assetcache__slab_item(&layers->pins, top - 1);
+        top = pin->below;
+        assetcache__pin_end(cache, pin);
+    }
+}
+
+static void assetcache__report_unpins(AssetCache *cache)
+{
+    uint32_t count = assetcache__take_word(cache, &assetcache__layers(cache)->bad_unpins);
+    if (count > 0)
+        assetcache__log(&cache->desc, "double unpin, or of a pin that this cache never gave (%lu)",
+                        (unsigned long)count);
+}
+
+/* Logs the pins, or only those of versions that are marked, and returns how many there are. At
+   destroy it ends them too. */
+static size_t assetcache__report_pins(AssetCache *cache, const char *words)
+{
+    const Asset__Slab *pins = &assetcache__layers(cache)->pins;
+    size_t count = 0;
+    for (uint32_t i = 0; i < pins->count; i++) {
+        Asset__Pin *pin = (Asset__Pin *)assetcache__slab_item(pins, i);
+        if (!pin->slot.used || !(cache->stopping || pin->version->marked)) continue;
+        if (count++ < 10)
+            assetcache__log(&cache->desc, "\"%s\" is %s", assetcache__path(pin->version->asset),
+                            words);
+        if (cache->stopping)
+            assetcache__take_word(cache, &pin->armed), assetcache__pin_end(cache, pin);
+    }
+    if (count > 10) assetcache__log(&cache->desc, "%.0f assets are %s", (double)count, words);
+    return count;
+}
+
+/* ---- Lost devices ---------------------------------------------------------------------------- */
+
+/* Sets `marked` in the retired versions that are of the type (0: any) or point into one that is
+   marked, or else clears it in all. */
+static void assetcache__mark_retired(AssetCache *cache, uint32_t type, bool marked)
+{
+    Asset__Link *lists[] = {&cache->cooling, &assetcache__layers(cache)->untold, &cache->lingering};
+    for (bool more = true, back = false; more; back = !back) {
+        more = false;
+        for (int i = 0; i < 3; i++) {
+            for (Asset__Link *link = lists[i];
+                 (link = back ? link->prev : link->next) != lists[i];) {
+                Asset__Version *version = ASSETCACHE__VERSION(link);
+                bool lost = !marked || !type || version->asset->type == type;
+                if (version->marked == marked) continue;
+                for (const Asset__Edge *edge = version->edges; edge && !lost; edge = edge->next)
+                    lost = edge->bound && edge->bound->marked;
+                if (lost) version->marked = marked, more = true;
+            }
+        }
+    }
+}
+
+/* Sets `lost` in the assets of the type and in all that point into them, and marks their versions.
+   Or else clears both again. Returns how many of them have data. */
+static size_t assetcache__mark_lost(AssetCache *cache, uint32_t type, bool lost)
+{
+    size_t count = 0;
+    Asset__Walk walk = assetcache__walk(cache);
+    uint32_t index = 0, end = assetcache__record_count(cache);
+    for (Asset__Record *asset; (asset = assetcache__next_record(cache, &index, end)) != NULL;)
+        if (type ? asset->type == type : asset->type != 0) assetcache__walk_add(&walk, asset);
+    for (Asset__Record *asset = walk.first; asset; asset = asset->next) {
+        assetcache__more(asset)->lost = lost;
+        if (!asset->current) continue;
+        asset->current->marked = lost;
+        count++;
+        for (ASSETCACHE__EACH_LINK(&asset->dependents))
+            if (assetcache__points(ASSETCACHE__EDGE(link)) && ASSETCACHE__EDGE(link)->bound)
+                assetcache__walk_add(&walk, ASSETCACHE__EDGE(link)->owner->asset);
+    }
+    assetcache__mark_retired(cache, type, lost);
+    return count;
+}
+
+/* Takes an asset's data away, and adds its job, and those that were bound to it, to a list. */
+static void assetcache__lose(AssetCache *cache, Asset__Record *asset, Asset__Link *jobs)
+{
+    bool had_data = asset->current != NULL;
+    if (asset->job) assetcache__leave_set(cache, assetcache__plus(asset->job));
+    assetcache__add_binders(jobs, asset, assetcache__walk(cache).visit);
+    if (had_data) assetcache__set_aside(cache, asset, asset->current);
+    if (asset->inserted) {
+        if (asset->job) assetcache__job_end(cache, asset->job);
+        assetcache__drop_offer(cache, asset);
+        assetcache__set_aside(cache, asset, NULL);
+        assetcache__drop_files(cache, asset);
+    } else if (!had_data && !asset->job) return;
+    assetcache__unmark(asset);
+    assetcache__unblock(cache, asset);
+
+    bool loads = !asset->inserted && (asset->job || assetcache__job_for(cache, asset));
+    if (had_data || !loads)
+        assetcache__set_state(cache, asset, loads ? ASSET_LOADING : ASSET_FAILED);
+    if (loads) {
+        if (had_data) assetcache__clear_error(cache, &asset->error);
+        assetcache__plus(asset->job)->lost = true;
+        assetcache__rerank(cache, asset->job);
+        assetcache__relink(jobs, &assetcache__plus(asset->job)->queue);
+        return;
+    }
+    assetcache__blame(cache, asset, &asset->error, NULL,
+                      asset->inserted ? "its data was invalidated, and must be inserted again"
+                                      : assetcache__no_memory);
+    asset->logged = asset->asked = false;
+    assetcache__end_prefetch(cache, asset);
+    assetcache__notify_all(cache, asset);
+}
+
+ASSETCACHE_API size_t assetcache_invalidate(AssetCache *cache, AssetType type)
+{
+    if (!assetcache__enter(cache, "invalidate")) return 0;
+    Asset__Layers *layers = assetcache__layers(cache);
+    bool known = !type.bits || assetcache__type(cache, type);
+    if (!known) assetcache__log(&cache->desc, "cannot invalidate a type that is not registered");
+    while (known && assetcache__tend(cache)) continue; /* so that no set is half gathered */
+    size_t count = known ? assetcache__mark_lost(cache, type.bits, true) : 0;
+    if (!known || assetcache__report_pins(cache, "pinned, so nothing is invalidated") > 0) {
+        if (known) assetcache__mark_lost(cache, type.bits, false);
+        cache->busy = false;
+        return 0;
+    }
+
+    Asset__Link jobs;
+    assetcache__list_init(&jobs);
+    for (int pass = 0; pass < 2; pass++) { /* what nobody holds goes first */
+        uint32_t index = 0, end = assetcache__record_count(cache);
+        for (Asset__Record *asset; (asset = assetcache__next_record(cache, &index, end)) != NULL;) {
+            if (!assetcache__more(asset)->lost) continue;
+            if (pass == 0 && asset->current) assetcache__evict(cache, asset, true);
+            if (pass == 0) continue;
+            assetcache__more(asset)->lost = false;
+            assetcache__lose(cache, asset, &jobs);
+        }
+    }
+    assetcache__withdraw(cache, &jobs, NULL);
+
+    assetcache__mark_retired(cache, type.bits, true);
+    for (int i = 0; i < 2; i++) {
+        Asset__Link *list = i ? &layers->untold : &cache->cooling;
+        for (Asset__Link *link = list->next, *next; link != list; link = next) {
+            next = link->next;
+            if (ASSETCACHE__VERSION(link)->marked)
+                assetcache__stop_cooling(cache, ASSETCACHE__VERSION(link));
+        }
+    }
+    assetcache__empty_graveyard(cache);
+    cache->busy = false;
+    return count;
 }
 
 /* ---- Reports --------------------------------------------------------------------------------- */
 
-ASSETCACHE_API const char *assetcache_error(const AssetCache *cache, AssetId id)
+/* An asset's error names one fault, so the others below it get a line each. */
+static void assetcache__log_other_faults(AssetCache *cache, Asset__Record *start)
 {
-    const Asset__Record *asset = assetcache__record(cache, id);
-    return asset ? assetcache__text(asset->error) : NULL;
-}
-
-ASSETCACHE_API const char *assetcache_path(const AssetCache *cache, AssetId id)
-{
-    const Asset__Record *asset = assetcache__record(cache, id);
-    return asset ? assetcache__path(asset) : NULL;
-}
-
-ASSETCACHE_API size_t assetcache_count(const AssetCache *cache)
-{
-    return cache->stats.count;
+    enum { MOST_LINES = 8, MOST_EDGES = 4096 };
+    size_t faults = 0, edges = 0;
+    Asset__Walk walk = assetcache__walk(cache);
+    assetcache__walk_add(&walk, start);
+    for (Asset__Record *asset = start; asset && edges < MOST_EDGES; asset = asset->next) {
+        for (ASSETCACHE__EACH_EDGE(assetcache__needs(asset))) {
+            Asset__Record *target = edge->target;
+            edges += asset != start;
+            if ((edge->flags & ASSET_OPTIONAL) ||
+                (target->job && target->job->phase != ASSETCACHE__DONE))
+                continue;
+            const Asset__Error *error = assetcache__failure(target);
+            if (!error || !assetcache__walk_add(&walk, target)) continue;
+            bool own = error->culprit.bits == assetcache__id(target).bits;
+            if (own && error->culprit.bits != start->error->culprit.bits && faults++ < MOST_LINES)
+                assetcache__log(&cache->desc, "\"%s\" also needs \"%s\"%s%s",
+                                assetcache__path(start), assetcache__path(target),
+                                error->last ? ", which " : ": ",
+                                assetcache__text(error) + error->cause);
+        }
+    }
+    if (faults > MOST_LINES)
+        assetcache__log(&cache->desc, "\"%s\" has at least %.0f more faults",
+                        assetcache__path(start), (double)(faults - MOST_LINES));
 }
 
 ASSETCACHE_API AssetId assetcache_find(const AssetCache *cache, AssetType type, const char *path,
                                        uint64_t variant)
 {
-    if (!path || !assetcache__type(cache, type)) return assetcache__id(NULL);
-    const Asset__Record *asset =
-        assetcache__lookup(assetcache__mutable(cache), type, path, variant, false);
+    AssetCache *own = assetcache__mutable(cache);
+    if (!assetcache__is_owner(own, "find") || !path || !assetcache__type(cache, type))
+        return assetcache__id(NULL);
+    const Asset__Record *asset = assetcache__lookup(own, type, path, variant, false);
     return assetcache__id(asset && asset->view.state != ASSET_NONE ? asset : NULL);
+}
+
+/* Progress that never falls, and moves with each load: when more loads are found, what is left of
+   the bar is shared out among all that are left. */
+static void assetcache__measure(Asset__Meter *meter, size_t done, size_t total)
+{
+    AssetProgress *progress = &meter->progress;
+    if (total != progress->total || done < progress->done) {
+        meter->base = progress->fraction;
+        meter->base_done = done < progress->done ? done : progress->done;
+    }
+    progress->done = done;
+    progress->total = total;
+    if (done == total) progress->fraction = 1;
+    else if (done > meter->base_done) {
+        double share = (double)(done - meter->base_done) / (double)(total - meter->base_done);
+        double fraction = meter->base + (1 - meter->base) * share;
+        if (fraction > progress->fraction && fraction < 1) progress->fraction = fraction;
+    }
+}
+
+/* One load has begun, or else has ended. */
+static void assetcache__count_progress(Asset__Meter *meter, bool begun)
+{
+    const AssetProgress *progress = &meter->progress;
+    if (begun && progress->done == progress->total) memset(meter, 0, sizeof *meter);
+    assetcache__measure(meter, progress->done + !begun, progress->total + begun);
 }
 
 ASSETCACHE_API AssetProgress assetcache_progress(const AssetCache *cache)
 {
-    AssetProgress progress = cache->meter.progress;
+    AssetProgress progress = assetcache__layers(cache)->meter.progress;
     if (progress.total == 0) progress.fraction = 1;
     return progress;
+}
+
+/* The record for one of the owner's calls that walks the graph; NULL if that is refused. */
+static Asset__Record *assetcache__start_of(AssetCache *cache, AssetId id, const char *call)
+{
+    return assetcache__is_owner(cache, call) ? assetcache__record(cache, id) : NULL;
 }
 
 /* The bar moves in halves of an asset: its load, and its finish. While the asset has a job, that
    remembers how far the bar has come. */
 ASSETCACHE_API AssetProgress assetcache_progress_of(AssetCache *cache, AssetId id)
 {
-    Asset__Record *start = assetcache__record(cache, id);
+    AssetProgress progress = {0, 0, 1};
+    Asset__Record *start = assetcache__start_of(cache, id, "progress_of");
+    if (!start) return progress;
     Asset__Walk walk = assetcache__walk(cache);
-    size_t done = 0, halves = 0, total = 0;
-    if (start) assetcache__walk_add(&walk, start);
-    for (const Asset__Record *asset = start; asset; asset = asset->next, total++) {
-        const Asset__Job *job = asset->job;
-        bool ended = !job || job->swapped || (job->phase == ASSETCACHE__DONE && asset != start);
-        done += ended;
-        halves += ended ? 2 : job->phase >= ASSETCACHE__WAITING;
-        for (const Asset__Edge *edge = job && job->edges ? job->edges : asset->edges; edge;
-             edge = edge->next)
-            assetcache__walk_add(&walk, edge->target);
+    size_t halves = 0;
+    assetcache__walk_add(&walk, start);
+    for (const Asset__Record *asset = start; asset; asset = asset->next, progress.total++) {
+        const Asset__JobPlus *plus = assetcache__plus(asset->job);
+        bool ended = !plus || plus->swapped || (plus->parked && asset != start);
+        progress.done += ended;
+        halves += ended ? 2 : plus->job.phase >= ASSETCACHE__WAITING && !plus->starved;
+        for (ASSETCACHE__EACH_EDGE(plus || !asset->current ? assetcache__needs(asset)
+                                                           : asset->current))
+            if (edge->target->type != 0) assetcache__walk_add(&walk, edge->target);
     }
     Asset__Meter fresh = {{0, 0, 0}, 0, 0};
-    Asset__Meter *meter = start && start->job ? &start->job->meter : &fresh;
-    assetcache__measure(meter, halves, 2 * total);
-    AssetProgress progress = {done, total, meter->progress.fraction};
+    Asset__Meter *meter = start->job ? &assetcache__plus(start->job)->meter : &fresh;
+    assetcache__measure(meter, halves, 2 * progress.total);
+    progress.fraction = meter->progress.fraction;
     return progress;
 }
 
@@ -6699,7 +9694,7 @@ ASSETCACHE_API AssetInfo assetcache_info(const AssetCache *cache, AssetId id)
     info.variant = asset->variant;
     info.cost = assetcache__cost(asset);
     info.refs = asset->refs;
-    info.pending = asset->job || asset->dirty.next;
+    info.pending = asset->job || assetcache__more(asset)->marked || assetcache__more(asset)->joins;
     return info;
 }
 
@@ -6707,9 +9702,9 @@ ASSETCACHE_API AssetCacheStats assetcache_stats(const AssetCache *cache)
 {
     Asset__Mutex *mutex = &assetcache__mutable(cache)->mutex;
     AssetCacheStats stats = cache->stats;
-    stats.open_bundles = assetcache__open_bundles(cache->storage);
+    stats.open_bundles = assetcache__open_bundles(assetcache__layers(cache)->storage);
     assetcache__lock(mutex);
-    stats.loading = assetcache__backlog_bytes(cache) + cache->outbox_bytes;
+    stats.loading += cache->ledger.outbox;
     assetcache__unlock(mutex);
     return stats;
 }
@@ -6723,38 +9718,37 @@ ASSETCACHE_API AssetTypeStats assetcache_type_stats(const AssetCache *cache, Ass
 
 ASSETCACHE_API AssetCacheIter assetcache_iter(const AssetCache *cache)
 {
-    Asset__Mutex *mutex = &assetcache__mutable(cache)->mutex;
-    assetcache__lock(mutex);
-    AssetCacheIter iter = {cache, 0, cache->assets.count};
-    assetcache__unlock(mutex);
+    AssetCache *own = assetcache__mutable(cache);
+    AssetCacheIter iter = {cache, 0,
+                           assetcache__is_owner(own, "iter") ? assetcache__record_count(own) : 0};
     return iter;
 }
 
 ASSETCACHE_API AssetId assetcache_next(AssetCacheIter *iter)
 {
-    return assetcache__id(assetcache__next_record(iter->cache, &iter->index, iter->end));
-}
-
-static AssetHolderInfo assetcache__holder(const AssetCache *cache, const Asset__Ref *ref)
-{
-    AssetHolderInfo holder = {{0},
-                              ref->request ? ref->request->holder : "",
-                              assetcache__site_file(cache, ref->acquired),
-                              ref->acquired.line};
-    return holder;
+    const Asset__Record *asset;
+    do asset = assetcache__next_record(iter->cache, &iter->index, iter->end);
+    while (asset && asset->type == 0);
+    return assetcache__id(asset);
 }
 
 ASSETCACHE_API size_t assetcache_holders(AssetCache *cache, AssetId id, AssetHolderInfo *out,
                                          size_t capacity)
 {
-    const Asset__Record *asset = assetcache__record(cache, id);
+    const Asset__Record *asset = assetcache__start_of(cache, id, "holders");
     size_t count = 0;
     if (!asset) return 0;
-    for (ASSETCACHE__EACH_LINK(&asset->holders))
-        if (count++ < capacity) out[count - 1] = assetcache__holder(cache, ASSETCACHE__REF(link));
+    for (ASSETCACHE__EACH_LINK(&asset->holders)) {
+        const Asset__Ref *ref = ASSETCACHE__REF(link);
+        AssetHolderInfo holder = {{0},
+                                  ref->holder ? ref->holder : "",
+                                  assetcache__site_file(cache, ref->acquired),
+                                  ref->acquired.line};
+        if (count++ < capacity) out[count - 1] = holder;
+    }
     Asset__Walk seen = assetcache__walk(cache);
     for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
-        Asset__Record *dependent = ASSETCACHE__EDGE(link)->dependent;
+        Asset__Record *dependent = ASSETCACHE__EDGE(link)->owner->asset;
         AssetHolderInfo holder = {assetcache__id(dependent), assetcache__path(dependent), NULL, 0};
         if (assetcache__walk_add(&seen, dependent) && count++ < capacity) out[count - 1] = holder;
     }
@@ -6769,7 +9763,7 @@ static Asset__Record *assetcache__nearest_ref(AssetCache *cache, Asset__Record *
     for (asset->via = NULL; asset && asset->refs == 0; asset = asset->next) {
         for (ASSETCACHE__EACH_LINK(&asset->dependents)) {
             Asset__Edge *edge = ASSETCACHE__EDGE(link);
-            if (assetcache__walk_add(&walk, edge->dependent)) edge->dependent->via = edge;
+            if (assetcache__walk_add(&walk, edge->owner->asset)) edge->owner->asset->via = edge;
         }
     }
     return asset;
@@ -6782,7 +9776,7 @@ static const Asset__Record *assetcache__step_down(const Asset__Record *asset)
 
 ASSETCACHE_API size_t assetcache_chain(AssetCache *cache, AssetId id, AssetId *out, size_t capacity)
 {
-    Asset__Record *start = assetcache__record(cache, id);
+    Asset__Record *start = assetcache__start_of(cache, id, "chain");
     const Asset__Record *top = start ? assetcache__nearest_ref(cache, start) : NULL;
     size_t count = 0;
     for (const Asset__Record *asset = top; asset; asset = assetcache__step_down(asset)) count++;
@@ -6791,18 +9785,9 @@ ASSETCACHE_API size_t assetcache_chain(AssetCache *cache, AssetId id, AssetId *o
     return count;
 }
 
-static void assetcache__log_ref(AssetCache *cache, const Asset__Ref *ref, const char *words)
-{
-    Asset__Place place;
-    AssetHolderInfo holder = assetcache__holder(cache, ref);
-    bool named = holder.name[0] != 0;
-    assetcache__log(&cache->desc, "\"%s\" is %s by %s%s%s%s", assetcache__path(ref->asset), words,
-                    named ? "\"" : "a ref", holder.name, named ? "\"" : "",
-                    assetcache__place(place, " from", holder.file, holder.line));
-}
-
 ASSETCACHE_API size_t assetcache_report_holders(AssetCache *cache, AssetId id)
 {
+    if (!assetcache__is_owner(cache, "report_holders")) return 0;
     Asset__Record *start = assetcache__record(cache, id);
     const Asset__Record *top = start ? assetcache__nearest_ref(cache, start) : NULL;
     if (top) {
@@ -6833,7 +9818,7 @@ ASSETCACHE_API size_t assetcache_sizeof(const char *type)
                  ASSETCACHE__SIZE(AssetCacheStats), ASSETCACHE__SIZE(AssetTypeStats),
                  ASSETCACHE__SIZE(AssetInfo),       ASSETCACHE__SIZE(AssetHolderInfo),
                  ASSETCACHE__SIZE(AssetMountInfo),  ASSETCACHE__SIZE(AssetCacheIter),
-                 ASSETCACHE__SIZE(AssetStat)};
+                 ASSETCACHE__SIZE(AssetStat),       ASSETCACHE__SIZE(AssetPin)};
     for (size_t i = 0; type && i < sizeof sizes / sizeof sizes[0]; i++)
         if (strcmp(type, sizes[i].name) == 0) return sizes[i].size;
     return 0;
@@ -6847,8 +9832,8 @@ typedef struct Asset__Audit {
     AssetCache *cache;
     const char *subject;
     size_t broken;
-    size_t count, keys, refs, used, bytes[256], edges, dependents, files, unnotified, dirty, idle;
-    size_t jobs, unfinished, unanswered, charges[ASSETCACHE__PHASES];
+    size_t count, keys, refs, used, bytes[256], edges, dependents, files, unnotified, idle;
+    size_t jobs, awaited, parked;
 } Asset__Audit;
 
 static void assetcache__require(Asset__Audit *audit, bool holds, const char *rule)
@@ -6869,157 +9854,172 @@ static size_t assetcache__audit_list(Asset__Audit *audit, const Asset__Link *lis
     return length;
 }
 
-static void assetcache__audit_edges(Asset__Audit *audit, const Asset__Record *asset,
-                                    const Asset__Edge *edge, bool pending)
+static void assetcache__audit_version(Asset__Audit *audit, const Asset__Record *asset,
+                                      const Asset__Version *version)
 {
-    for (; edge; edge = edge->next, audit->edges++) {
+    const Asset__Layers *layers = assetcache__layers(audit->cache);
+    bool midway = !assetcache__list_empty(&layers->gathering) || layers->change.collided ||
+                  assetcache__more(asset)->joins;
+    if (!version) return;
+    ASSETCACHE__RULE(version->asset == asset && !version->detached &&
+                         version->retired == (version == asset->tried),
+                     "a version knows its record, and what it is to that");
+    for (ASSETCACHE__EACH_EDGE(version)) {
         const Asset__Record *target = edge->target;
-        ASSETCACHE__RULE(edge->dependent == asset && edge->link.next,
-                         "an edge knows its dependent, and is among its target's dependents");
-        ASSETCACHE__RULE((edge->kind == ASSETCACHE__PENDING) == pending,
-                         "only a job's edges are pending");
+        audit->edges++;
+        ASSETCACHE__RULE(edge->owner == version, "an edge knows its version");
         ASSETCACHE__RULE(!assetcache__is_stopped(target),
                          "what an asset needs is loaded, loading or failed");
-        ASSETCACHE__RULE(edge->kind != ASSETCACHE__LIVE || assetcache__has_data(asset),
-                         "only an asset with data has live edges");
-        ASSETCACHE__RULE(target->missed || (edge->kind != ASSETCACHE__SPARE && !edge->lacking),
-                         "an asset knows when a dependent may be waiting for its next data");
-        if (!assetcache__points(edge) || (asset->job && asset->job->swapped)) continue;
-        ASSETCACHE__RULE(edge->lacking || assetcache__has_data(target),
-                         "data points only into data that is there");
-        bool replacing = target->job && target->job->spare;
-        ASSETCACHE__RULE(!replacing || asset->job || assetcache__is_midway(audit->cache),
+        ASSETCACHE__RULE(!edge->holds || (edge->bound->has_data && edge->bound->asset == target),
+                         "an edge is bound to data of its target");
+        if (!assetcache__points(edge) || (edge->flags & ASSETCACHE__LOOSE)) continue;
+        ASSETCACHE__RULE(edge->lacking || (edge->bound && edge->bound == target->current),
+                         "present data points only into present data");
+        bool replacing = edge->bound && target->job && assetcache__plus(target->job)->essential;
+        ASSETCACHE__RULE(!replacing || asset->job || midway,
                          "what points into data that is being replaced reloads with it");
     }
 }
 
 static void assetcache__audit_job(Asset__Audit *audit, const Asset__Job *job)
 {
-    AssetCache *cache = audit->cache;
     const Asset__Record *asset = job->asset;
-    const Asset__Job *group = job->wait.leader;
+    const Asset__JobPlus *plus = assetcache__plus(job);
+    const Asset__Job *leader = plus->group.leader;
     Asset__Phase phase = job->phase;
     audit->jobs++;
-    audit->unfinished += job->spare && phase != ASSETCACHE__DONE;
-    audit->unanswered += job->unanswered;
-    audit->charges[phase] += job->charge;
-    assetcache__audit_edges(audit, asset, job->edges, true);
-    ASSETCACHE__RULE(asset->job == job && job->listed.next && asset->users > 0,
+    audit->awaited += asset->type == 0;
+    if (phase == ASSETCACHE__DONE) audit->parked += job->run.charge;
+    assetcache__audit_version(audit, asset, assetcache__draft(job));
+    ASSETCACHE__RULE(asset->job == job && plus->listed.next && asset->users > 0,
                      "a job is listed, and keeps its record");
-    ASSETCACHE__RULE((job->spare || job->swapped) == assetcache__has_data(asset),
+    ASSETCACHE__RULE(plus->swapped || plus->essential == (asset->current != NULL),
                      "a job is essential exactly if its asset has data");
-    ASSETCACHE__RULE(!job->spare || job->member.next, "an essential job is in the transaction");
-    ASSETCACHE__RULE(assetcache__has_data(asset) ||
-                         job->priority == assetcache__wanted_priority(job),
+    ASSETCACHE__RULE((plus->essential || plus->parked) == (plus->set != NULL),
+                     "a job is in a set exactly if it is essential or parked");
+    ASSETCACHE__RULE(asset->current || job->priority == assetcache__wanted_priority(job),
                      "a job has the priority that its holders ask for");
-    ASSETCACHE__RULE((job->unanswered > 0) == (phase == ASSETCACHE__FETCHING),
-                     "a job has unanswered fetches exactly while it is fetching");
 
-    bool placed = job->link.next || job->node.prev;
-    if (phase == ASSETCACHE__NEW_JOB) placed = job->member.next && assetcache__is_midway(cache);
-    if (phase == ASSETCACHE__FETCHING) placed = !placed;
-    if (phase == ASSETCACHE__WAITING) placed = group->link.next != NULL;
+    bool placed = phase == ASSETCACHE__SENT || job->link.next;
+    if (phase == ASSETCACHE__NEW_JOB) placed = plus->queue.next != NULL;
+    if (phase == ASSETCACHE__WAITING) placed = leader->link.next != NULL;
     if (phase == ASSETCACHE__FINISHING)
-        placed = group->link.next || group->node.prev || cache->busy;
-    if (phase == ASSETCACHE__DONE) placed = job->member.next && group == job;
-    ASSETCACHE__RULE(placed && group->phase == phase && group->wait.leader == group,
+        placed = leader->link.next || leader->node.prev || audit->cache->busy;
+    if (phase == ASSETCACHE__DONE) placed = (plus->parked || plus->swapped) && leader == job;
+    ASSETCACHE__RULE(placed && leader->phase == phase &&
+                         assetcache__group(leader)->leader == leader,
                      "a job is where its phase says, with all its group");
-    if (phase == ASSETCACHE__WAITING && job->wait.awaits)
-        ASSETCACHE__RULE(job->wait.awaits->phase != ASSETCACHE__DONE && group == job,
-                         "a group waits only for a job that is not done");
-    if (job == group)
-        ASSETCACHE__RULE(assetcache__audit_list(audit, &job->wait.members) == job->wait.size,
+    ASSETCACHE__RULE(!job->awaits || (job->awaits->phase != ASSETCACHE__DONE && leader == job),
+                     "a job waits only for one that is not done");
+    if (job == leader)
+        ASSETCACHE__RULE(assetcache__audit_list(audit, &plus->group.members) == plus->group.size,
                          "a group knows its size");
+    if (!plus->set || plus->set->members.next != &plus->member) return;
+    size_t unfinished = 0;
+    for (ASSETCACHE__EACH_LINK(&plus->set->members))
+        unfinished += !ASSETCACHE__PLUS(member, link)->parked;
+    ASSETCACHE__RULE(assetcache__audit_list(audit, &plus->set->members) == plus->set->size &&
+                         unfinished == plus->set->unfinished,
+                     "a set counts its members, and those that have not parked");
+}
+
+static void assetcache__audit_files(Asset__Audit *audit, const Asset__Record *asset)
+{
+    const Asset__Layers *layers = assetcache__layers(audit->cache);
+    for (ASSETCACHE__EACH_FILE(assetcache__files(asset))) {
+        const Asset__Poll *poll = file->first ? assetcache__poll_of(layers, file) : NULL;
+        const Asset__File *in = *assetcache__bucket(&layers->files, file->hash);
+        while (in && in != file) in = in->next;
+        ASSETCACHE__RULE((in != NULL) == file->first && (!poll || poll->file == file) &&
+                             file->readers.next && file->readers.next->prev == &file->readers,
+                         "a file's first reader is in the table, and has its poll");
+        audit->files += file->first;
+        audit->unnotified += file->first && !file->notified;
+    }
 }
 
 static void assetcache__audit_record(Asset__Audit *audit, Asset__Record *asset)
 {
-    AssetCache *cache = audit->cache;
+    const Asset__RecordPlus *more = assetcache__more(asset);
     AssetState state = asset->view.state;
+    size_t dependents = assetcache__audit_list(audit, &asset->dependents);
+    audit->dependents += dependents;
+    audit->idle += asset->idle.next != NULL;
+    ASSETCACHE__RULE(state != ASSET_LOADING || asset->job, "a loading asset has a job");
+    ASSETCACHE__RULE(assetcache__stays(asset, false) || dependents > 0,
+                     "an asset that nothing holds is on its way out");
+    ASSETCACHE__RULE(!asset->idle.next || (!asset->refs && !asset->kept),
+                     "an asset that is held is not idle");
+    if (asset->job) assetcache__audit_job(audit, asset->job);
+    if (asset->type == 0) return;
+
     audit->count++;
     audit->refs += asset->refs;
     audit->used += assetcache__cost(asset);
     audit->bytes[asset->type] += assetcache__cost(asset);
-    audit->dirty += asset->dirty.next != NULL;
-    audit->idle += asset->idle.next != NULL;
-    size_t dependents = assetcache__audit_list(audit, &asset->dependents);
-    audit->dependents += dependents;
-
     const void *data =
-        state == ASSET_READY ? asset->version.data : cache->types[asset->type]->desc.placeholder;
-    ASSETCACHE__RULE(asset->view.data == data, "get gives the data, or the placeholder");
-    ASSETCACHE__RULE(state != ASSET_LOADING || asset->job, "a loading asset has a job");
+        asset->current ? asset->current->data : audit->cache->types[asset->type]->desc.placeholder;
+    ASSETCACHE__RULE(asset->view.data == data && (state == ASSET_READY) == (asset->current != NULL),
+                     "get gives the data, or the placeholder");
     ASSETCACHE__RULE(state != ASSET_FAILED || asset->error, "a failed asset says why");
-    ASSETCACHE__RULE(state != ASSET_CANCELLED || !(asset->job || asset->refs || asset->edges),
+    ASSETCACHE__RULE(state != ASSET_CANCELLED || !(asset->job || asset->refs || asset->tried),
                      "a cancelled asset has nothing");
     ASSETCACHE__RULE(assetcache__audit_list(audit, &asset->holders) == asset->refs,
                      "an asset counts its refs");
-    ASSETCACHE__RULE(assetcache__is_kept(asset) || dependents > 0,
-                     "an asset that nothing holds is on its way out");
-    ASSETCACHE__RULE(!asset->idle.next || (!asset->refs && !asset->prefetched),
-                     "an asset that is held is not idle");
-    ASSETCACHE__RULE(!asset->offered || asset->dirty.next || asset->job || asset->error ||
-                         asset->held_back,
+    ASSETCACHE__RULE(!more->offered || more->marked || asset->job || asset->error,
                      "inserted data is on its way in, or an error says why not");
+    ASSETCACHE__RULE(!(more->marked || more->joins) || more->mark.next, "a marked asset is listed");
     for (ASSETCACHE__EACH_LINK(&asset->holders))
         ASSETCACHE__RULE(ASSETCACHE__REF(link)->asset == asset && ASSETCACHE__REF(link)->slot.used,
                          "a holder is a live ref to the asset");
-    for (ASSETCACHE__EACH_FILE(&asset->as.files)) {
-        const Asset__Poll *poll = assetcache__poll_of(cache->watcher, file);
-        const Asset__File *in =
-            file->prev ? file->prev->next : *assetcache__bucket(cache->files, file->hash);
-        ASSETCACHE__RULE(in == file && (!poll || poll->file == file),
-                         "a file that was read is in the table, and has its own poll");
-        audit->files++;
-        audit->unnotified += !file->notified;
-    }
-    assetcache__audit_edges(audit, asset, asset->edges, false);
-    if (asset->job) assetcache__audit_job(audit, asset->job);
+    assetcache__audit_files(audit, asset);
+    assetcache__audit_version(audit, asset, asset->current);
+    assetcache__audit_version(audit, asset, asset->tried);
 }
 
 static void assetcache__audit_totals(Asset__Audit *audit)
 {
     AssetCache *cache = audit->cache;
-    const Asset__Transaction *transaction = cache->transaction;
+    Asset__Layers *layers = assetcache__layers(cache);
     const AssetCacheStats *stats = &cache->stats;
-    const AssetProgress *progress = &cache->meter.progress;
-    bool types = true, charges = true;
+    const AssetProgress *progress = &layers->meter.progress;
+    const Asset__Link *retired[] = {&cache->cooling, &layers->untold, &cache->lingering,
+                                    &cache->graveyard};
+    size_t unloading = 0;
+    bool types = true;
     for (size_t i = 1; i <= stats->types; i++)
         types = types && cache->types[i]->stats.bytes == audit->bytes[i];
-    for (int i = 0; i < ASSETCACHE__PHASES; i++) /* an abandoned job is SENT, and in no list */
-        charges = charges && (i == ASSETCACHE__SENT || cache->charges[i] == audit->charges[i]);
-    size_t idle = assetcache__audit_list(audit, &cache->idle);
-    idle += assetcache__audit_list(audit, &cache->unwanted);
+    for (int i = 0; i < 4; i++)
+        for (ASSETCACHE__EACH_LINK(retired[i])) unloading += ASSETCACHE__VERSION(link)->cost;
+    size_t idle = assetcache__audit_list(audit, &cache->idle) +
+                  assetcache__audit_list(audit, &cache->empty) +
+                  assetcache__audit_list(audit, &cache->unwanted);
 
     ASSETCACHE__RULE(stats->count == audit->count && stats->refs == audit->refs,
                      "the stats count the assets and refs");
     ASSETCACHE__RULE(stats->used == audit->used && types, "the stats add up the costs");
-    ASSETCACHE__RULE(charges, "the bytes that are loading are those of the jobs");
+    ASSETCACHE__RULE(stats->unloading == unloading && cache->parked == audit->parked,
+                     "the ledger has what is retired, and what is parked");
     ASSETCACHE__RULE(cache->index.count + cache->fresh.count == audit->keys,
                      "the index has no other keys");
     ASSETCACHE__RULE(audit->edges == audit->dependents, "each dependent is an edge");
-    ASSETCACHE__RULE(cache->files->count == audit->files &&
-                         cache->files->unnotified == audit->unnotified,
+    ASSETCACHE__RULE(layers->files.count == audit->files &&
+                         layers->files.unnotified == audit->unnotified,
                      "the table counts its files");
-    ASSETCACHE__RULE(idle == audit->idle &&
-                         assetcache__audit_list(audit, &cache->dirty) == audit->dirty,
-                     "the idle and dirty lists have only assets");
-    ASSETCACHE__RULE(assetcache__audit_list(audit, &cache->jobs) == audit->jobs &&
-                         progress->total - progress->done == audit->jobs,
+    ASSETCACHE__RULE(idle == audit->idle, "the idle lists have only assets");
+    ASSETCACHE__RULE(cache->jobs == audit->jobs && cache->awaited == audit->awaited &&
+                         progress->total - progress->done == audit->jobs - audit->awaited,
                      "progress counts the jobs");
-    ASSETCACHE__RULE(cache->unasked + cache->fetching == audit->unanswered,
-                     "each fetch is a job's");
-    ASSETCACHE__RULE(transaction->unfinished == audit->unfinished,
-                     "the transaction counts its unfinished jobs");
-    ASSETCACHE__RULE(
-        transaction->stage != ASSETCACHE__NO_TRANSACTION ||
-            (assetcache__list_empty(&transaction->members) && !transaction->old_mounts),
-        "nothing is parked without a transaction");
+    ASSETCACHE__RULE(layers->unasked + layers->fetching <= audit->awaited, "each fetch is a job's");
+    ASSETCACHE__RULE(layers->trial ||
+                         (layers->change.size == 0 && assetcache__list_empty(&layers->postponed)),
+                     "nothing waits for a change of mounts that has ended");
 }
 
 ASSETCACHE_API bool assetcache_check(AssetCache *cache)
 {
     Asset__Audit audit;
+    if (!assetcache__is_owner(cache, "check")) return false;
     memset(&audit, 0, sizeof audit);
     audit.cache = cache;
     assetcache__lock(&cache->mutex);
@@ -7029,7 +10029,7 @@ ASSETCACHE_API bool assetcache_check(AssetCache *cache)
         audit.subject = assetcache__path(asset);
         if (asset->evicted) {
             assetcache__require(&audit, asset->users > 0 && asset->view.state == ASSET_NONE,
-                                "an evicted record stays only for a job or a grave");
+                                "an evicted record stays only for a job or a version");
             continue;
         }
         const Asset__Index *index = asset->fresh ? &cache->fresh : &cache->index;
@@ -7039,284 +10039,338 @@ ASSETCACHE_API bool assetcache_check(AssetCache *cache)
         audit.keys++;
         if (asset->view.state != ASSET_NONE) assetcache__audit_record(&audit, asset);
         else
-            assetcache__require(&audit, asset->pins > 0, "a record that has not started is pinned");
+            assetcache__require(&audit, asset->promised > 0,
+                                "a record that has not started is promised");
     }
-    audit.subject = cache->memory->name;
+    audit.subject = cache->memory.name;
     assetcache__audit_totals(&audit);
     assetcache__unlock(&cache->mutex);
     return audit.broken == 0;
 }
 
-/* ---- Set-up ---------------------------------------------------------------------------------- */
+/* ---- The kernel's calls ---------------------------------------------------------------------- */
 
-/* The cache, and the state of its layers, are one allocation. */
-typedef struct Asset__Whole {
-    AssetCache cache;
-    Asset__Memory memory;
-    Asset__Transaction transaction;
-    Asset__FileTable files;
-    Asset__Sites sites;
-    Asset__Error no_memory;
-    char no_memory_text[sizeof assetcache__no_memory];
-} Asset__Whole;
+/* name, supply, grant and offer each belong to one layer, and are defined there. */
 
-static const char *assetcache__check_desc(const AssetCacheDesc *desc)
+static const char *assetcache__lacks(const AssetCacheDesc *desc, const AssetTypeDesc *type,
+                                     const AssetRequest *request)
 {
-    bool threads = desc->workers > 0;
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
-        if (desc->lane_workers[i] < 0 || desc->lane_workers[i] > 64)
-            return "lane_workers must be from 0 to 64";
-        threads = threads || desc->lane_workers[i] > 0;
-    }
-    if (desc->lane_workers[0]) return "lane_workers[0] must be 0: that lane's number is workers";
-    if (desc->workers > 64) return "workers is above 64";
-    if (threads && desc->workers < 0) return "lane_workers is set, but workers is negative";
-    if (threads && desc->schedule) return "workers or lane_workers is set with schedule";
-    if (threads && !ASSETCACHE__THREADS) return "workers needs threads, which this build lacks";
-    if (!(desc->unload_delay >= -HUGE_VAL)) return "unload_delay is not a number";
-    if (!(desc->close_delay >= -HUGE_VAL)) return "close_delay is not a number";
-    if (!(desc->finish_time >= 0)) return "finish_time is negative or not a number";
-    if (!(desc->watch_interval >= 0)) return "watch_interval is negative or not a number";
-    if (desc->capacity > ASSETCACHE__SLOTS) return "capacity is above 16,777,216";
+    (void)desc, (void)type, (void)request;
     return NULL;
 }
 
-static double assetcache__delay(double seconds)
+/* A job is back from its worker. */
+static void assetcache__take_back(AssetCache *cache, Asset__JobPlus *plus)
 {
-    return seconds > 0 ? seconds : seconds < 0 ? 0 : 3;
+    Asset__Job *job = &plus->job;
+    if (job->asset->type == 0) {
+        assetcache__take_answer(cache, job);
+    } else if (job->cancelled || cache->stopping || !assetcache__check_mounts(cache, plus)) {
+        if (plus->lost && job->run.version && job->run.version->has_data)
+            assetcache__unload(cache, job->run.version); /* now, so before the new finish */
+        assetcache__restart(cache, job, false);
+    } else {
+        plus->starved = job->run.again;
+        assetcache__mounts_release(cache, plus->reading.mounts);
+        plus->reading.mounts = NULL;
+    }
 }
 
-static void assetcache__apply_defaults(AssetCacheDesc *desc)
+/* A list of jobs is DONE. False if they are for the kernel to install. */
+static bool assetcache__keep_done(AssetCache *cache, Asset__Job *jobs)
 {
-    if (desc->schedule || !ASSETCACHE__THREADS) desc->workers = -1;
-    if (desc->workers == 0) {
-        desc->workers = assetcache__default_workers();
-        for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
-            if (desc->lane_workers[i] > 0 && desc->workers < 0) desc->workers = 2;
+    Asset__Layers *layers = assetcache__layers(cache);
+    bool joins = false;
+    for (Asset__Job *job = jobs; job; job = job->next) {
+        assetcache__complete(job);
+        if (layers->trial && assetcache__must_join(cache, job)) joins = true;
     }
-    desc->unload_delay = assetcache__delay(desc->unload_delay);
+    return (layers->trial || layers->sets > 0) &&
+           assetcache__park(cache, jobs, joins ? &layers->change : NULL);
+}
+
+static bool assetcache__gate(AssetCache *cache, Asset__Job *job)
+{
+    Asset__JobPlus *plus = assetcache__plus(job);
+    switch (job->phase) {
+    case ASSETCACHE__LINKING: assetcache__take_back(cache, plus); return true;
+    case ASSETCACHE__WAITING:
+        if (plus->starved && !job->run.failed) {
+            plus->group.shortcut.bits = 0;
+            assetcache__guard_tried(plus);
+            if (assetcache__await_answers(cache, job)) assetcache__restart(cache, job, true);
+            return true;
+        }
+        return (assetcache__layers(cache)->trial &&
+                assetcache__bind_outside(cache, assetcache__acting(job))) ||
+               assetcache__advance_group(cache, job);
+    case ASSETCACHE__FINISHING:
+        if (plus->group.size == 1) {
+            assetcache__prepare_finish(job);
+            return false;
+        }
+        job = assetcache__finish_group(cache, job);
+        if (job && assetcache__keep_done(cache, job)) return true;
+        for (Asset__Job *next; job; job = next) {
+            next = job->next;
+            assetcache__install(cache, job);
+        }
+        return true;
+    default: job->next = NULL; return assetcache__keep_done(cache, job);
+    }
+}
+
+static void assetcache__on_adopted(AssetCache *cache, Asset__JobPlus *plus)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    const Asset__Record *asset = plus->job.asset;
+    plus->number = ++cache->ticks;
+    assetcache__link(&layers->jobs, &plus->listed);
+    assetcache__group_init(&plus->job);
+    for (ASSETCACHE__EACH_LINK(&asset->holders))
+        assetcache__add_rank(&plus->job, assetcache__request_of(ASSETCACHE__REF(link)));
+    if (asset->type == 0) cache->awaited++;
+    else assetcache__count_progress(&layers->meter, true);
+    if (layers->watcher && !layers->watcher->hinting) assetcache__take_hints(cache);
+}
+
+/* A first load that the owner now waits for leaves the change of mounts, by starting again. */
+static void assetcache__on_ranked(AssetCache *cache, Asset__JobPlus *plus)
+{
+    const Asset__Job *job = &plus->job;
+    if (plus->fetch.node.prev) assetcache__line_up(plus);
+    if (job->priority == ASSETCACHE__WAITED && job->phase >= ASSETCACHE__LINKING &&
+        assetcache__is_outsider(cache, job) && job->asset->type != 0 &&
+        ((plus->moved && plus->from_trial) || plus->parked ||
+         assetcache__edges_of(job->run.version))) {
+        plus->pulled = true;
+        plus->reading.side = ASSETCACHE__OUTSIDE;
+        if (!plus->queue.next) assetcache__link(&assetcache__layers(cache)->rising, &plus->queue);
+    } else if (plus->set) assetcache__raise_set(cache, plus->set, job->priority);
+}
+
+static void assetcache__on_installed(AssetCache *cache, Asset__JobPlus *plus)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Record *asset = plus->job.asset;
+    Asset__RecordPlus *more = assetcache__more(asset);
+    assetcache__keep_files(cache, &plus->job, false);
+    assetcache__note_missed(asset->current ? asset->current : asset->tried);
+    if (asset->current) assetcache__announce(cache, asset);
+    else assetcache__try_below(cache, asset);
+    if (!plus->swapped && asset->current && asset->view.version > 1)
+        assetcache__note_changed(cache, asset);
+    if (more->offered) assetcache__mark(cache, asset); /* its turn may have been refused */
+    if (plus->moved && layers->trial) assetcache__mark_moved(cache, asset);
+    asset->asked = asset->asked && (more->marked || plus->again);
+    assetcache__notify_all(cache, asset);
+    if (asset->kept) assetcache__end_prefetch(cache, asset);
+    if (layers->watcher && !layers->watcher->hinting) assetcache__take_hints(cache);
+}
+
+static void assetcache__on_stopping(AssetCache *cache, Asset__JobPlus *plus)
+{
+    Asset__Job *job = &plus->job;
+    Asset__RecordPlus *more = assetcache__more(job->asset);
+    assetcache__leave_group(cache, job);
+    plus->number = ++cache->ticks;
+    if (plus->offered && job->run.version && !more->offered) { /* it is kept for the next try */
+        more->offered = job->run.version;
+        job->run.version = NULL;
+    }
+    if (plus->keeps_needs) { /* rolled back: what it named stays loaded for the next try */
+        assetcache__set_aside(cache, job->asset, NULL);
+        assetcache__drop_draft(cache, job, true);
+        assetcache__trim(cache, job->asset->tried);
+    }
+    assetcache__free_files(cache, &plus->reading.files);
+    assetcache__mounts_release(cache, plus->reading.mounts);
+    plus->reading.mounts = NULL;
+    plus->starved = plus->offered = plus->through = plus->prepared = plus->pulled = false;
+    plus->moved = plus->from_trial = plus->orphaned = plus->hopeful = plus->lost = false;
+}
+
+static void assetcache__on_ending(AssetCache *cache, Asset__JobPlus *plus)
+{
+    assetcache__unlink(&plus->listed);
+    assetcache__unlink(&plus->queue);
+    assetcache__leave_set(cache, plus);
+    if (plus->again) assetcache__mark(cache, plus->job.asset);
+    if (plus->job.asset->type != 0) {
+        assetcache__count_progress(&assetcache__layers(cache)->meter, false);
+        return;
+    }
+    cache->awaited--;
+    assetcache__drop_fetch(cache, plus);
+}
+
+static void assetcache__on_stripped(AssetCache *cache, Asset__Record *asset)
+{
+    if (asset->type == 0) {
+        assetcache__free_answer(cache, asset);
+        return;
+    }
+    assetcache__drop_offer(cache, asset);
+    assetcache__drop_files(cache, asset);
+    assetcache__unmark(asset);
+    assetcache__unblock(cache, asset);
+}
+
+static void assetcache__hear(AssetCache *cache, Asset__News news, void *subject)
+{
+    Asset__JobPlus *plus = (Asset__JobPlus *)subject;
+    switch (news) {
+    case ASSETCACHE__ADOPTED: assetcache__on_adopted(cache, plus); break;
+    case ASSETCACHE__PICKED: assetcache__begin_reading(cache, plus); break;
+    case ASSETCACHE__LOADED: assetcache__end_reading(cache, plus); break;
+    case ASSETCACHE__RANKED: assetcache__on_ranked(cache, plus); break;
+    case ASSETCACHE__INSTALLED: assetcache__on_installed(cache, plus); break;
+    case ASSETCACHE__STOPPING: assetcache__on_stopping(cache, plus); break;
+    case ASSETCACHE__ENDING: assetcache__on_ending(cache, plus); break;
+    case ASSETCACHE__RELEASING: assetcache__end_request(cache, (Asset__Ref *)subject); break;
+    case ASSETCACHE__LOGGED: assetcache__log_other_faults(cache, (Asset__Record *)subject); break;
+    case ASSETCACHE__STRIPPED: assetcache__on_stripped(cache, (Asset__Record *)subject); break;
+    }
+}
+
+static bool assetcache__open_layers(AssetCache *cache)
+{
+    AssetCacheDesc *desc = &cache->desc;
+    Asset__Layers *layers = ASSETCACHE__NEW(&cache->memory, Asset__Layers);
+    if (!layers) return false;
+    cache->layers = layers;
+    cache->assets.stride = sizeof(Asset__RecordPlus);
+    cache->job_size = sizeof(Asset__JobPlus);
+    cache->types[0] = &layers->late_type;
+    layers->late_type.desc.lane = ASSETCACHE_MAX_LANES;
     desc->close_delay = assetcache__delay(desc->close_delay);
     if (desc->watch_interval <= 0) desc->watch_interval = 0.1;
-    if (desc->max_unloads == 0) desc->max_unloads = SIZE_MAX;
-    if (desc->max_unload_bytes == 0) desc->max_unload_bytes = SIZE_MAX;
-    if (desc->max_file_size == 0) desc->max_file_size = (size_t)1 << 30;
-    if (desc->max_file_size == SIZE_MAX) desc->max_file_size--; /* room for the 0 byte */
     if (desc->max_open_bundles == 0) desc->max_open_bundles = 32;
-    if (desc->max_loading_bytes == 0) desc->max_loading_bytes = (size_t)64 << 20;
-}
 
-/* All of set-up that cannot fail. */
-static void assetcache__init(Asset__Whole *whole, const AssetCacheDesc *desc)
-{
-    AssetCache *cache = &whole->cache;
-    Asset__Transaction *transaction = &whole->transaction;
-    memset(whole, 0, sizeof *whole);
-    cache->desc = *desc;
-    cache->memory = &whole->memory;
-    cache->transaction = transaction;
-    cache->files = &whole->files;
-    cache->sites = &whole->sites;
-    cache->no_memory = &whole->no_memory;
-    cache->no_memory->size = sizeof assetcache__no_memory;
-    memcpy(whole->no_memory_text, assetcache__no_memory, sizeof assetcache__no_memory);
-    cache->process = assetcache__process_id();
-    cache->stats.budget = desc->memory_budget;
-
-    Asset__Link *lists[] = {&cache->running,         &cache->outbox,
-                            &cache->delivered,       &cache->jobs,
-                            &cache->inbox,           &cache->unblocked,
-                            &cache->resting,         &cache->idle,
-                            &cache->unwanted,        &cache->dirty,
-                            &transaction->gathering, &transaction->launching,
-                            &transaction->members,   &transaction->swapped};
+    Asset__Link *lists[] = {
+        &layers->jobs,      &layers->due,       &layers->released,      &layers->marks,
+        &layers->taken,     &layers->postponed, &layers->held_back,     &layers->gathering,
+        &layers->launching, &layers->rising,    &layers->swapped,       &layers->ripe,
+        &layers->collided,  &layers->untold,    &layers->spare_answers, &layers->change.members};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) assetcache__list_init(lists[i]);
-    assetcache__slab_init(&cache->assets, sizeof(Asset__Record));
-    assetcache__slab_init(&cache->refs, sizeof(Asset__Ref));
-    assetcache__slab_init(&cache->requests, sizeof(Asset__Request));
-    assetcache__slab_init(&cache->tickets, sizeof(Asset__Ticket));
-    assetcache__table_init(cache->files);
+    assetcache__slab_init(&layers->polls, sizeof(Asset__Poll));
+    assetcache__slab_init(&layers->tickets, sizeof(Asset__Ticket));
+    assetcache__slab_init(&layers->requests, sizeof(Asset__Request));
+    assetcache__slab_init(&layers->pins, sizeof(Asset__Pin));
+    assetcache__table_init(&layers->files);
+    layers->last_changed = &layers->changed;
+    layers->last_change = &layers->changes;
+    layers->round = layers->edits = 1;
 
-    cache->memory->desc = &cache->desc;
-    cache->memory->hooked = desc->alloc || desc->trace;
-    assetcache__copy_name(cache->memory->name, sizeof cache->memory->name,
-                          desc->name ? desc->name : "assetcache");
-    assetcache__mutex_init(&cache->mutex);
-    assetcache__mutex_init(&cache->memory->mutex);
-    assetcache__signal_init(&cache->has_result);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
-        int count = i == 0 ? desc->workers : desc->lane_workers[i];
-        cache->lanes[i].count = desc->workers < 0 ? 0 : count > 0 ? count : 1;
-        assetcache__signal_init(&cache->lanes[i].has_work);
-    }
+    layers->storage = assetcache__storage_create(&cache->memory, desc);
+    if (layers->storage) layers->present = assetcache__mounts_new(layers->storage, 0);
+    if (!layers->present) return false;
+    assetcache__mounts_publish(layers->storage, layers->present);
+    return (!desc->hot_reload || assetcache__start_watcher(cache)) &&
+           assetcache__slab_reserve(&cache->memory, &layers->requests) &&
+           (!desc->root || assetcache_mount(cache, desc->root));
 }
 
-static bool assetcache__start_watcher(AssetCache *cache)
+/* Lets go of all that is only kept in case; at destroy, of all that the layers keep. False if the
+   kernel has nothing more to sweep for that. */
+static bool assetcache__purge_layers(AssetCache *cache)
 {
-    Asset__Watcher *watcher = cache->watcher = ASSETCACHE__NEW(cache->memory, Asset__Watcher);
-    if (!watcher) return false;
-    assetcache__slab_init(&watcher->polls, sizeof(Asset__Poll));
-    assetcache__list_init(&watcher->due);
-    assetcache__list_init(&watcher->settling);
-    watcher->cursor = SIZE_MAX;
-    return assetcache__slab_reserve(cache->memory, &watcher->polls);
-}
-
-ASSETCACHE_API AssetCache *assetcache_create(const AssetCacheDesc *desc)
-{
-    AssetCacheDesc given;
-    memset(&given, 0, sizeof given);
-    if (desc) given = *desc;
-    const char *error = assetcache__check_desc(&given);
-    if (error) {
-        assetcache__log(&given, "cannot create a cache: desc.%s", error);
-        return NULL;
+    Asset__Layers *layers = assetcache__layers(cache);
+    bool any = assetcache__drop_spare_answers(cache, 0, NULL);
+    if (assetcache__report_changed(cache, false)) any = true;
+    if (cache->stopping) {
+        assetcache__report_unpins(cache);
+        if (assetcache__report_pins(cache, "still pinned at destroy") > 0) any = true;
+        for (ASSETCACHE__EACH_LINK(&layers->jobs)) {
+            Asset__Record *asset = ASSETCACHE__PLUS(listed, link)->job.asset;
+            if (asset->kept) assetcache__end_prefetch(cache, asset), any = true;
+        }
     }
-    assetcache__apply_defaults(&given);
-    size_t size = sizeof(Asset__Whole);
-    void *whole = given.alloc ? given.alloc(given.alloc_user, NULL, 0, size, 0) : malloc(size);
-    if (!whole) return NULL;
-    assetcache__init((Asset__Whole *)whole, &given);
-
-    AssetCache *cache = (AssetCache *)whole;
-    cache->storage = assetcache__storage_create(cache->memory, &cache->desc);
-    if (cache->storage) cache->mounts = assetcache__mounts_new(cache->storage, 0);
-    if (cache->mounts) assetcache__mounts_publish(cache->storage, cache->mounts);
-    if (cache->mounts && (!given.hot_reload || assetcache__start_watcher(cache)) &&
-        assetcache__slab_reserve(cache->memory, &cache->requests) &&
-        assetcache__index_reserve(cache->memory, &cache->index, given.capacity) &&
-        (!given.root || assetcache_mount(cache, given.root)) && assetcache__start_lane(cache, 0))
-        return cache;
-    assetcache_destroy(cache);
-    return NULL;
-}
-
-/* Reports the refs that are still held, and takes them back. */
-static void assetcache__reclaim_refs(AssetCache *cache)
-{
-    size_t count = 0;
-    for (uint32_t i = 0; i < cache->refs.count; i++) {
-        Asset__Ref *ref = (Asset__Ref *)assetcache__slab_item(&cache->refs, i);
-        if (!ref->slot.used) continue;
-        if (count++ < 10) assetcache__log_ref(cache, ref, "still held at destroy");
-        assetcache__ref_end(cache, ref);
-    }
-    if (count > 10) assetcache__log(&cache->desc, "%.0f refs were held at destroy", (double)count);
-}
-
-/* Purges before it reports, because an asset's own refs are released by its unload. */
-static void assetcache__unload_all(AssetCache *cache)
-{
-    assetcache__stop_workers(cache);
-    while (!assetcache__list_empty(&cache->inbox))
-        assetcache__receive(cache, ASSETCACHE__JOB(link, cache->inbox.next));
-    uint32_t index = 0, end = cache->assets.count;
-    for (Asset__Record *asset; (asset = assetcache__next_record(cache, &index, end)) != NULL;) {
-        asset->prefetched = false;
-        assetcache__let_go(cache, asset, NULL);
-    }
-    cache->desc.keep_updates = 0;
-    assetcache__purge(cache);
-    assetcache__reclaim_refs(cache);
-    assetcache__purge(cache);
-    ASSETCACHE_ASSERT(cache->stats.count == 0 && cache->fresh.count == 0);
+    if (!any && layers->storage) assetcache__storage_purge(layers->storage);
+    return any || !assetcache__list_empty(&cache->unwanted);
 }
 
 /* A source's close may wait for a thread that is in deliver, so the rest is still there. */
-static void assetcache__unmount_all(AssetCache *cache)
+static void assetcache__close_layers(AssetCache *cache)
 {
-    Asset__Transaction *transaction = cache->transaction;
-    for (Asset__Mounts *changes; (changes = transaction->changes) != NULL;) {
-        transaction->changes = changes->next;
-        assetcache__mounts_free(cache->storage, changes);
+    Asset__Layers *layers = assetcache__layers(cache);
+    Asset__Memory *memory = &cache->memory;
+    if (layers->watcher) assetcache__mounts_release(cache, layers->watcher->mounts);
+    for (Asset__Mounts *changes; (changes = layers->changes) != NULL;) {
+        layers->changes = changes->next;
+        assetcache__mounts_free(layers->storage, changes);
     }
-    if (cache->watcher && cache->watcher->mounts)
-        assetcache__mounts_release(cache, &cache->watcher->mounts);
-    if (transaction->old_mounts) assetcache__mounts_release(cache, &transaction->old_mounts);
-    assetcache__mounts_free(cache->storage, cache->mounts);
+    Asset__Mounts *sets[] = {layers->planned, layers->trial, layers->present};
+    for (int i = 0; i < 3; i++)
+        if (sets[i]) assetcache__mounts_free(layers->storage, sets[i]);
+    if (layers->storage) assetcache__storage_destroy(layers->storage);
+    assetcache__clear_error(cache, &layers->mount_error);
+    assetcache__table_free(memory, &layers->files);
+    assetcache__slab_free(memory, &layers->polls);
+    assetcache__slab_free(memory, &layers->tickets);
+    assetcache__slab_free(memory, &layers->requests);
+    assetcache__slab_free(memory, &layers->pins);
+    assetcache__free(memory, layers->watcher, sizeof(Asset__Watcher));
+    assetcache__free(memory, layers, sizeof *layers);
 }
 
-static void assetcache__free_parts(AssetCache *cache)
+static void assetcache__begin_update(AssetCache *cache)
 {
-    Asset__Memory *memory = cache->memory;
-    Asset__Sites *sites = cache->sites;
-    if (cache->watcher) assetcache__slab_free(memory, &cache->watcher->polls);
-    assetcache__free(memory, cache->watcher, sizeof(Asset__Watcher));
-    for (int i = 0; i < 256; i++) assetcache__free(memory, cache->types[i], sizeof(Asset__Type));
-    for (size_t i = 0; i < sites->index.count; i++) assetcache__free_text(memory, sites->names[i]);
-    assetcache__free(memory, (void *)sites->names, sites->capacity * sizeof(char *));
-    assetcache__free(memory, cache->transaction->changed,
-                     cache->transaction->changed_capacity * sizeof(AssetId));
-    assetcache__clear_error(cache, &cache->transaction->mount_error);
-    assetcache__table_free(memory, cache->files);
-    assetcache__pool_free(memory, &cache->job_pool);
-    assetcache__pool_free(memory, &cache->result_pool);
-    assetcache__index_free(memory, &sites->index);
-    assetcache__index_free(memory, &cache->index);
-    assetcache__index_free(memory, &cache->fresh);
-    assetcache__slab_free(memory, &cache->assets);
-    assetcache__slab_free(memory, &cache->refs);
-    assetcache__slab_free(memory, &cache->requests);
-    assetcache__slab_free(memory, &cache->tickets);
+    Asset__Layers *layers = assetcache__layers(cache);
+    assetcache__storage_update(layers->storage, cache->now, cache->desc.close_delay);
+    assetcache__report_unpins(cache);
+    assetcache__check_blockers(cache);
+    if (layers->watcher && assetcache__has_threads(cache)) assetcache__watch(cache);
 }
 
-ASSETCACHE_API void assetcache_destroy(AssetCache *cache)
+static void assetcache__end_update(AssetCache *cache)
 {
-    if (!cache || assetcache__is_forked(cache) || !assetcache__enter(cache, "destroy")) return;
-    if (cache->mounts) {
-        assetcache__unload_all(cache);
-        assetcache__unmount_all(cache);
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (layers->watcher && !assetcache__has_threads(cache))
+        assetcache__watch(cache); /* loads go first */
+    if (layers->changed) assetcache__report_changed(cache, true);
+    assetcache__ring_alarms(cache);
+}
+
+/* Whether a wait has more to wait for than jobs. */
+static bool assetcache__is_pending(const AssetCache *cache)
+{
+    const Asset__Layers *layers = assetcache__layers(cache);
+    const Asset__Record *goal = assetcache__goal(cache);
+    if (goal && assetcache__more(goal)->marked) return true;
+    if (cache->goal.everything && !assetcache__list_empty(&layers->marks)) return true;
+    return cache->goal.mounts && assetcache_mount_state(cache) == ASSET_LOADING;
+}
+
+static bool assetcache__turn(AssetCache *cache, Asset__Moment moment)
+{
+    Asset__Layers *layers = assetcache__layers(cache);
+    if (!layers) return moment == ASSETCACHE__OPENING && !assetcache__open_layers(cache);
+    switch (moment) {
+    case ASSETCACHE__WORKING: return assetcache__mark_ripe(cache) || assetcache__tend(cache);
+    case ASSETCACHE__IDLING:
+        return (cache->awaited > 0 && assetcache__fetch_next(cache)) ||
+               (cache->jobs == 0 && assetcache__drop_spare_answers(cache, 0, NULL)) ||
+               (cache->desc.memory_budget > 0 && assetcache__make_way(cache));
+    case ASSETCACHE__PURSUING:
+        if (layers->trial &&
+            (cache->goal.mounts != cache->goal.everything || cache->goal.id.bits) &&
+            assetcache__is_pending(cache))
+            assetcache__raise_set(cache, &layers->change, ASSETCACHE__WAITED);
+        return assetcache__is_pending(cache);
+    case ASSETCACHE__RESERVING: return !assetcache__slab_reserve(&cache->memory, &layers->requests);
+    case ASSETCACHE__PURGING: return assetcache__purge_layers(cache);
+    case ASSETCACHE__ENTERING:
+        if (layers->watcher) assetcache__check_fork(cache);
+        if (layers->pins.count > 0) assetcache__take_unpinned(cache);
+        break;
+    case ASSETCACHE__UPDATING: assetcache__begin_update(cache); break;
+    case ASSETCACHE__TELLING: assetcache__end_update(cache); break;
+    case ASSETCACHE__DOING_A_CHORE: assetcache__poll_files(cache); break;
+    case ASSETCACHE__CLOSING: assetcache__close_layers(cache); break;
+    case ASSETCACHE__OPENING: break;
     }
-    if (cache->storage) assetcache__storage_destroy(cache->storage);
-    assetcache__free_parts(cache);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
-        assetcache__signal_destroy(&cache->lanes[i].has_work);
-    assetcache__signal_destroy(&cache->has_result);
-    assetcache__mutex_destroy(&cache->memory->mutex);
-    assetcache__mutex_destroy(&cache->mutex);
-
-    const AssetCacheDesc *desc = &cache->desc;
-    if (desc->trace) desc->trace(desc->trace_user, 'r', cache->memory->name, NULL, 0, 0, NULL, 0);
-    if (desc->alloc) desc->alloc(desc->alloc_user, cache, sizeof(Asset__Whole), 0, 0);
-    else free(cache);
-}
-
-static const char *assetcache__check_type(const AssetCache *cache, const AssetTypeDesc *desc)
-{
-    if (cache->stats.types == 255) return "there are 255 types already";
-    if (desc->lane < 0 || desc->lane >= ASSETCACHE_MAX_LANES)
-        return "desc.lane must be from 0 to 7";
-    if (desc->streamed && !desc->load) return "desc.streamed is set without load";
-    if (desc->whole_type.bits && !desc->sub_assets)
-        return "desc.whole_type is set without sub_assets";
-    if (desc->release_whole && !desc->sub_assets)
-        return "desc.release_whole is set without sub_assets";
-    if (desc->whole_type.bits && !assetcache__type(cache, desc->whole_type))
-        return "desc.whole_type is not registered";
-    return NULL;
-}
-
-ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeDesc *desc)
-{
-    AssetType handle = {0};
-    AssetTypeDesc given;
-    memset(&given, 0, sizeof given);
-    if (desc) given = *desc;
-    const char *name = given.name ? given.name : "asset";
-    const char *error = assetcache__check_type(cache, &given);
-    if (error) assetcache__log(&cache->desc, "cannot register type \"%.63s\": %s", name, error);
-    if (error || !assetcache__start_lane(cache, given.lane)) return handle;
-    Asset__Type *type = ASSETCACHE__NEW(cache->memory, Asset__Type);
-    if (!type) return handle;
-
-    handle.bits = (uint32_t)++cache->stats.types;
-    assetcache__copy_name(type->name, sizeof type->name, name);
-    type->desc = given;
-    type->desc.name = type->stats.name = type->name;
-    if (!given.whole_type.bits) type->desc.whole_type = handle;
-    assetcache__lock(&cache->mutex);
-    cache->types[handle.bits] = type;
-    assetcache__unlock(&cache->mutex);
-    return handle;
+    return false;
 }
 
 /* ---- Sources --------------------------------------------------------------------------------- */
@@ -7334,12 +10388,9 @@ ASSETCACHE_API AssetType assetcache_register(AssetCache *cache, const AssetTypeD
 #define ASSETCACHE__DISK_PATH (2 * ASSETCACHE_MAX_PATH) /* a mounted folder, and a path in it */
 
 static const char assetcache__locked[] = "it is locked";
-static const char assetcache__no_handles[] = "too many files are open";
 static const char assetcache__link_loop[] = "too many symbolic links";
-static const char assetcache__escapes[] = "the path leaves the mounts";
 static const char assetcache__changed[] = "it changed while it was read";
 static const char assetcache__no_inner[] = "inner names no folder in it";
-static const char assetcache__no_name[] = "the path names no file";
 static const char assetcache__io_error[] = "input or output error";
 static const char assetcache__destroyed[] = "the cache is being destroyed";
 
@@ -7478,8 +10529,6 @@ typedef struct Asset__Ancestor {
 } Asset__Ancestor;
 
 /* From the sections on paths, names and the system, which come last. */
-static const char *assetcache__path_set(Asset__Path *path, const char *text, size_t size);
-static const char *assetcache__path_follow(Asset__Path *path, const char *text, size_t size);
 static bool assetcache__path_join(Asset__Path *path, const char *folder, const char *rest);
 static bool assetcache__has_drive(const char *text, size_t size);
 static bool assetcache__same_name(const char *a, size_t a_size, const char *b, size_t b_size,
@@ -7702,7 +10751,8 @@ static void assetcache__note_root(Asset__Source *source, const Asset__Listing *r
     source->identity = identity;
 }
 
-/* Closes the notifiers that were stopped, once the last has been for `delay` seconds of the clock. */
+/* Closes the notifiers that were stopped, once the last has been for `delay` seconds of the
+   clock. */
 static void assetcache__close_stopped(Asset__Storage *storage, double delay)
 {
     Asset__Hints *hints = &storage->hints;
@@ -7792,6 +10842,8 @@ static bool assetcache__hints(Asset__Storage *storage, const Asset__Mounts *set,
         assetcache__lock(&storage->mutex);
     }
     assetcache__unlock(&storage->mutex);
+    if (!complete)
+        memset(storage->hints.writing, 0, sizeof storage->hints.writing); /* closes too */
     return complete;
 }
 
@@ -9658,9 +12710,9 @@ static size_t assetcache__parent_size(const char *text, size_t size)
     return size;
 }
 
-/* Adds a name and its folders, and returns its place; 0 if memory runs out. *last is the folder that
-   got the name before, and so is likely to get this one. An alias is a second name for an entry, as
-   its bytes are stored. It is left out of any folder that lists the first name. */
+/* Adds a name and its folders, and returns its place; 0 if memory runs out. *last is the folder
+   that got the name before, and so is likely to get this one. An alias is a second name for an
+   entry, as its bytes are stored. It is left out of any folder that lists the first name. */
 static uint32_t assetcache__tree_add(Asset__Source *source, const char *text, size_t size,
                                      bool alias, uint32_t *last)
 {
@@ -9735,7 +12787,8 @@ static const char *assetcache__follow_links(Asset__Source *source, Asset__Path *
     return NULL;
 }
 
-/* The next folder at a path that has no links: Tex and tex may both be there. *probe starts as 0. */
+/* The next folder at a path that has no links: Tex and tex may both be there. *probe starts as
+   0. */
 static Asset__Name *assetcache__tree_folder(Asset__Source *source, const char *path,
                                             uint32_t *probe)
 {
@@ -10158,7 +13211,8 @@ static const char *assetcache__bundle_read(Asset__Reader *reader, uint64_t offse
     return assetcache__bundle_error(reader, error, input.cause, version > 1);
 }
 
-/* Gives an entry a name, or adds a folder. What lies outside inner is kept only for links to reach. */
+/* Gives an entry a name, or adds a folder. What lies outside inner is kept only for links to
+   reach. */
 static bool assetcache__bundle_name(Asset__Source *source, Asset__Path *path, Asset__Entry *file,
                                     bool alias, uint32_t *last)
 {
@@ -10181,7 +13235,8 @@ static bool assetcache__bundle_name(Asset__Source *source, Asset__Path *path, As
     return true;
 }
 
-/* Reads where each link leads, so that finding a file never has to read. A damaged one fails alone. */
+/* Reads where each link leads, so that finding a file never has to read. A damaged one fails
+   alone. */
 static const char *assetcache__read_links(Asset__Source *source, Asset__Input *input)
 {
     Asset__Storage *storage = source->storage;
@@ -10256,7 +13311,8 @@ static const char *assetcache__bundle_index(Asset__Source *source,
             return assetcache__no_memory;
         if (!recoded) continue;
 
-        /* The code page may not be 437, and a game that was written in it asks by the same bytes. */
+        /* The code page may not be 437, and a game that was written in it asks by the same
+           bytes. */
         file = assetcache__zip_path((const char *)bytes + at + ASSETCACHE__ZIP_RECORD,
                                     assetcache__le16(bytes + at + 28), &path);
         if (!assetcache__bundle_name(source, &path, file ? entry : NULL, true, &last))
@@ -10650,7 +13706,8 @@ static void assetcache__mounts_free(Asset__Storage *storage, Asset__Mounts *set)
     assetcache__mounts_drop(storage, set, true);
 }
 
-/* The set in effect, for any thread, which must drop it. NULL for a hook that destroy has called. */
+/* The set in effect, for any thread, which must drop it. NULL for a hook that destroy has
+   called. */
 static Asset__Mounts *assetcache__mounts_hold(Asset__Storage *storage)
 {
     assetcache__lock(&storage->mutex);
@@ -10739,16 +13796,9 @@ static Asset__Mounts *assetcache__mounts_apply(Asset__Storage *storage, const As
 /* Makes the changes in a trial, to see that each unmount names what will be mounted by then. One
    that does not may have been mounted from another working folder, so it is tried by name too. */
 static const char *assetcache__try_unmounts(Asset__Storage *storage, const Asset__Mounts *set,
-                                            const Asset__Mounts *waiting,
                                             const Asset__Mounts *changes, size_t *culprit)
 {
-    Asset__Mounts *before = NULL;
-    for (; waiting && set; waiting = waiting->next) {
-        Asset__Mounts *next = assetcache__mounts_apply(storage, set, waiting);
-        if (before) assetcache__mounts_free(storage, before);
-        set = before = next;
-    }
-    const char *error = set ? NULL : assetcache__no_memory;
+    const char *error = NULL;
     for (bool again = true; again && !error;) {
         Asset__Mounts *after = assetcache__mounts_apply(storage, set, changes);
         if (after) assetcache__mounts_free(storage, after);
@@ -10762,12 +13812,10 @@ static const char *assetcache__try_unmounts(Asset__Storage *storage, const Asset
             *culprit = i;
         }
     }
-    if (before) assetcache__mounts_free(storage, before);
     return error;
 }
 
 static const char *assetcache__changes_open(Asset__Storage *storage, const Asset__Mounts *set,
-                                            const Asset__Mounts *waiting,
                                             const AssetMountDesc *descs, size_t count,
                                             Asset__Mounts **changes, const AssetMountDesc **culprit)
 {
@@ -10779,7 +13827,7 @@ static const char *assetcache__changes_open(Asset__Storage *storage, const Asset
         error = assetcache__source_new(storage, &descs[last = i], list);
         unmounts = unmounts || descs[i].unmount;
     }
-    if (!error && unmounts) error = assetcache__try_unmounts(storage, set, waiting, list, &last);
+    if (!error && unmounts) error = assetcache__try_unmounts(storage, set, list, &last);
 
     for (size_t i = 0; i < count; i++) {
         if (!error) list->items[i]->desc.close = descs[i].close;
@@ -10830,7 +13878,7 @@ static const char *assetcache__resolve(const Asset__Mounts *set, const char *bas
 ASSETCACHE_API size_t assetcache_mounts(const AssetCache *cache, AssetMountInfo *out,
                                         size_t capacity)
 {
-    Asset__Storage *storage = cache->storage;
+    Asset__Storage *storage = assetcache__storage_of(cache);
     assetcache__lock(&storage->mutex);
     const Asset__Mounts *set = storage->published;
     size_t count = set ? set->count : 0;
@@ -10929,7 +13977,7 @@ static void assetcache__reader_ask(Asset__Reader *reader, const Asset__Mounts *s
 
 ASSETCACHE_API AssetFile *assetcache_open(AssetCache *cache, const char *path)
 {
-    Asset__Storage *storage = cache->storage;
+    Asset__Storage *storage = assetcache__storage_of(cache);
     Asset__Mounts *set = assetcache__mounts_hold(storage);
     Asset__Path normal;
     Asset__Reader reader;
@@ -10966,8 +14014,9 @@ ASSETCACHE_API uint64_t assetfile_size(const AssetFile *file)
     return file ? file->size : 0;
 }
 
-/* Reads through the buffer: all of it if the file is being read in order, and otherwise less. Damage
-   that lies beyond what was asked for is no concern of this read, so near it nothing is read ahead. */
+/* Reads through the buffer: all of it if the file is being read in order, and otherwise less.
+   Damage that lies beyond what was asked for is no concern of this read, so near it nothing is read
+   ahead. */
 static const char *assetcache__file_read_ahead(AssetFile *file, uint64_t offset, void *out,
                                                size_t size)
 {
@@ -11278,13 +14327,13 @@ static bool assetcache__list(Asset__Storage *storage, const char *folder, AssetL
 ASSETCACHE_API bool assetcache_list(AssetCache *cache, const char *folder, AssetListFn *fn,
                                     void *user)
 {
-    return assetcache__list(cache->storage, folder, fn, NULL, user);
+    return assetcache__list(assetcache__storage_of(cache), folder, fn, NULL, user);
 }
 
 ASSETCACHE_API bool assetcache_list_folder(AssetCache *cache, const char *folder, AssetEntryFn *fn,
                                            void *user)
 {
-    return assetcache__list(cache->storage, folder, NULL, fn, user);
+    return assetcache__list(assetcache__storage_of(cache), folder, NULL, fn, user);
 }
 
 /* ---- What is at a path ----------------------------------------------------------------------- */
@@ -11346,7 +14395,7 @@ static void assetcache__stat_in(const Asset__Mounts *set, const char *path, Asse
 
 ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
 {
-    Asset__Storage *storage = cache->storage;
+    Asset__Storage *storage = assetcache__storage_of(cache);
     Asset__Mounts *set = assetcache__mounts_hold(storage);
     AssetStat status = {false, false, 0, 0, 0, assetcache__destroyed};
     Asset__Path normal;
@@ -11357,46 +14406,11 @@ ASSETCACHE_API AssetStat assetcache_stat(AssetCache *cache, const char *path)
     return status;
 }
 
-/* ---- Paths ----------------------------------------------------------------------------------- */
-
-static inline bool assetcache__is_separator(char c)
-{
-    return c == '/' || c == '\\';
-}
+/* ---- Paths in mounts ------------------------------------------------------------------------- */
 
 static bool assetcache__has_drive(const char *text, size_t size)
 {
     return size >= 3 && text[1] == ':' && assetcache__is_separator(text[2]);
-}
-
-/* Follows text from where the path is. */
-static const char *assetcache__path_follow(Asset__Path *path, const char *text, size_t size)
-{
-    for (const char *end = text + size; text < end; text += text < end) {
-        const char *name = text;
-        for (; text < end && !assetcache__is_separator(*text); text++)
-            if ((unsigned char)*text < 0x20 || *text == 0x7F)
-                return "the path has a control character";
-        size_t length = (size_t)(text - name);
-        if (length == 2 && name[0] == '.' && name[1] == '.') {
-            if (path->size == 0) return assetcache__escapes;
-            while (path->size > 0 && path->text[--path->size] != '/') continue;
-        } else if (length > 1 || (length == 1 && name[0] != '.')) {
-            if (length + (path->size > 0) >= ASSETCACHE_MAX_PATH - path->size)
-                return assetcache__too_long;
-            if (path->size > 0) path->text[path->size++] = '/';
-            memcpy(path->text + path->size, name, length);
-            path->size += length;
-        }
-    }
-    path->text[path->size] = 0;
-    return NULL;
-}
-
-static const char *assetcache__path_set(Asset__Path *path, const char *text, size_t size)
-{
-    path->size = 0;
-    return assetcache__path_follow(path, text, size);
 }
 
 /* Of two normal paths, either of which may be "". False if the result is too long. */
@@ -11422,53 +14436,10 @@ static const char *assetcache__below(const char *path, const char *folder, bool 
 /* Unless the cache is case_sensitive, two names match if they differ only in ASCII case, or in how
    their letters are encoded. Names that match have one hash. */
 
-/* Eight bytes at once. A letter has bit 6 set, and bit 5 too in lower case. This also merges a few
-   signs, which does no harm to a hash. */
-static inline uint64_t assetcache__fold_case(uint64_t word)
-{
-    return word | (word & 0x4040404040404040u) >> 1;
-}
-
-/* Each word is stirred by itself first. Otherwise a difference in one word can cancel a difference
-   in the next, as it does in numbered names. *all gets every bit that any word has. */
-static inline uint64_t assetcache__hash_words(const void *bytes, size_t size, uint64_t hash,
-                                              bool any_case, uint64_t *all)
-{
-    const unsigned char *p = (const unsigned char *)bytes;
-    uint64_t word = 0;
-    for (size_t i = 0; i + 8 < size; i += 8) {
-        memcpy(&word, p + i, 8);
-        *all |= word;
-        hash = assetcache__mix(hash,
-                               assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
-    }
-    if (size >= 8) memcpy(&word, p + size - 8, 8);
-    for (size_t i = 0; size < 8 && i < size; i++) word = word << 8 | p[i];
-    *all |= word;
-    return assetcache__mix(hash + size,
-                           assetcache__mix(0, any_case ? assetcache__fold_case(word) : word));
-}
-
 static inline uint64_t assetcache__hash(const void *bytes, size_t size, uint64_t seed)
 {
     uint64_t all = 0;
     return assetcache__hash_words(bytes, size, seed, false, &all);
-}
-
-static inline uint32_t assetcache__hash_path(const char *path, size_t size)
-{
-    uint64_t all = 0;
-    return (uint32_t)assetcache__hash_words(path, size, 0, true, &all);
-}
-
-static inline bool assetcache__same_text(const char *a, const char *b, size_t size, bool exact)
-{
-    if (memcmp(a, b, size) == 0) return true;
-    for (size_t i = 0; i < size && !exact; i++) {
-        int lower = a[i] | 0x20;
-        if (a[i] != b[i] && (lower != (b[i] | 0x20) || lower < 'a' || lower > 'z')) return false;
-    }
-    return !exact;
 }
 
 /* A name that is being read in Unicode's decomposed form (NFD), one character at a time. */
@@ -11881,428 +14852,17 @@ static uint32_t assetcache__next_letter(Asset__Letters *letters)
     return ahead[0];
 }
 
-/* ---- Memory ---------------------------------------------------------------------------------- */
-
-/* Allocates if ptr is NULL, and otherwise frees. */
-static void *assetcache__call_hooks(Asset__Memory *memory, void *ptr, size_t size)
-{
-    const AssetCacheDesc *desc = memory->desc;
-    void *block = NULL;
-    assetcache__lock(&memory->mutex);
-    if (ptr && desc->trace) desc->trace(desc->trace_user, 'f', memory->name, ptr, size, 0, NULL, 0);
-    if (desc->alloc) block = desc->alloc(desc->alloc_user, ptr, ptr ? size : 0, ptr ? 0 : size, 0);
-    else if (ptr) free(ptr);
-    else block = malloc(size);
-    if (block && desc->trace)
-        desc->trace(desc->trace_user, 'a', memory->name, block, size, 0, NULL, 0);
-    assetcache__unlock(&memory->mutex);
-    return block;
-}
-
-static inline void *assetcache__alloc(Asset__Memory *memory, size_t size)
-{
-    ASSETCACHE_ASSERT(size > 0);
-    return memory->hooked ? assetcache__call_hooks(memory, NULL, size) : malloc(size);
-}
-
-static inline void assetcache__free(Asset__Memory *memory, const void *ptr, size_t size)
-{
-    void *block = (void *)(uintptr_t)ptr;
-    if (block && memory->hooked) assetcache__call_hooks(memory, block, size);
-    else free(block);
-}
-
-static void *assetcache__calloc(Asset__Memory *memory, size_t count, size_t size)
-{
-    void *block = count <= SIZE_MAX / size ? assetcache__alloc(memory, count * size) : NULL;
-    return block ? memset(block, 0, count * size) : NULL;
-}
-
-/* Makes room for count items in an array, given the address of its pointer. */
-static bool assetcache__grow(Asset__Memory *memory, void *array, size_t *capacity, size_t count,
-                             size_t size)
-{
-    if (count <= *capacity) return true;
-    size_t grown = count > 2 * *capacity ? count + 7 : 2 * *capacity;
-    void *items, *larger = assetcache__alloc(memory, grown * size);
-    if (!larger) return false;
-    memcpy((void *)&items, array, sizeof items);
-    if (items) memcpy(larger, items, *capacity * size);
-    assetcache__free(memory, items, *capacity * size);
-    memcpy(array, (void *)&larger, sizeof larger);
-    *capacity = grown;
-    return true;
-}
-
-static char *assetcache__copy_text(Asset__Memory *memory, const char *text)
-{
-    size_t size = strlen(text) + 1;
-    char *copy = (char *)assetcache__alloc(memory, size);
-    return copy ? (char *)memcpy(copy, text, size) : NULL;
-}
-
-static void assetcache__free_text(Asset__Memory *memory, const char *text)
-{
-    if (text) assetcache__free(memory, text, strlen(text) + 1);
-}
-
-/* A pool hands out items that live for about one load. They are cut from chunks, each of which is
-   freed when all of its items have come back, so a burst of loads leaves nothing behind. Taking
-   needs the cache's lock, and giving back is the owner's alone. A cache's first chunks are small.
-
-       | Asset__Chunk | chunk, item | chunk, item | ...                                         */
-typedef struct Asset__Chunk {
-    uint64_t out; /* items that have not come back, taken or not */
-    uint64_t size;
-} Asset__Chunk;
-
-typedef union Asset__ItemHead {
-    Asset__Chunk *chunk;
-    uint64_t alignment;
-} Asset__ItemHead;
-
-/* The item is zeroed. */
-static void *assetcache__pool_take(Asset__Memory *memory, Asset__Pool *pool, size_t size)
-{
-    size_t stride = sizeof(Asset__ItemHead) + (size + 7) / 8 * 8;
-    if (pool->left == 0) {
-        size_t count = 1 + pool->taken / 32, bytes = sizeof(Asset__Chunk) + count * stride;
-        pool->chunk = (Asset__Chunk *)assetcache__alloc(memory, bytes);
-        if (!pool->chunk) return NULL;
-        pool->chunk->out = pool->left = count;
-        pool->chunk->size = bytes;
-    }
-    pool->taken += pool->taken < 1000;
-    Asset__ItemHead *head =
-        (Asset__ItemHead *)(void *)((char *)(pool->chunk + 1) + --pool->left * stride);
-    head->chunk = pool->chunk;
-    return memset(head + 1, 0, size);
-}
-
-static void assetcache__pool_give(Asset__Memory *memory, void *item)
-{
-    Asset__Chunk *chunk = item ? ((Asset__ItemHead *)item)[-1].chunk : NULL;
-    if (chunk && --chunk->out == 0) assetcache__free(memory, chunk, (size_t)chunk->size);
-}
-
-/* Every item that was taken has come back. */
-static void assetcache__pool_free(Asset__Memory *memory, Asset__Pool *pool)
-{
-    if (pool->left > 0) assetcache__free(memory, pool->chunk, (size_t)pool->chunk->size);
-}
-
-/* ---- Containers ------------------------------------------------------------------------------ */
-
-static inline uint64_t assetcache__mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9E3779B97F4A7C15u;
-    return hash ^ hash >> 32;
-}
-
-static inline void assetcache__list_init(Asset__Link *list)
-{
-    list->next = list->prev = list;
-}
-
-static inline bool assetcache__list_empty(const Asset__Link *list)
-{
-    return list->next == list;
-}
-
-/* Before an item; or, given the list itself, at its end. */
-static inline void assetcache__link(Asset__Link *before, Asset__Link *link)
-{
-    link->next = before;
-    link->prev = before->prev;
-    before->prev->next = link;
-    before->prev = link;
-}
-
-static inline void assetcache__unlink(Asset__Link *link)
-{
-    if (!link->next) return;
-    link->prev->next = link->next;
-    link->next->prev = link->prev;
-    link->next = NULL;
-}
-
-/* Takes out the first item; NULL if there is none. */
-static inline Asset__Link *assetcache__list_pop(Asset__Link *list)
-{
-    Asset__Link *link = list->next;
-    if (link == list) return NULL;
-    list->next = link->next;
-    list->next->prev = list;
-    link->next = NULL;
-    return link;
-}
-
-/* Moves all of one list to the end of another. */
-static inline void assetcache__list_move(Asset__Link *to, Asset__Link *from)
-{
-    if (from->next == from) return;
-    from->next->prev = to->prev;
-    from->prev->next = to;
-    to->prev->next = from->next;
-    to->prev = from->prev;
-    assetcache__list_init(from);
-}
-
-/* A pairing heap: a tree in which no child comes before its parent, by key and then by order.
-   Adding is O(1), and removing any node O(log n) on average.
-
-       parent --child--> first --sibling--> second      prev leads back along either arrow;
-                                                        the root's is itself, and outside: NULL */
-
-static inline bool assetcache__node_before(const Asset__Node *a, const Asset__Node *b)
-{
-    return a->key < b->key || (a->key <= b->key && a->order < b->order);
-}
-
-/* Joins two trees, of which b may be NULL. */
-static Asset__Node *assetcache__meld(Asset__Node *a, Asset__Node *b)
-{
-    if (!b) return a;
-    bool swap = assetcache__node_before(b, a);
-    Asset__Node *parent = swap ? b : a, *child = swap ? a : b;
-    child->prev = parent;
-    child->sibling = parent->child;
-    if (parent->child) parent->child->prev = child;
-    parent->child = child;
-    return parent;
-}
-
-static void assetcache__heap_join(Asset__Node **heap, Asset__Node *tree)
-{
-    *heap = assetcache__meld(tree, *heap);
-    (*heap)->prev = *heap;
-    (*heap)->sibling = NULL;
-}
-
-static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double key, uint64_t order)
-{
-    node->child = NULL;
-    node->key = key;
-    node->order = order;
-    assetcache__heap_join(heap, node);
-
-    /* A burst of nodes would all be the root's children, for one removal to pair up in a long
-       pause. So each addition pairs some now: as many as a tossed coin shows heads in a row. */
-    Asset__Node *root = *heap;
-    for (uint64_t coins = assetcache__mix(0, order); coins & 1; coins >>= 1) {
-        if (!root->child || !root->child->sibling) break;
-        Asset__Node *rest = root->child->sibling->sibling;
-        root->child = assetcache__meld(root->child, root->child->sibling);
-        root->child->prev = root;
-        root->child->sibling = rest;
-        if (rest) rest->prev = root->child;
-    }
-}
-
-/* False if the node was in no heap. */
-static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node)
-{
-    if (!node->prev) return false;
-    if (node == *heap) *heap = NULL;
-    else if (node->prev->child == node) node->prev->child = node->sibling;
-    else node->prev->sibling = node->sibling;
-    if (node->sibling) node->sibling->prev = node->prev;
-    node->prev = NULL;
-
-    /* Joining the children in pairs first is what keeps the tree shallow. */
-    Asset__Node *pairs = NULL, *next;
-    for (Asset__Node *a = node->child; a; a = next) {
-        next = a->sibling ? a->sibling->sibling : NULL;
-        a = assetcache__meld(a, a->sibling);
-        a->sibling = pairs;
-        pairs = a;
-    }
-    for (; pairs; pairs = next) {
-        next = pairs->sibling;
-        assetcache__heap_join(heap, pairs);
-    }
-    return true;
-}
-
-/* An index maps hashes to numbers; the caller compares the keys. It is an open table with linear
-   probing, at most half full, so a run of cells always ends. A value of 0 marks an empty cell. */
-
-/* The next value that has this hash, or 0. *probe starts as the hash. */
-static inline uint32_t assetcache__index_next(const Asset__Index *index, uint32_t hash,
-                                              uint32_t *probe)
-{
-    while (index->cells) {
-        Asset__Cell cell = index->cells[(*probe)++ & (index->capacity - 1)];
-        if (cell.hash == hash || cell.value == 0) return cell.value;
-    }
-    return 0;
-}
-
-/* There must be room. */
-static void assetcache__index_add(Asset__Index *index, uint32_t hash, uint32_t value)
-{
-    size_t mask = index->capacity - 1, at = hash & mask;
-    while (index->cells[at].value) at = (at + 1) & mask;
-    index->cells[at].hash = hash;
-    index->cells[at].value = value;
-    index->count++;
-}
-
-static void assetcache__index_free(Asset__Memory *memory, Asset__Index *index)
-{
-    assetcache__free(memory, index->cells, index->capacity * sizeof(Asset__Cell));
-}
-
-static bool assetcache__index_reserve(Asset__Memory *memory, Asset__Index *index, size_t count)
-{
-    if (count <= index->capacity / 2) return true;
-    if (count > 1u << 28) return false;
-    Asset__Index grown = {NULL, 0, 16};
-    while (count > grown.capacity / 2) grown.capacity *= 2;
-    grown.cells = (Asset__Cell *)assetcache__calloc(memory, grown.capacity, sizeof(Asset__Cell));
-    if (!grown.cells) return false;
-    for (size_t i = 0; i < index->capacity; i++)
-        if (index->cells[i].value)
-            assetcache__index_add(&grown, index->cells[i].hash, index->cells[i].value);
-    assetcache__index_free(memory, index);
-    *index = grown;
-    return true;
-}
-
-/* Later cells of the run move back into the hole, unless that would put them before their home. */
-static void assetcache__index_remove(Asset__Index *index, uint32_t hash, uint32_t value)
-{
-    size_t mask = index->capacity - 1, hole = hash & mask;
-    while (index->cells[hole].value != value) hole = (hole + 1) & mask;
-    for (size_t at = (hole + 1) & mask; index->cells[at].value; at = (at + 1) & mask) {
-        if (((at - index->cells[at].hash) & mask) < ((at - hole) & mask)) continue;
-        index->cells[hole] = index->cells[at];
-        hole = at;
-    }
-    index->cells[hole].value = 0;
-    index->count--;
-}
-
-/* The slab is pictured above, at Asset__Slot. */
-
-/* The first generation is one of 2^28, picked by the slab's address. */
-static void assetcache__slab_init(Asset__Slab *slab, size_t stride)
-{
-    slab->stride = stride;
-    slab->first_id = (1 + (assetcache__mix(0, (uintptr_t)slab) >> 36)) * ASSETCACHE__SLOTS;
-}
-
-static bool assetcache__slab_grow(Asset__Memory *memory, Asset__Slab *slab)
-{
-    if (slab->count == ASSETCACHE__SLOTS) return false;
-    char ***page = &slab->pages[slab->count >> 16];
-    if (!*page) *page = (char **)assetcache__calloc(memory, 256, sizeof(char *));
-    char *chunk = *page ? (char *)assetcache__calloc(memory, 256, slab->stride) : NULL;
-    if (!chunk) return false;
-    for (uint32_t i = 0; i < 256; i++) {
-        Asset__Slot *slot = (Asset__Slot *)(void *)(chunk + i * slab->stride);
-        slot->id = slab->first_id + slab->count + i;
-        slot->next_free = i < 255 ? slab->count + i + 2 : 0;
-    }
-    (*page)[slab->count >> 8 & 255] = chunk;
-    slab->first_free = slab->count + 1;
-    slab->count += 256;
-    return true;
-}
-
-/* Makes sure that the next take succeeds. */
-static inline bool assetcache__slab_reserve(Asset__Memory *memory, Asset__Slab *slab)
-{
-    return slab->first_free || assetcache__slab_grow(memory, slab);
-}
-
-/* For an index that is known to be below the count. */
-static inline void *assetcache__slab_item(const Asset__Slab *slab, uint32_t index)
-{
-    return slab->pages[index >> 16][index >> 8 & 255] + (index & 255) * slab->stride;
-}
-
-static inline void *assetcache__slab_take(Asset__Slab *slab)
-{
-    Asset__Slot *slot = (Asset__Slot *)assetcache__slab_item(slab, slab->first_free - 1);
-    slab->first_free = slot->next_free;
-    slot->used = true;
-    return slot;
-}
-
-/* A slot that has used up its generations is retired, so no id is ever issued twice. */
-static inline void assetcache__slab_give(Asset__Slab *slab, Asset__Slot *slot)
-{
-    slot->used = false;
-    slot->id += ASSETCACHE__SLOTS;
-    if (slot->id < ASSETCACHE__SLOTS) return;
-    slot->next_free = slab->first_free;
-    slab->first_free = (uint32_t)(slot->id % ASSETCACHE__SLOTS) + 1;
-}
-
-static void assetcache__slab_free(Asset__Memory *memory, Asset__Slab *slab)
-{
-    for (uint32_t index = 0; index < slab->count; index += 256)
-        assetcache__free(memory, assetcache__slab_item(slab, index), 256 * slab->stride);
-    for (int page = 0; page < 256; page++)
-        assetcache__free(memory, (void *)slab->pages[page], 256 * sizeof(char *));
-}
-
-/* ---- Messages -------------------------------------------------------------------------------- */
-
-/* Copies what fits, cut between UTF-8 characters, with ? for control characters. Line ends and tabs
-   are kept, unless it must be one line. Returns the length. */
-static size_t assetcache__copy_lines(char *out, size_t capacity, const char *text, bool one_line)
-{
-    size_t size = 0;
-    while (text[size] && size < capacity - 1) size++;
-    while (size > 0 && (text[size] & 0xC0) == 0x80) size--;
-    for (size_t i = 0; i < size; i++) {
-        char c = text[i];
-        bool layout = !one_line && (c == '\n' || c == '\r' || c == '\t');
-        out[i] = (char)(((unsigned char)c < 0x20 && !layout) || c == 0x7F ? '?' : c);
-    }
-    out[size] = 0;
-    return size;
-}
-
-static void assetcache__copy_name(char *out, size_t capacity, const char *text)
-{
-    assetcache__copy_lines(out, capacity, text, true);
-}
-
-static ASSETCACHE__PRINTF(2) void assetcache__log(const AssetCacheDesc *desc, const char *format,
-                                                  ...)
-{
-    char line[ASSETCACHE__LINE + 1] = "assetcache: ";
-    size_t start = strlen(line);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line + start, sizeof line - start, format, arguments);
-    va_end(arguments);
-    for (size_t size = strlen(line); line[--size] == '\n' || line[size] == '\r';) line[size] = 0;
-    assetcache__copy_name(line, ASSETCACHE__LINE, line);
-    if (desc->log) desc->log(desc->log_user, line);
-    else fprintf(stderr, "%s\n", line);
-}
-
 /* ---- System ---------------------------------------------------------------------------------- */
 
-/* All that differs between systems: threads, the clock, files, folders and notifications. */
+/* All that differs between systems in files, folders and notifications. */
 
 #ifdef __cplusplus
 }
 #endif
-#if defined(ASSETCACHE_NO_OS)
-#elif defined(_WIN32)
-#include <process.h>
-#else
+#if !defined(ASSETCACHE_NO_OS) && !defined(_WIN32)
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/time.h>
-#include <unistd.h>
 #ifdef __linux__
 #include <sys/inotify.h>
 #include <sys/syscall.h>
@@ -12315,58 +14875,18 @@ extern "C" {
 
 #if defined(_WIN32) && !defined(ASSETCACHE_NO_OS)
 
-/* <windows.h> takes names that other libraries use, so it is not included. These declarations agree
-   with it, in case it comes later. Its structs are only named here, and mirrored below. */
-#define ASSETCACHE__WIN32(type) __declspec(dllimport) type __stdcall
+/* As in "Threads", these agree with <windows.h>. Its structs are mirrored below. */
 /* clang-format off */
 ASSETCACHE__WIN32(int) MultiByteToWideChar(unsigned, unsigned long, const char *, int, wchar_t *,
     int);
 ASSETCACHE__WIN32(int) WideCharToMultiByte(unsigned, unsigned long, const wchar_t *, int, char *,
     int, const char *, int *);
-#ifdef _WINDOWS_
-#define assetcache__module GetModuleHandleW
-#else
-struct _BY_HANDLE_FILE_INFORMATION; struct _FILETIME; struct _OVERLAPPED; struct _RTL_SRWLOCK;
-struct _RTL_CONDITION_VARIABLE; struct _SECURITY_ATTRIBUTES; struct _SYSTEM_INFO;
-struct _WIN32_FIND_DATAW; union _LARGE_INTEGER;
-#ifdef _WIN64
-typedef long long (__stdcall *Asset__Procedure)();
-#define ASSETCACHE__SYMBOL(name, bytes) __asm__(name)
-#else
-typedef int (__stdcall *Asset__Procedure)();
-#define ASSETCACHE__SYMBOL(name, bytes) __asm__("_" name "@" #bytes)
-#endif
-/* A module's type depends on NO_STRICT, which may yet be defined. So where a function can be given
-   another name, these two are. */
-#if defined(__GNUC__) && (defined(_WIN64) || defined(__i386__))
-void *__stdcall assetcache__module(const wchar_t *) ASSETCACHE__SYMBOL("GetModuleHandleW", 4);
-Asset__Procedure __stdcall assetcache__procedure(void *, const char *)
-    ASSETCACHE__SYMBOL("GetProcAddress", 8);
-#else
-#if defined(NO_STRICT) && !defined(STRICT)
-typedef void *Asset__Module;
-#else
-typedef struct HINSTANCE__ *Asset__Module;
-#endif
-ASSETCACHE__WIN32(Asset__Module) GetModuleHandleW(const wchar_t *);
-ASSETCACHE__WIN32(Asset__Procedure) GetProcAddress(Asset__Module, const char *);
-#define assetcache__module GetModuleHandleW
-#define assetcache__procedure GetProcAddress
-#endif
-ASSETCACHE__WIN32(void) AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
-ASSETCACHE__WIN32(void) ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
-ASSETCACHE__WIN32(int) SleepConditionVariableSRW(struct _RTL_CONDITION_VARIABLE *,
-    struct _RTL_SRWLOCK *, unsigned long, unsigned long);
-ASSETCACHE__WIN32(void) WakeConditionVariable(struct _RTL_CONDITION_VARIABLE *);
-ASSETCACHE__WIN32(void) WakeAllConditionVariable(struct _RTL_CONDITION_VARIABLE *);
-ASSETCACHE__WIN32(unsigned long) WaitForSingleObject(void *, unsigned long);
-ASSETCACHE__WIN32(unsigned long) GetCurrentThreadId(void);
+#ifndef _WINDOWS_
+struct _BY_HANDLE_FILE_INFORMATION; struct _FILETIME; struct _OVERLAPPED;
+struct _SECURITY_ATTRIBUTES; struct _WIN32_FIND_DATAW;
 ASSETCACHE__WIN32(unsigned long) GetLastError(void);
 ASSETCACHE__WIN32(void) Sleep(unsigned long);
-ASSETCACHE__WIN32(void) GetSystemInfo(struct _SYSTEM_INFO *);
 ASSETCACHE__WIN32(void) GetSystemTimeAsFileTime(struct _FILETIME *);
-ASSETCACHE__WIN32(int) QueryPerformanceCounter(union _LARGE_INTEGER *);
-ASSETCACHE__WIN32(int) QueryPerformanceFrequency(union _LARGE_INTEGER *);
 ASSETCACHE__WIN32(unsigned) GetDriveTypeW(const wchar_t *);
 ASSETCACHE__WIN32(unsigned long) GetFullPathNameW(const wchar_t *, unsigned long, wchar_t *,
     wchar_t **);
@@ -12375,7 +14895,6 @@ ASSETCACHE__WIN32(unsigned long) GetFinalPathNameByHandleW(void *, wchar_t *, un
 ASSETCACHE__WIN32(void *) CreateFileW(const wchar_t *, unsigned long, unsigned long,
     struct _SECURITY_ATTRIBUTES *, unsigned long, unsigned long, void *);
 ASSETCACHE__WIN32(void *) CreateEventW(struct _SECURITY_ATTRIBUTES *, int, int, const wchar_t *);
-ASSETCACHE__WIN32(int) CloseHandle(void *);
 ASSETCACHE__WIN32(int) GetFileInformationByHandle(void *, struct _BY_HANDLE_FILE_INFORMATION *);
 ASSETCACHE__WIN32(int) ReadFile(void *, void *, unsigned long, unsigned long *,
     struct _OVERLAPPED *);
@@ -12389,9 +14908,6 @@ ASSETCACHE__WIN32(int) ReadDirectoryChangesW(void *, void *, unsigned long, int,
     void (__stdcall *)(unsigned long, unsigned long, struct _OVERLAPPED *));
 #endif
 /* clang-format on */
-
-/* Passes one of our structs as the one of Windows that it mirrors. */
-#define ASSETCACHE__AS(type, pointer) ((type *)(void *)(pointer))
 
 typedef struct Asset__Overlapped {
     uintptr_t status, count;
@@ -12414,186 +14930,6 @@ typedef struct Asset__FindData {
 
 #endif
 
-/* ---- System: threads ------------------------------------------------------------------------- */
-
-#if !ASSETCACHE__THREADS
-#define ASSETCACHE__THREAD_CALL(windows, posix) ((void)0)
-#elif defined(_WIN32)
-#define ASSETCACHE__THREAD_CALL(windows, posix) (windows)
-#else
-#define ASSETCACHE__THREAD_CALL(windows, posix) (posix)
-#endif
-#define ASSETCACHE__SRW(mutex) ASSETCACHE__AS(struct _RTL_SRWLOCK, mutex)
-#define ASSETCACHE__CONDITION(signal) ASSETCACHE__AS(struct _RTL_CONDITION_VARIABLE, signal)
-
-static inline void assetcache__mutex_init(Asset__Mutex *mutex)
-{
-    (void)mutex, ASSETCACHE__THREAD_CALL(*mutex = NULL, pthread_mutex_init(mutex, NULL));
-}
-
-static inline void assetcache__mutex_destroy(Asset__Mutex *mutex)
-{
-    (void)mutex, ASSETCACHE__THREAD_CALL((void)0, pthread_mutex_destroy(mutex));
-}
-
-static inline void assetcache__lock(Asset__Mutex *mutex)
-{
-    (void)mutex;
-    ASSETCACHE__THREAD_CALL(AcquireSRWLockExclusive(ASSETCACHE__SRW(mutex)),
-                            pthread_mutex_lock(mutex));
-}
-
-static inline void assetcache__unlock(Asset__Mutex *mutex)
-{
-    (void)mutex;
-    ASSETCACHE__THREAD_CALL(ReleaseSRWLockExclusive(ASSETCACHE__SRW(mutex)),
-                            pthread_mutex_unlock(mutex));
-}
-
-static inline void assetcache__signal_init(Asset__Signal *signal)
-{
-    (void)signal, ASSETCACHE__THREAD_CALL(*signal = NULL, pthread_cond_init(signal, NULL));
-}
-
-static inline void assetcache__signal_destroy(Asset__Signal *signal)
-{
-    (void)signal, ASSETCACHE__THREAD_CALL((void)0, pthread_cond_destroy(signal));
-}
-
-static inline void assetcache__sleep(Asset__Signal *signal, Asset__Mutex *mutex)
-{
-    (void)signal, (void)mutex;
-    ASSETCACHE__THREAD_CALL(SleepConditionVariableSRW(ASSETCACHE__CONDITION(signal),
-                                                      ASSETCACHE__SRW(mutex), ULONG_MAX, 0),
-                            pthread_cond_wait(signal, mutex));
-}
-
-static inline void assetcache__wake_one(Asset__Signal *signal)
-{
-    (void)signal;
-    ASSETCACHE__THREAD_CALL(WakeConditionVariable(ASSETCACHE__CONDITION(signal)),
-                            pthread_cond_signal(signal));
-}
-
-static inline void assetcache__wake_all(Asset__Signal *signal)
-{
-    (void)signal;
-    ASSETCACHE__THREAD_CALL(WakeAllConditionVariable(ASSETCACHE__CONDITION(signal)),
-                            pthread_cond_broadcast(signal));
-}
-
-static inline void assetcache__thread_join(Asset__Thread *thread)
-{
-    (void)thread;
-    ASSETCACHE__THREAD_CALL(
-        (WaitForSingleObject(thread->handle, ULONG_MAX), CloseHandle(thread->handle)),
-        pthread_join(thread->handle, NULL));
-}
-
-static inline Asset__ThreadId assetcache__thread_id(void)
-{
-    Asset__ThreadId id = 0;
-    ASSETCACHE__THREAD_CALL(id = GetCurrentThreadId(), id = pthread_self());
-    return id;
-}
-
-static inline bool assetcache__is_this_thread(Asset__ThreadId id)
-{
-    bool same = true;
-    (void)id;
-    ASSETCACHE__THREAD_CALL(same = id == GetCurrentThreadId(),
-                            same = pthread_equal(id, pthread_self()) != 0);
-    return same;
-}
-
-/* Under Emscripten a thread starts only once the main one yields, so waiting for it could hang. */
-static inline int assetcache__default_workers(void)
-{
-#if !ASSETCACHE__THREADS || defined(__EMSCRIPTEN__)
-    return -1;
-#else
-    long processors = 1;
-#if defined(_WIN32)
-    struct {
-        unsigned long kind, page_size;
-        void *lowest, *highest, *mask;
-        unsigned long processors, rest[3];
-    } info;
-    GetSystemInfo(ASSETCACHE__AS(struct _SYSTEM_INFO, &info));
-    processors = (long)info.processors;
-#elif defined(_SC_NPROCESSORS_ONLN)
-    processors = sysconf(_SC_NPROCESSORS_ONLN);
-#endif
-    return processors < 3 ? 2 : processors > 5 ? 4 : (int)processors - 1;
-#endif
-}
-
-static inline long assetcache__process_id(void)
-{
-#if ASSETCACHE__THREADS && !defined(_WIN32)
-    return (long)getpid();
-#else
-    return 0;
-#endif
-}
-
-#if !ASSETCACHE__THREADS
-
-static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
-{
-    (void)thread, (void)stack;
-    return false;
-}
-
-#elif defined(_WIN32)
-
-static unsigned __stdcall assetcache__thread_main(void *thread)
-{
-    ((Asset__Thread *)thread)->run((Asset__Thread *)thread);
-    return 0;
-}
-
-static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
-{
-    /* The default is the program's SizeOfStackReserve, which is in the header of its image. */
-    const char *image = (const char *)assetcache__module(NULL);
-    uint32_t header;
-    size_t usual;
-    memcpy(&header, image + 60, sizeof header);
-    memcpy(&usual, image + header + 96, sizeof usual);
-    if (stack == 0) stack = usual > 1 << 20 ? usual : 1 << 20;
-    if (stack > UINT_MAX) return false;
-    const unsigned reserve_only = 0x10000; /* STACK_SIZE_PARAM_IS_A_RESERVATION */
-    thread->handle = (void *)_beginthreadex(NULL, (unsigned)stack, assetcache__thread_main, thread,
-                                            reserve_only, NULL);
-    return thread->handle != NULL;
-}
-
-#else
-
-static void *assetcache__thread_main(void *thread)
-{
-    ((Asset__Thread *)thread)->run((Asset__Thread *)thread);
-    return NULL;
-}
-
-/* musl's default stack is 128 KiB, and macOS's 512. A size must be whole pages, and not tiny. */
-static inline bool assetcache__thread_start(Asset__Thread *thread, size_t stack)
-{
-    const size_t unit = 128 * 1024;
-    pthread_attr_t attributes;
-    if (stack > SIZE_MAX - unit || pthread_attr_init(&attributes) != 0) return false;
-    if (stack == 0 && (pthread_attr_getstacksize(&attributes, &stack) != 0 || stack < 1 << 20))
-        stack = 1 << 20;
-    bool started =
-        pthread_attr_setstacksize(&attributes, (stack + unit - 1) / unit * unit) == 0 &&
-        pthread_create(&thread->handle, &attributes, assetcache__thread_main, thread) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
-#endif
-
 /* ---- System: files --------------------------------------------------------------------------- */
 
 #ifndef ASSETCACHE_NO_OS
@@ -12609,11 +14945,6 @@ static void assetcache__stat_times(Asset__Stat *out, uint64_t written, uint64_t 
 #if defined(ASSETCACHE_NO_OS)
 
 #define ASSETCACHE__NO_FILES "there are no files with ASSETCACHE_NO_OS"
-
-static inline double assetcache__seconds(void)
-{
-    return (double)clock() / CLOCKS_PER_SEC;
-}
 
 static const char *assetcache__os_absolute(const char *path, char out[ASSETCACHE_MAX_PATH])
 {
@@ -12659,14 +14990,6 @@ static const char *assetcache__os_list(const char *path, Asset__NameFn *fn, void
 #elif defined(_WIN32)
 
 enum { ASSETCACHE__WIDE_PATH = ASSETCACHE__DISK_PATH + 16, ASSETCACHE__UTF8 = 65001 };
-
-static inline double assetcache__seconds(void)
-{
-    int64_t count, frequency;
-    QueryPerformanceCounter(ASSETCACHE__AS(union _LARGE_INTEGER, &count));
-    QueryPerformanceFrequency(ASSETCACHE__AS(union _LARGE_INTEGER, &frequency));
-    return (double)count / (double)frequency;
-}
 
 static const char *assetcache__os_error(void)
 {
@@ -12923,19 +15246,6 @@ typedef struct dirent Asset__Dirent;
 #else
 #define ASSETCACHE__NANOSECONDS(info, field) (info)->field##ensec
 #endif
-
-static inline double assetcache__seconds(void)
-{
-#ifdef CLOCK_MONOTONIC
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-#else
-    struct timeval now;
-    gettimeofday(&now, NULL);
-    return (double)now.tv_sec + (double)now.tv_usec * 1e-6;
-#endif
-}
 
 static const char *assetcache__os_error(void)
 {
@@ -13239,8 +15549,8 @@ static Asset__Notifier *assetcache__notifier_open(Asset__Memory *memory, const c
     return NULL;
 }
 
-/* A close waits until the kernel has freed the watches, which takes many milliseconds. Removing them
-   does not wait. Their numbers count up from 1. */
+/* A close waits until the kernel has freed the watches, which takes many milliseconds. Removing
+   them does not wait. Their numbers count up from 1. */
 static bool assetcache__notifier_stop(Asset__Notifier *notifier, int last_watch)
 {
     if (notifier->process != getpid()) return false;
@@ -13312,6 +15622,8 @@ static bool assetcache__notifier_read(struct Asset__Notifier *notifier, int *lef
 }
 
 #endif
+
+#endif /* ASSETCACHE_MINIMAL */
 
 #ifdef __cplusplus
 }

@@ -15,10 +15,25 @@
 #include <string.h>
 #ifndef _WIN32
 #include <pthread.h>
+#include <sys/time.h>
+#include <time.h>
 #endif
 
 static uint64_t turns;
 #define TURNS_PER_SECOND 1e8
+
+/* The system's clock jumps ahead by this many seconds at each look. */
+#ifndef _WIN32
+static long seconds_per_look, seconds_skipped;
+
+static int crowd_gettime(clockid_t id, struct timespec *now)
+{
+    int result = clock_gettime(id, now);
+    now->tv_sec += seconds_skipped += seconds_per_look;
+    return result;
+}
+#define clock_gettime crowd_gettime
+#endif
 
 #ifdef __GNUC__
 #pragma GCC diagnostic ignored "-Wdangling-else"
@@ -46,20 +61,23 @@ static struct {
     size_t file_size, cost;
     uint64_t find_turns, finish_turns; /* the time that each takes */
     int stuck;                         /* this one's finish asks to be called again */
+    int edited;                        /* the files below this number have been saved, */
+    uint64_t edits;                    /* this many times */
 
     int tasks, loads, finds, last_loaded;
-    size_t held, resident_peak; /* the cost of all data that exists; with the cache's memory */
+    size_t held, held_peak,
+        resident_peak; /* the cost of all data that exists; with the cache's memory */
     AssetRef *refs;
     int ref_count;
 } crowd;
 
 static inline bool crowd_find(void *user, const char *path, uint64_t *size, uint64_t *stamp)
 {
-    (void)user, (void)path;
+    (void)user;
     turns += crowd.find_turns;
     crowd.finds++;
     *size = crowd.file_size;
-    *stamp = 1;
+    *stamp = 1 + (strtol(path, NULL, 10) < crowd.edited ? crowd.edits : 0);
     return true;
 }
 
@@ -89,6 +107,7 @@ static inline bool crowd_load(AssetLoad *load)
     if (crowd.on_load) crowd.on_load(load, crowd.last_loaded);
     load->data = &crowd;
     crowd.held += load->cost = crowd.cost;
+    if (crowd.held > crowd.held_peak) crowd.held_peak = crowd.held;
     if (crowd.held + crowd.heap.bytes > crowd.resident_peak)
         crowd.resident_peak = crowd.held + crowd.heap.bytes;
     return true;
@@ -193,13 +212,17 @@ typedef struct Longest {
     uint64_t first, second;
 } Longest;
 
+static inline void note_turns(Longest *longest, uint64_t taken)
+{
+    if (taken > longest->second) longest->second = taken;
+    if (taken > longest->first) longest->second = longest->first, longest->first = taken;
+}
+
 static inline Longest crowd_settle(void)
 {
     Longest longest = {0, 0};
     for (int frames = 0; frames < 2 || assetcache_progress(crowd.cache).fraction < 1; frames++) {
-        uint64_t taken = crowd_frame();
-        if (taken > longest.second) longest.second = taken;
-        if (taken > longest.first) longest.second = longest.first, longest.first = taken;
+        note_turns(&longest, crowd_frame());
         CHECK(frames < 100000);
     }
     return longest;

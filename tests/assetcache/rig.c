@@ -71,12 +71,6 @@ AssetMountDesc disk_mount_desc(Disk *disk, const char *name)
     return desc;
 }
 
-bool disk_mount(Disk *disk, const char *name)
-{
-    AssetMountDesc desc = disk_mount_desc(disk, name);
-    return assetcache_change_mounts(world.cache, &desc, 1);
-}
-
 /* ---- Nodes ---- */
 
 /* Under the lock. */
@@ -102,6 +96,13 @@ static void note(const char *event, const char *path)
     test_unlock();
 }
 
+static void note_id(const char *path, AssetId id)
+{
+    test_lock();
+    if (MINIMAL && strlen(path) < sizeof world.tallies[0].path) tally_of(path)->id = id;
+    test_unlock();
+}
+
 static void add_text(Node *node, const char *text)
 {
     size_t size = strlen(node->text);
@@ -117,15 +118,18 @@ static bool obey(AssetLoad *load, Node *node, const char *word)
 {
     const char *value = strchr(word, ':') ? strchr(word, ':') + 1 : "";
     if (after(word, "need:")) {
-        node->ids[node->count++] = assetload_depend(load, load->type, value);
+        note_id(value, node->ids[node->count++] = assetload_depend(load, load->type, value));
     } else if (after(word, "opt:") || after(word, "id:")) {
         node->by_id[node->count] = word[0] == 'i';
         node->ids[node->count++] = assetload_depend_with(
             load, load->type, value, 0, word[0] == 'i' ? ASSET_BY_ID : ASSET_OPTIONAL);
+        note_id(value, node->ids[node->count - 1]);
+#if !MINIMAL
     } else if (after(word, "read:") || after(word, "try:")) {
         const char *text = (const char *)assetload_read(load, value, NULL);
         if (text) add_text(node, text);
         return text || word[0] == 't';
+#endif
     } else if (after(word, "steps:")) node->steps = (int)strtol(value, NULL, 10);
     else if (after(word, "cost:")) load->cost = strtoul(value, NULL, 10);
     else if (strcmp(word, "bad") == 0) return assetload_fail(load, "bad word in line %d", 1);
@@ -201,6 +205,76 @@ static void node_discard(void *data, void *user)
     node_end((Node *)data, false);
 }
 
+/* ---- What needs a layer ---- */
+
+#if MINIMAL
+
+bool disk_mount(Disk *disk, const char *name)
+{
+    (void)disk, (void)name;
+    return false;
+}
+
+AssetId world_id(const char *path)
+{
+    AssetId id = world_tally(path).id, none = {0};
+    return assetcache_state(world.cache, id) == ASSET_NONE ? none : id;
+}
+
+static bool anything_pending(void)
+{
+    bool any = false;
+    test_lock();
+    for (const Tally *tally = world.tallies; tally->path[0]; tally++)
+        any = any || assetcache_state(world.cache, tally->id) == ASSET_LOADING;
+    test_unlock();
+    return any;
+}
+
+#else
+
+bool disk_mount(Disk *disk, const char *name)
+{
+    AssetMountDesc desc = disk_mount_desc(disk, name);
+    return assetcache_change_mounts(world.cache, &desc, 1);
+}
+
+static void note_done(void *user, AssetRef ref, AssetState state)
+{
+    CHECK(user == &world && state == assetcache_ref_state(world.cache, ref));
+    note(state == ASSET_READY ? "ready" : "failed", assetcache_path(world.cache, ref.id));
+}
+
+AssetRequest world_request(void)
+{
+    AssetRequest request;
+    memset(&request, 0, sizeof request);
+    request.done = note_done;
+    request.user = &world;
+    return request;
+}
+
+AssetId world_id(const char *path)
+{
+    return assetcache_find(world.cache, world.type, path, 0);
+}
+
+void world_reload(const char *path)
+{
+    CHECK(assetcache_reload(world.cache, world_id(path)));
+    assetcache_wait(world.cache, world_id(path));
+}
+
+static bool anything_pending(void)
+{
+    AssetCacheIter iter = assetcache_iter(world.cache);
+    for (AssetId id; (id = assetcache_next(&iter)).bits;)
+        if (assetcache_info(world.cache, id).pending) return true;
+    return assetcache_mount_state(world.cache) == ASSET_LOADING;
+}
+
+#endif
+
 /* ---- The world ---- */
 
 static double world_clock(void *user)
@@ -211,6 +285,7 @@ static double world_clock(void *user)
 void world_describe(int workers)
 {
     memset(&world, 0, sizeof world);
+    if (MINIMAL) world.desc.root = test_folder();
     world.placeholder.finished = true;
     add_text(&world.placeholder, "placeholder");
     world.desc.workers = workers;
@@ -271,6 +346,7 @@ AssetRef world_acquire(const char *path)
 {
     AssetRef ref = assetcache_acquire(world.cache, world.type, path);
     CHECK(ref.id.bits);
+    note_id(path, ref.id);
     return ref;
 }
 
@@ -282,6 +358,16 @@ AssetRef world_ready(const char *path)
     return ref;
 }
 
+void world_load_and_release(const char *names, const char *text)
+{
+    for (; *names; names++) {
+        char path[2] = {*names, 0};
+        world_put(path, text);
+        world_release(world_ready(path));
+    }
+    world_clear_events();
+}
+
 AssetRef world_failed(const char *path, const char *cause)
 {
     AssetRef ref = world_acquire(path);
@@ -291,50 +377,17 @@ AssetRef world_failed(const char *path, const char *cause)
     return ref;
 }
 
-static void note_done(void *user, AssetRef ref, AssetState state)
-{
-    CHECK(user == &world && state == assetcache_ref_state(world.cache, ref));
-    note(state == ASSET_READY ? "ready" : "failed", assetcache_path(world.cache, ref.id));
-}
-
-AssetRequest world_request(void)
-{
-    AssetRequest request;
-    memset(&request, 0, sizeof request);
-    request.done = note_done;
-    request.user = &world;
-    return request;
-}
-
 AssetRef world_ask(const char *path, const AssetRequest *request)
 {
     AssetRef ref = assetcache_request(world.cache, world.type, path, request);
     CHECK(ref.id.bits);
+    note_id(path, ref.id);
     return ref;
-}
-
-AssetId world_id(const char *path)
-{
-    return assetcache_find(world.cache, world.type, path, 0);
 }
 
 void world_release(AssetRef ref)
 {
     CHECK(assetcache_release(world.cache, ref));
-}
-
-void world_reload(const char *path)
-{
-    CHECK(assetcache_reload(world.cache, world_id(path)));
-    assetcache_wait(world.cache, world_id(path));
-}
-
-static bool anything_pending(void)
-{
-    AssetCacheIter iter = assetcache_iter(world.cache);
-    for (AssetId id; (id = assetcache_next(&iter)).bits;)
-        if (assetcache_info(world.cache, id).pending) return true;
-    return assetcache_mount_state(world.cache) == ASSET_LOADING;
 }
 
 void world_settle(void)

@@ -22,6 +22,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* In a minimal build the files are in a folder. */
+#ifdef ASSETCACHE_MINIMAL
+#define MINIMAL 1
+#else
+#define MINIMAL 0
+#endif
+
 /* The workers that a test should ask for, where it wants some. */
 #define WORKERS(count) (TEST_THREADS ? (count) : -1)
 
@@ -41,6 +48,7 @@ typedef struct Node {
 typedef struct Tally {
     char path[64];
     int loads, unloads, discards;
+    AssetId id; /* in a minimal build, which cannot find it */
 } Tally;
 
 typedef struct WorldFile {
@@ -88,6 +96,7 @@ void world_put(const char *path, const char *text);
 
 AssetRef world_acquire(const char *path);
 AssetRef world_ready(const char *path); /* acquires, waits, and checks that it is READY */
+void world_load_and_release(const char *names, const char *text); /* one for each letter */
 AssetRef world_failed(const char *path, const char *cause);
 AssetRequest world_request(void); /* whose done is noted in world.events */
 AssetRef world_ask(const char *path, const AssetRequest *request);

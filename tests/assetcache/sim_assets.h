@@ -21,12 +21,13 @@ typedef struct Node {
     unsigned steps, link_count;
     Link links[MAX_LINKS];
     unsigned char *scratch;
+    size_t cost;
     bool inserted, finished, dead;
     struct Node *older;
 } Node;
 
 /* The call that the owner is in. */
-typedef enum Inside { NOTHING, UPDATE, WAIT_OR_PURGE, DESTROY } Inside;
+typedef enum Inside { NOTHING, UPDATE, WAIT, PURGE, DESTROY } Inside;
 
 static struct {
     AssetType types[KINDS];
@@ -40,6 +41,7 @@ static struct {
 } assets;
 
 static void call_the_cache_from_a_callback(void);
+static void check_room_to_prefetch(AssetLoad *load);
 
 static Node *node_new(int edition, Kind kind)
 {
@@ -87,6 +89,21 @@ static int read_edition(AssetLoad *load, Kind kind)
     return edition;
 }
 
+/* In one of three ways, by the edition: whole; after asking whether it is there; or piece by
+   piece. */
+static const void *read_include(AssetLoad *load, int edition, const char *path, size_t *size)
+{
+    if (edition % 3 == 1 && !assetload_exists(load, path)) return NULL;
+    if (edition % 3 != 2) return assetload_read(load, path, size);
+    char *bytes = (char *)assetload_scratch(load, sizeof(Content), 0);
+    AssetFile *file = bytes ? assetload_open(load, path) : NULL;
+    *size = 0;
+    for (size_t got; (got = assetfile_read(file, *size, bytes + *size, 7)) > 0;) *size += got;
+    bool failed = assetfile_error(file) != NULL;
+    if (edition % 2) assetfile_close(file);
+    return failed ? NULL : bytes;
+}
+
 static bool obey(AssetLoad *load, Node *node)
 {
     const Script *script = &scripts[node->edition];
@@ -96,19 +113,17 @@ static bool obey(AssetLoad *load, Node *node)
                                            need->variant, need->flags);
         add_link(node, id, need->flags);
     }
-#if SIM_NEW_CALLS
     if (script->embedded) {
         Content content = content_of(script->embedded);
         AssetId id = assetload_depend_bytes(load, assets.types[script->embedded_kind], "embedded",
                                             content.words, content.size, 0, script->embedded_flags);
         add_link(node, id, script->embedded_flags);
     }
-#endif
     if (script->fault == NEEDY) add_link(node, assetload_depend(load, load->type, "/x/y"), 0);
     if (script->include >= 0) {
         size_t size;
         snprintf(path, sizeof path, "/%s", names[script->include]);
-        const void *bytes = assetload_read(load, path, &size);
+        const void *bytes = read_include(load, node->edition, path, &size);
         if (bytes) node->included = edition_in(bytes, size);
         if (!node->included && !script->include_optional)
             return bytes && assetload_fail(load, "its include is torn");
@@ -127,6 +142,7 @@ static bool node_load(AssetLoad *load)
     Kind kind = (Kind)((AssetType *)load->user - assets.types);
     EXPECT(!load->data && !load->cost && ((const char *)load->bytes)[load->size] == 0);
     assets.loads++;
+    check_room_to_prefetch(load);
     yield();
     int edition = kind == PART ? 0 : read_edition(load, kind);
     happen(kind == PART ? "load a part of" : "load", load->path, edition);
@@ -142,7 +158,7 @@ static bool node_load(AssetLoad *load)
     node->steps = scripts[edition].steps;
     node->finished = kind == UNFINISHED;
     load->data = node;
-    load->cost = 10 + (size_t)edition % 20;
+    load->cost = node->cost = 10 + (size_t)edition % 20;
     yield();
     return true;
 }
@@ -233,7 +249,6 @@ static void sim_log(void *user, const char *line)
     happen("log", line, 0);
 }
 
-#if SIM_NEW_CALLS
 static void sim_span(void *user, const char *step, const char *name, double seconds, size_t bytes)
 {
     (void)user;
@@ -241,7 +256,6 @@ static void sim_span(void *user, const char *step, const char *name, double seco
     EXPECT(strstr("wait read load finish unload cost", step));
     yield();
 }
-#endif
 
 static void register_types(void)
 {
@@ -260,9 +274,7 @@ static void register_types(void)
         desc.streamed = kind == STREAMED || (kind == PART && one_in(4));
         desc.sub_assets = kind == PART;
         if (kind == PART) desc.whole_type = assets.types[PLAIN];
-#if SIM_NEW_CALLS
         desc.release_whole = kind == PART && plan.release_whole;
-#endif
         assets.types[kind] = assetcache_register(cache, &desc);
         EXPECT(assets.types[kind].bits);
     }

@@ -22,11 +22,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* With -DSIM_NEW_CALLS=0 the simulation runs on version 1.0.0. */
-#ifndef SIM_NEW_CALLS
-#define SIM_NEW_CALLS 1
-#endif
-
 static CHECK_NORETURN void sim_fail(const char *file, int line, const char *why,
                                     const char *detail);
 #define FAIL(why, detail) sim_fail(__FILE__, __LINE__, why, detail)
@@ -45,6 +40,7 @@ static int join_thread(int index);
 static pthread_t sim_self(void);
 static time_t sim_time(void);
 static int sim_clock(struct timespec *out);
+static int sim_time_of_day(struct timeval *out);
 
 #define pthread_mutex_init(mutex, attributes) sim_mutex_init(mutex)
 #define pthread_mutex_destroy sim_mutex_destroy
@@ -62,6 +58,7 @@ static int sim_clock(struct timespec *out);
 #define pthread_self sim_self
 #define time(out) sim_time()
 #define clock_gettime(kind, out) sim_clock(out)
+#define gettimeofday(out, zone) sim_time_of_day(out)
 
 /* In sim_disk.h. */
 static int sim_stat(const char *path, struct stat *out);

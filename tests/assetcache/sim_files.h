@@ -99,7 +99,7 @@ static int new_edition(int name, int layer, bool may_break)
         script->needs[i].flags = random_flags();
         if ((script->needs[i].flags & ASSET_OPTIONAL) && one_in(8)) script->needs[i].name = NOWHERE;
     }
-    if (SIM_NEW_CALLS && name >= 0 && first < plan.name_count && one_in(5)) {
+    if (name >= 0 && first < plan.name_count && one_in(5)) {
         script->embedded = 1 + (int)below(EMBEDDED);
         script->embedded_kind = one_in(4) ? STREAMED : PLAIN;
         script->embedded_flags = random_flags();

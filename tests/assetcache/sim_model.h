@@ -4,7 +4,7 @@
 
 #include "sim_assets.h"
 
-enum { MAX_ASSETS = 128, MAX_HOLDS = 8 };
+enum { MAX_ASSETS = 128, MAX_HOLDS = 8, MAX_PINS = 3 };
 
 /* One of the game's refs. */
 typedef struct Hold {
@@ -22,6 +22,8 @@ typedef struct Sighting {
 
 static struct {
     Hold holds[MAX_HOLDS];
+    AssetPin pins[MAX_PINS];
+    bool may_replace; /* the step was a wait that may have replaced any data */
     Sighting sightings[MAX_ASSETS];
     int sighting_count;
     Stack settled, wanted; /* the mounts before and after the changes that are under way */
@@ -48,7 +50,6 @@ static Sighting *sighting_of(AssetId id)
     return sighting;
 }
 
-#if SIM_NEW_CALLS
 static void note_changed(void *user, AssetId id)
 {
     Sighting *sighting = sighting_of(id);
@@ -61,7 +62,6 @@ static void note_changed(void *user, AssetId id)
     sighting->version_told = assetcache_version(cache, id);
     call_the_cache_from_a_callback();
 }
-#endif
 
 /* ---- After every step ---- */
 
@@ -97,10 +97,20 @@ static void check_asset(AssetId id, Inside after, const Stack *mounts)
     if (node) EXPECT_OF(id, (node != last->node) == (version > last->version));
     if (node && node != last->node) check_origin(id, node, mounts);
     if (last->node && node != last->node) EXPECT_OF(id, after != NOTHING);
+    if (last->node && node != last->node && after == WAIT) /* and changed is still to come */
+        EXPECT_OF(id, model.may_replace && !last->node->dead);
     if (last->version && node && node != last->node) last->replaced = true;
     if (!node || last->version_told == version) last->replaced = false;
     last->node = node;
     last->version = version;
+}
+
+/* A pinned node is alive, with all that it points into. */
+static void check_pinned(const Node *node, int depth)
+{
+    EXPECT(!node->dead);
+    for (unsigned i = 0; i < node->link_count && depth > 0; i++)
+        if (node->links[i].node) check_pinned(node->links[i].node, depth - 1);
 }
 
 /* A change of mounts takes effect whole, or not at all. */
@@ -119,9 +129,7 @@ static void check_mounts(const Stack *mounts)
 
 static void check_everything(Inside after)
 {
-#if SIM_NEW_CALLS
     if (!assetcache_check(cache)) FAIL("assetcache_check: ", assets.last_line);
-#endif
     for (int i = model.sighting_count; i-- > 0;)
         if (assetcache_state(cache, model.sightings[i].id) == ASSET_NONE)
             model.sightings[i] = model.sightings[--model.sighting_count];
@@ -136,6 +144,8 @@ static void check_everything(Inside after)
         refs += info.refs;
     }
     check_mounts(&mounts);
+    for (int i = 0; i < MAX_PINS; i++)
+        if (model.pins[i].ticket) check_pinned((const Node *)model.pins[i].data, 3);
     AssetCacheStats stats = assetcache_stats(cache);
     EXPECT(stats.count == count && assetcache_count(cache) == count);
     EXPECT(stats.used == used && stats.peak >= used && stats.refs == refs);
@@ -169,7 +179,7 @@ static const char *difference(AssetId id, const Stack *mounts)
     if (!embedded && name_of(id) == NOWHERE)
         return assetcache_state(cache, id) == ASSET_FAILED ? NULL : "has not failed";
     if (assetcache_state(cache, id) != ASSET_READY) return "is not ready";
-    if (SIM_NEW_CALLS && sighting_of(id)->replaced) return "was replaced with no call of changed";
+    if (sighting_of(id)->replaced) return "was replaced with no call of changed";
     if (inserted && node != inserted) return "is not what was inserted";
     if (!embedded && !node->inserted && node->edition != edition_through(mounts, name_of(id)))
         return "has lost an edit";

@@ -57,8 +57,8 @@ static void put_file(int layer, int name, int edition)
     layers.files[layer][name] = edition;
     happen(layer_paths[layer], names[name], edition);
     trace_edition(edition);
-    snprintf(path, sizeof path, "%s/%s%s", layer_paths[layer],
-             SIM_NEW_CALLS && layer == MOD ? "top/" : "", names[name]);
+    snprintf(path, sizeof path, "%s/%s%s", layer_paths[layer], layer == MOD ? "top/" : "",
+             names[name]);
     if (layer > MOD) return;
     if (edition) disk_write(path, content.words, content.size, one_in(2));
     else disk_remove(path);
@@ -122,7 +122,6 @@ static void source_close(void *user)
 
 /* ---- Sources that answer later ---- */
 
-#if SIM_NEW_CALLS
 static const char *read_zip(void *user, uint64_t offset, void *out, size_t size)
 {
     if (disk_fails()) return "the archive fails";
@@ -193,7 +192,6 @@ static void *network_main(void *user)
     }
     return user;
 }
-#endif
 
 /* ---- Mounting ---- */
 
@@ -214,7 +212,6 @@ static AssetMountDesc mount_desc(int layer, bool unmount)
     desc.close = source_close;
     if (layer == SOURCE) desc.find = source_find, desc.read = source_read, desc.list = source_list;
     if (layer == ZIP_BYTES) desc.bytes = layers.zip.file.data, desc.size = layers.zip.file.size;
-#if SIM_NEW_CALLS
     if (layer == MOD) desc.inner = "top";
     if (layer == ZIP_BYTES && one_in(2)) desc.bytes = NULL, desc.read_zip = read_zip;
     if (layer >= LATE) {
@@ -223,7 +220,6 @@ static AssetMountDesc mount_desc(int layer, bool unmount)
         desc.max_fetches = below(3);
         mounting->max_fetches = desc.max_fetches ? (int)desc.max_fetches : 32;
     }
-#endif
     return desc;
 }
 
@@ -278,7 +274,7 @@ static void mounts_begin(void)
     layers.mounting_count = layers.fetch_count = 0;
     layers.network_stops = false;
     inode_new(layer_paths[BASE], true, 0);
-    inode_new(SIM_NEW_CALLS ? "/sim/mod/top" : "/sim/mod", true, 0);
+    inode_new("/sim/mod/top", true, 0);
     for (int layer = 0; layer < layer_count(); layer++)
         for (int name = 0; name < (int)plan.name_count; name++)
             if (layer == BASE ? !plan.watching || !one_in(12) : one_in(3))

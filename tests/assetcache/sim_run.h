@@ -1,4 +1,5 @@
-/* One run of the simulation: a cache with random settings, a storm of steps, a repair, and the end. */
+/* One run of the simulation: a cache with random settings, a storm of steps, a repair, and the
+   end. */
 #ifndef SIM_RUN_H
 #define SIM_RUN_H
 
@@ -16,8 +17,8 @@ static void choose_plan(void)
     plan.faults = one_in(4);
     plan.watching = !one_in(5);
     plan.coarse = one_in(5);
-    plan.late = SIM_NEW_CALLS && one_in(3);
-    plan.release_whole = SIM_NEW_CALLS && one_in(2);
+    plan.late = one_in(3);
+    plan.release_whole = one_in(2);
     sim_pieces = one_in(3) ? 256 : 1 + below(4);
     plan.name_count = 2 + below(NAMES - 1);
     plan.breakage = 2 + below(6);
@@ -41,12 +42,10 @@ static void choose_desc(AssetCacheDesc *desc)
     desc->alloc = sim_alloc;
     desc->alloc_user = &assets.heap;
     desc->log = sim_log;
-#if SIM_NEW_CALLS
     desc->max_loading_bytes = one_in(2) ? 0 : one_in(2) ? 1 : 200;
     desc->changed = note_changed;
     desc->span = one_in(4) ? sim_span : NULL;
     if (sim.trace > 1) printf("max_loading_bytes %zu\n", desc->max_loading_bytes);
-#endif
     if (sim.trace > 1)
         printf("workers %d, schedule %d, finish_time %g, unload_delay %g, budget %zu, keep_updates "
                "%u, "
@@ -63,7 +62,7 @@ static void excuse_the_simulation(void)
     done = true;
     NEEDS_NO_LOCK(sim), NEEDS_NO_LOCK(threads), NEEDS_NO_LOCK(errno), NEEDS_NO_LOCK(disk);
     NEEDS_NO_LOCK(scripts), NEEDS_NO_LOCK(editions), NEEDS_NO_LOCK(layers), NEEDS_NO_LOCK(assets);
-    NEEDS_NO_LOCK(game);
+    NEEDS_NO_LOCK(game), NEEDS_NO_LOCK(model.pins);
 }
 
 static bool look_for_many_files(AssetLoad *load)
@@ -109,10 +108,8 @@ static void start(void)
     if (one_in(4)) turn_notifications_on();
     for (int i = 0; i < 2 && game.desc.schedule; i++)
         run.threads[run.thread_count++] = start_thread(job_main, NULL);
-#if SIM_NEW_CALLS
     run.threads[run.thread_count++] = start_thread(audio_main, NULL);
     if (plan.late) run.network = start_thread(network_main, NULL);
-#endif
     if (plan.faults) {
         assets.alloc_fail_rate = one_in(4) ? 0 : one_in(3) ? 8 : 50;
         disk.fail_rate = one_in(2) ? 0 : 40;
@@ -125,6 +122,8 @@ static void frame(void)
     update(0.25);
     assets.inside = NOTHING;
     check_everything(UPDATE);
+    check_cost(&game.desc, UPDATE);
+    check_memory();
     let_the_others_run();
 }
 
@@ -160,33 +159,8 @@ static void repair_mounts(void)
     if (assetcache_change_mounts(cache, descs, count)) model.wanted = wanted;
 }
 
-static bool is_sour(const char *error)
-{
-    return error && strstr(error, "sour");
-}
-
-static bool any_is_sour(void)
-{
-    AssetCacheIter iter = assetcache_iter(cache);
-    for (AssetId id; (id = assetcache_next(&iter)).bits;)
-        if (is_sour(assetcache_error(cache, id))) return true;
-    return false;
-}
-
-/* Old data that is sour can block the very unmount that would let it be replaced. That is a knot of
-   the game's own making, so the game gives in. */
-static void sweeten(void)
-{
-    for (int edition = 1; edition <= editions; edition++) scripts[edition].picky = false;
-    AssetCacheIter iter = assetcache_iter(cache);
-    for (AssetId id; (id = assetcache_next(&iter)).bits;) {
-        const char *error = assetcache_error(cache, id);
-        if (is_sour(error) && !strstr(error, "held back")) assetcache_reload(cache, id);
-    }
-}
-
-/* No file tells that memory or the disk is back, so what they failed is reloaded by hand. So is a
-   cycle whose members refuse each other's old data, as the manual says. */
+/* No file tells that memory or the disk is back, so what they failed, and is held, is reloaded by
+   hand. */
 static void reload_what_has_an_error(void)
 {
     AssetCacheIter iter = assetcache_iter(cache);
@@ -195,6 +169,24 @@ static void reload_what_has_an_error(void)
         if (strncmp(label_of(id), names[NOWHERE], 3) == 0) continue; /* it fails as it should */
         happen("reload", label_of(id), 0);
         assetcache_reload(cache, id);
+    }
+}
+
+/* What was inserted, and lost with a device, is the game's to insert again. */
+static void insert_what_was_lost(void)
+{
+    AssetCacheIter iter = assetcache_iter(cache);
+    for (AssetId id; (id = assetcache_next(&iter)).bits;) {
+        const char *error = assetcache_error(cache, id);
+        if (!error || assetcache_state(cache, id) != ASSET_FAILED) continue;
+        if (!assetcache__record(cache, id)->inserted || assetcache_info(cache, id).pending)
+            continue;
+        Node *node = node_new(0, PLAIN);
+        node->inserted = node->finished = true;
+        happen("insert again", label_of(id), 0);
+        EXPECT(assetcache_release(
+            cache, assetcache_insert(cache, assets.types[PLAIN], label_of(id), node, 15)));
+        sighting_of(id)->inserted = node;
     }
 }
 
@@ -219,21 +211,11 @@ static bool callbacks_are_done(void)
 }
 
 /* Hot reload brings all that is held up to date, and then does nothing more. It does so alone, but
-   for the cases above. */
-static void converge(Census *census)
+   for the case above. */
+static void come_to_rest(Census *census)
 {
-    game.calm = true;
-    assets.alloc_fail_rate = disk.fail_rate = 0;
-    for (int i = 0; i < MAX_HOLDS; i++)
-        if (model.holds[i].bad_path) release(&model.holds[i]);
-    repair_files();
-    bool gave_in = false;
     for (int frames = 0, quiet = 0, settled = 0; quiet < 6; frames++) {
         int loads = assets.loads;
-        if (frames >= 100 && !gave_in && is_sour(assetcache_mount_error(cache)))
-            sweeten(), gave_in = true;
-        if (frames == 100 && plan.cycles && census->how && any_is_sour())
-            reload_what_has_an_error();
         settled = model.changes ? 0 : settled + 1; /* the watcher rests during a change */
         if (frames < 16 ? settled == 1 : settled % 16 == 15) repair_mounts();
         if (plan.faults && frames % 64 == 8 && census->how) reload_what_has_an_error();
@@ -250,13 +232,50 @@ static void converge(Census *census)
     }
 }
 
+static void converge(Census *census)
+{
+    game.calm = true;
+    assets.alloc_fail_rate = disk.fail_rate = 0;
+    for (int i = 0; i < MAX_HOLDS; i++)
+        if (model.holds[i].bad_path) release(&model.holds[i]);
+    for (int i = 0; i < MAX_PINS; i++) unpin(&model.pins[i]);
+    insert_what_was_lost();
+    repair_files();
+    come_to_rest(census);
+}
+
+static size_t misses(void)
+{
+    size_t sum = 0;
+    for (int kind = 0; kind < KINDS; kind++)
+        sum += (size_t)assetcache_type_stats(cache, assets.types[kind]).misses;
+    return sum;
+}
+
+/* One sound edit of the topmost copy of a file, which needs the same, loads each asset once at
+   most. A late source makes a loader run again for each answer. A part may need its whole anew. */
+static void edit_once(Census *census)
+{
+    Stack mounts = stack_in_effect();
+    int name = (int)below(plan.name_count), old = edition_through(&mounts, name);
+    if (!plan.watching || scripts[old].layer >= WATCHED_LAYERS) return;
+    int edition = new_edition(name, scripts[old].layer, false), loads = assets.loads;
+    size_t count = assetcache_count(cache), missed = misses();
+    scripts[edition] = scripts[old];
+    put_file(scripts[old].layer, name, edition);
+    come_to_rest(census);
+    Stack after = stack_in_effect();
+    if (memcmp(&mounts, &after, sizeof mounts) != 0) return; /* a broken mount has gone too */
+    EXPECT((size_t)(assets.loads - loads) <= (plan.late ? 4 : 1) * (count + misses() - missed));
+}
+
 /* What nobody holds goes, and nothing else. */
 static void purge_down_to(size_t count)
 {
     for (int frames = 0; frames < 8; frames++) {
         step_purge();
         assets.inside = NOTHING;
-        check_everything(WAIT_OR_PURGE);
+        check_everything(PURGE);
         if (assetcache_count(cache) == count && assetcache_stats(cache).unloading == 0) return;
         frame();
     }
@@ -278,13 +297,11 @@ static void wind_down(void)
     Census census;
     census.how = NULL;
     converge(&census);
-    if (!any_data_has_an_error()) purge_down_to(census.count);
+    if (!any_data_has_an_error()) purge_down_to(census.count), edit_once(&census);
     for (int i = 0; i < MAX_HOLDS; i++) release(&model.holds[i]);
     purge_down_to(0);
     EXPECT(assets.live == 0 && assetcache_stats(cache).refs == 0);
-#if SIM_NEW_CALLS
     EXPECT(assetcache_stats(cache).loading == 0);
-#endif
 }
 
 /* The network goes on through destroy, which must wait for it. */
@@ -305,14 +322,15 @@ static void stop(void)
     threads_end();
 }
 
-/* Returns a hash of all that happened. `only`, if not NULL, has a '0' for each step to leave out. */
+/* Returns a hash of all that happened. `only`, if not NULL, has a '0' for each step to leave
+   out. */
 static uint64_t simulate(uint64_t seed, int trace, const char *only)
 {
     if (trace) printf("seed %llu\n", (unsigned long long)seed), fflush(stdout);
     threads_begin(seed, trace);
     start();
     int step_count = 10 + (int)below(MAX_STEPS - 9);
-    uint32_t left_out = below(1u << 24) & below(1u << 24) & below(1u << 24);
+    uint32_t left_out = below(1u << 25) & below(1u << 25) & below(1u << 25);
     bool abrupt = one_in(8);
     for (int step = 1; step <= step_count; step++) {
         begin_step(step);

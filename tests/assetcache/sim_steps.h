@@ -2,7 +2,7 @@
 #ifndef SIM_STEPS_H
 #define SIM_STEPS_H
 
-#include "sim_model.h"
+#include "sim_bounds.h"
 
 static struct {
     AssetCacheDesc desc;
@@ -189,6 +189,72 @@ static void step_list(void)
     EXPECT(assetcache_list(cache, one_in(2) ? "d" : NULL, note_listed, &last) || plan.faults);
 }
 
+static void note_entry(void *user, const char *name, bool is_folder)
+{
+    EXPECT(is_folder == (strcmp(name, "d") == 0 || strcmp(name, "h") == 0) &&
+           name[0] > *(char *)user);
+    *(char *)user = name[0];
+}
+
+static void step_stat(void)
+{
+    Stack mounts = stack_in_effect();
+    int name = (int)below(plan.name_count), edition = edition_through(&mounts, name);
+    char last = 0;
+    happen("stat", names[name], 0);
+    AssetStat status = assetcache_stat(cache, names[name]);
+    EXPECT(!status.error || plan.faults || plan.late);
+    if (!status.error && !plan.coarse && !plan.faults)
+        EXPECT(status.is_file == (edition != 0) && status.size == content_of(edition).size);
+    EXPECT(assetcache_list_folder(cache, NULL, note_entry, &last) || plan.faults);
+}
+
+/* ---- Pins and lost devices ---- */
+
+/* On any thread. */
+static void unpin(AssetPin *pin)
+{
+    AssetPin copy = *pin;
+    pin->ticket = 0;
+    if (copy.ticket) happen("unpin", "edition", ((const Node *)copy.data)->edition);
+    EXPECT(assetcache_unpin(cache, copy));
+    if (copy.ticket && one_in(8)) EXPECT(!assetcache_unpin(cache, copy));
+}
+
+static void step_pin(void)
+{
+    AssetId id = random_id();
+    AssetPin *pin = &model.pins[below(MAX_PINS)];
+    unpin(pin);
+    if (one_in(3)) return;
+    happen("pin", label_of(id), 0);
+    AssetPin made = assetcache_pin(cache, id);
+    if (assetcache_state(cache, id) != ASSET_READY) EXPECT(!made.ticket);
+    else EXPECT(made.ticket ? made.data == assetcache_get(cache, id) : plan.faults);
+    HAPPENS_BEFORE(pin);
+    *pin = made;
+}
+
+/* Afterwards no finished node of the kind is left from before, unless a pin has stopped it all. */
+static void step_invalidate(void)
+{
+    int kind = (int)below(KINDS + 1), newest = assets.made;
+    AssetType every = {0};
+    bool calm = game.calm;
+    happen("invalidate", "kind", kind);
+    game.calm = true;
+    assets.inside = PURGE;
+    assets.last_line[0] = 0;
+    size_t count = assetcache_invalidate(cache, kind < KINDS ? assets.types[kind] : every);
+    game.calm = calm;
+    if (count == 0 && strstr(assets.last_line, "pinned")) return;
+    for (const Node *node = assets.newest; node; node = node->older)
+        if (node->serial <= newest && (kind == KINDS || (int)node->kind == kind))
+            EXPECT(node->dead || !node->finished || node->kind == UNFINISHED);
+    for (int i = 0; i < model.sighting_count && (kind == KINDS || kind == PLAIN); i++)
+        model.sightings[i].inserted = NULL;
+}
+
 /* ---- Frames ---- */
 
 static void update(double dt)
@@ -223,25 +289,43 @@ static void check_wait(AssetState state)
     EXPECT(state != ASSET_LOADING || (plan.late && game.desc.workers < 0));
 }
 
+/* READY, with no reload of its own, and needing nothing that could bring one. */
+static bool is_at_rest(AssetId id)
+{
+    const Node *node = (const Node *)assetcache_get(cache, id);
+    return assetcache_state(cache, id) == ASSET_READY && node->link_count == 0 && !plan.watching &&
+           !assetcache_info(cache, id).pending && !assetcache_error(cache, id) &&
+           model.changes == 0;
+}
+
 static void step_wait(void)
 {
     AssetId id = random_id();
     happen("wait for", label_of(id), 0);
-    assets.inside = WAIT_OR_PURGE;
-    check_wait(assetcache_wait(cache, id));
+    bool stale = assetcache_state(cache, id) == ASSET_NONE;
+    bool at_rest = is_at_rest(id), calm = game.calm;
+    game.calm = calm || one_in(2);
+    assets.inside = WAIT;
+    if (one_in(4)) assetcache_wait_for(cache, id, one_in(2) ? 0 : 0.05), model.may_replace = true;
+    else check_wait(assetcache_wait(cache, id));
+
+    /* It replaces nothing for an asset that has nothing to load. */
+    if (!stale && !(at_rest && game.calm)) model.may_replace = true;
+    game.calm = calm;
 }
 
 static void step_wait_mounts(void)
 {
     happen("wait for the mounts", "", 0);
-    assets.inside = WAIT_OR_PURGE;
+    assets.inside = WAIT;
+    model.may_replace = true;
     check_wait(assetcache_wait_mounts(cache));
 }
 
 static void step_purge(void)
 {
     happen("purge", "", 0);
-    assets.inside = WAIT_OR_PURGE;
+    assets.inside = PURGE;
     assetcache_purge(cache);
 }
 
@@ -261,18 +345,16 @@ static void step_report(void)
     EXPECT(length == 0 ||
            (chain[0].bits == id.bits && assetcache_info(cache, chain[length - 1]).refs));
     if (one_in(4)) EXPECT(assetcache_report_holders(cache, id) == count);
-#if SIM_NEW_CALLS
     AssetProgress progress = assetcache_progress_of(cache, id);
     EXPECT(progress.done <= progress.total && progress.fraction >= 0 && progress.fraction <= 1);
     EXPECT_OF(id, assetcache_state(cache, id) != ASSET_LOADING || progress.fraction < 1);
-#endif
 }
 
-#if SIM_NEW_CALLS
 static void step_wait_all(void)
 {
     happen("wait for all", "", 0);
-    assets.inside = WAIT_OR_PURGE;
+    assets.inside = WAIT;
+    model.may_replace = true;
     AssetState state = assetcache_wait_all(cache);
     check_wait(state);
     AssetCacheIter iter = assetcache_iter(cache);
@@ -308,7 +390,12 @@ static void step_stream(void)
 static void *audio_main(void *user)
 {
     while (!game.stopping)
-        if (block_on(&game, 0) && !game.stopping) step_stream();
+        if (block_on(&game, 0) && !game.stopping) {
+            AssetPin *pin = &model.pins[below(MAX_PINS)];
+            HAPPENS_AFTER(pin);
+            unpin(pin);
+            step_stream();
+        }
     return user;
 }
 
@@ -316,7 +403,6 @@ static void step_play_music(void)
 {
     wake_all(&game);
 }
-#endif
 
 /* ---- The game's job system ---- */
 
@@ -354,7 +440,7 @@ static void call_the_cache_from_a_callback(void)
     if (assets.inside == DESTROY) call_the_cache_during_destroy();
     if (game.calm || assets.inside == DESTROY || !one_in(8)) return;
     EXPECT(assets.callback_depth++ == 0);
-    switch (below(11)) {
+    switch (below(12)) {
     case 0:
     case 1: step_acquire(); break;
     case 2:
@@ -365,6 +451,7 @@ static void call_the_cache_from_a_callback(void)
     case 7: step_insert(); break;
     case 8: step_set_priority(); break;
     case 9: step_mount(); break;
+    case 10: step_pin(); break;
     default: assetcache_update(cache, 1), EXPECT(strstr(assets.last_line, "refused"));
     }
     assets.callback_depth--;
@@ -374,15 +461,31 @@ static const struct {
     void (*take)(void);
     unsigned weight;
 } steps[] = {
-    {step_acquire, 10},      {step_release, 4}, {step_prefetch, 2},       {step_insert, 1},
-    {step_set_priority, 2},  {step_reload, 3},  {step_save, 10},          {step_mount, 4},
-    {step_list, 1},          {step_update, 14}, {step_several_frames, 4}, {step_wait, 3},
-    {step_wait_mounts, 1},   {step_purge, 2},   {step_work, 2},           {step_report, 2},
+    {step_acquire, 10},
+    {step_release, 4},
+    {step_prefetch, 2},
+    {step_insert, 1},
+    {step_set_priority, 2},
+    {step_reload, 3},
+    {step_save, 10},
+    {step_mount, 4},
+    {step_list, 1},
+    {step_update, 14},
+    {step_several_frames, 4},
+    {step_wait, 3},
+    {step_wait_mounts, 1},
+    {step_purge, 2},
+    {step_work, 2},
+    {step_report, 2},
     {let_the_others_run, 3},
-#if SIM_NEW_CALLS
-    {step_wait_all, 1},      {step_stream, 1},  {step_play_music, 2},     {deliver_any, 3},
+    {step_wait_all, 1},
+    {step_stream, 1},
+    {step_play_music, 2},
+    {deliver_any, 3},
     {step_set_budget, 1},
-#endif
+    {step_pin, 3},
+    {step_invalidate, 1},
+    {step_stat, 1},
 };
 
 /* Each run leaves some kinds of step out, and so goes further with the others. */
@@ -395,6 +498,9 @@ static void take_a_step(uint32_t left_out)
     Inside after = assets.inside;
     assets.inside = NOTHING;
     check_everything(after);
+    check_cost(&game.desc, after);
+    check_memory();
+    model.may_replace = false;
 }
 
 #endif

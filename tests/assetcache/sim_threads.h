@@ -1,5 +1,5 @@
-/* The simulation's seed, clock and threads. Threads are coroutines: one runs at a time, and the seed
-   picks the next at every lock, wait and call of the disk. So a seed replays exactly. */
+/* The simulation's seed, clock and threads. Threads are coroutines: one runs at a time, and the
+   seed picks the next at every lock, wait and call of the disk. So a seed replays exactly. */
 #ifndef SIM_THREADS_H
 #define SIM_THREADS_H
 
@@ -364,6 +364,13 @@ static int sim_clock(struct timespec *out)
     sim.now += 1e-5;
     out->tv_sec = (time_t)sim.now;
     out->tv_nsec = (long)((sim.now - (double)out->tv_sec) * 1e9);
+    return 0;
+}
+
+static int sim_time_of_day(struct timeval *out)
+{
+    out->tv_sec = (time_t)sim.now;
+    out->tv_usec = (long)((sim.now - (double)out->tv_sec) * 1e6);
     return 0;
 }
 

@@ -35,6 +35,7 @@ static AssetType start_watching(double finish_time)
     desc.hot_reload = true;
     desc.unload_delay = HUGE_VAL;
     desc.finish_time = finish_time;
+    desc.log = sim_log; /* destroy takes the refs back */
     type.load = load_nothing;
     cache = assetcache_create(&desc);
     CHECK(cache);
@@ -51,8 +52,7 @@ static long watch_with(Notifying notifying, int *frames)
     for (int i = 0; i < WATCHED; i++) disk_write(watched_path(i), "old", 3, true);
     sim.now += 10;
     AssetType plain = start_watching(0);
-    for (int i = 0; i < WATCHED; i++)
-        ids[i] = assetcache_prefetch(cache, plain, watched_path(i), 0);
+    for (int i = 0; i < WATCHED; i++) ids[i] = assetcache_acquire(cache, plain, watched_path(i)).id;
     run_frames(30);
 
     long calls = disk.calls;
@@ -90,7 +90,7 @@ TEST(a_large_file_saved_twice_in_one_tick_is_noticed_by_reading_a_little_each_up
         disk_begin(2);
         disk_write("/sim/large", bytes, SIZE, true);
         AssetType plain = start_watching(edited ? 1e-9 : 0);
-        AssetId id = assetcache_prefetch(cache, plain, "large", 0);
+        AssetId id = assetcache_acquire(cache, plain, "large").id;
         CHECK_EQ(assetcache_wait(cache, id), ASSET_READY);
         bytes[SIZE - 1] = (char)edited;
         disk_write("/sim/large", bytes, SIZE, true);

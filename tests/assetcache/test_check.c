@@ -27,9 +27,18 @@ static void expect_rule(const char *rule, int line)
         CHECK(assetcache_check(cache));                      \
     } while (0)
 
+#define SPOIL_BITS(field, value, rule)  \
+    do {                                \
+        (field) = (value);              \
+        expect_rule(rule, __LINE__);    \
+        (field) = !(value);             \
+        CHECK(assetcache_check(cache)); \
+    } while (0)
+
 static void depend_on_the_next(AssetLoad *load, int number)
 {
-    if (number == PARENT || number == WAITING) crowd_depend(load, number + 1);
+    if (number == PARENT || number == WAITING || number == RELOADING)
+        crowd_depend(load, number == RELOADING ? PARKED : number + 1);
 }
 
 static AssetRef hold(int number)
@@ -57,14 +66,15 @@ static void set_the_scene(void)
     crowd_open();
     cache = crowd.cache;
     hold(PARENT), hold(WAITING);
-    AssetRef parked = hold(PARKED), reloading = hold(RELOADING);
+    AssetRef parked = hold(PARKED);
+    hold(RELOADING);
     hold_and_release(EVICTED, true);
     assetcache_purge(cache);
     for (int i = 0; i < 4; i++) crowd_frame();
-    records[CHILD] = records[PARENT]->edges->target;
-    records[RESTING] = records[WAITING]->job->edges->target;
+    records[CHILD] = records[PARENT]->current->edges->target;
+    records[RESTING] = records[WAITING]->job->run.version->edges->target;
 
-    assetcache_reload(cache, parked.id), assetcache_reload(cache, reloading.id);
+    assetcache_reload(cache, parked.id); /* and with it the one that needs it */
     assetcache_update(cache, 0);
     assetcache_work(cache, 0);
     assetcache_update(cache, 0);
@@ -78,22 +88,27 @@ TEST(check_names_each_broken_rule_of_a_record)
     set_the_scene();
     Asset__Record *parent = records[PARENT], *child = records[CHILD], *idle = records[CANCELLED];
     Asset__Ref *ref = ASSETCACHE__REF(parent->holders.next);
-    Asset__Result offer;
+    Asset__Version offer;
+    Asset__RecordPlus *more = assetcache__more(parent);
     SPOIL(parent->view.data, NULL, "\"0\" breaks a rule: get gives the data");
     SPOIL(parent->view.state, ASSET_LOADING, "a loading asset has a job");
     SPOIL(parent->view.state, ASSET_FAILED, "a failed asset says why");
     SPOIL(parent->view.state, ASSET_CANCELLED, "a cancelled asset has nothing");
     SPOIL(records[QUEUED]->view.state, ASSET_CANCELLED, "a cancelled asset has nothing");
-    SPOIL(idle->edges, parent->edges, "a cancelled asset has nothing");
-    SPOIL(parent->view.state, ASSET_NONE, "a record that has not started is pinned");
+    SPOIL(idle->tried, parent->current, "a cancelled asset has nothing");
+    SPOIL(parent->view.state, ASSET_NONE, "a record that has not started is promised");
     SPOIL(parent->refs, 2, "an asset counts its refs");
     SPOIL(parent->refs, 0, "an asset that nothing holds is on its way out");
     SPOIL(idle->refs, 1, "an asset that is held is not idle");
-    SPOIL(idle->prefetched, true, "an asset that is held is not idle");
-    SPOIL(parent->offered, &offer, "inserted data is on its way in");
+    SPOIL(idle->kept, true, "an asset that is held is not idle");
+    SPOIL(more->offered, &offer, "inserted data is on its way in");
     SPOIL(ref->asset, child, "a holder is a live ref");
     SPOIL(ref->slot.used, false, "a holder is a live ref");
-    SPOIL(parent->as.files.own.prev, &child->as.files.own, "a file that was read is in the table");
+    SPOIL(more->as.files.own.readers.prev, NULL, "a file's first reader is in the table");
+    SPOIL_BITS(more->as.files.own.first, 0, "a file's first reader is in the table");
+    SPOIL_BITS(more->marked, 1, "a marked asset is listed");
+    SPOIL(parent->current->asset, child, "a version knows its record");
+    SPOIL_BITS(parent->current->detached, 1, "a version knows its record");
     SPOIL(parent->variant, 7, "a record is in the index");
     SPOIL(parent->evicted, true, "an evicted record stays only");
     SPOIL(records[EVICTED]->view.state, ASSET_FAILED, "an evicted record stays only");
@@ -104,17 +119,14 @@ TEST(check_names_each_broken_rule_of_a_record)
 TEST(check_names_each_broken_rule_of_an_edge)
 {
     set_the_scene();
-    Asset__Edge *live = records[PARENT]->edges, *pending = records[WAITING]->job->edges;
-    SPOIL(live->dependent, records[CHILD], "an edge knows its dependent");
-    SPOIL(live->link.next, NULL, "is among its target's dependents");
-    SPOIL(live->kind, ASSETCACHE__PENDING, "only a job's edges are pending");
-    SPOIL(pending->kind, ASSETCACHE__LIVE, "only an asset with data has live edges");
-    SPOIL(live->kind, ASSETCACHE__SPARE, "an asset knows when a dependent may be waiting");
-    SPOIL(live->lacking, true, "an asset knows when a dependent may be waiting");
+    Asset__Edge *live = records[PARENT]->current->edges;
+    SPOIL(live->owner, records[CHILD]->current, "an edge knows its version");
+    SPOIL(live->link.next, NULL, "each dependent is an edge");
     SPOIL(live->target, records[CANCELLED], "what an asset needs is loaded");
-    SPOIL(live->target, records[QUEUED], "data points only into data that is there");
+    SPOIL(live->bound, records[PARENT]->current, "an edge is bound to data of its target");
+    SPOIL(live->target, records[QUEUED], "present data points only into present data");
     SPOIL(live->target, records[RELOADING], "that is being replaced reloads with it");
-    SPOIL(records[PARENT]->edges, NULL, "each dependent is an edge");
+    SPOIL(records[PARENT]->current->edges, NULL, "each dependent is an edge");
     crowd_end();
 }
 
@@ -124,21 +136,22 @@ TEST(check_names_each_broken_rule_of_a_job)
     Asset__Job *queued = records[QUEUED]->job, *waiting = records[WAITING]->job;
     Asset__Job *parked = records[PARKED]->job, *resting = records[RESTING]->job;
     SPOIL(queued->asset, records[WAITING], "a job is listed, and keeps its record");
-    SPOIL(queued->listed.next, NULL, "a job is listed, and keeps its record");
+    SPOIL(assetcache__plus(queued)->listed.next, NULL, "a job is listed, and keeps its record");
     SPOIL(records[QUEUED]->users, 0, "a job is listed, and keeps its record");
-    SPOIL(queued->spare, parked->spare, "a job is essential exactly if");
-    SPOIL(parked->member.next, NULL, "an essential job is in the transaction");
+    SPOIL_BITS(assetcache__plus(queued)->essential, 1, "a job is essential exactly if");
+    SPOIL(assetcache__plus(parked)->set, NULL, "a job is in a set exactly if");
+    SPOIL(assetcache__plus(parked)->set->size, 9, "a set counts its members");
+    SPOIL(assetcache__plus(parked)->set->unfinished, 0, "a set counts its members");
     SPOIL(queued->priority, 5, "the priority that its holders ask for");
-    SPOIL(queued->unanswered, 1, "unanswered fetches exactly while");
     SPOIL(queued->phase, ASSETCACHE__NEW_JOB, "a job is where its phase says");
     SPOIL(parked->phase, ASSETCACHE__NEW_JOB, "a job is where its phase says");
     SPOIL(resting->link.next, NULL, "a job is where its phase says");
-    SPOIL(parked->wait.leader, queued, "a job is where its phase says");
-    SPOIL(queued->wait.leader, waiting, "a job is where its phase says");
-    SPOIL(waiting->wait.awaits, parked, "waits only for a job that is not done");
-    SPOIL(waiting->wait.leader, resting, "waits only for a job that is not done");
-    SPOIL(waiting->wait.size, 2, "a group knows its size");
-    SPOIL(waiting->charge, 0, "the bytes that are loading");
+    SPOIL(assetcache__group(parked)->leader, queued, "a job is where its phase says");
+    SPOIL(assetcache__group(queued)->leader, waiting, "a job is where its phase says");
+    SPOIL(waiting->awaits, parked, "waits only for one that is not done");
+    SPOIL(assetcache__group(waiting)->leader, resting, "waits only for one that is not done");
+    SPOIL(assetcache__group(waiting)->size, 2, "a group knows its size");
+    SPOIL(parked->run.charge, 0, "the ledger has what is retired, and what is parked");
     crowd_end();
 }
 
@@ -150,14 +163,14 @@ TEST(check_names_each_total_that_is_wrong)
     SPOIL(cache->stats.used, 0, "the stats add up the costs");
     SPOIL(cache->types[1]->stats.bytes, 0, "the stats add up the costs");
     SPOIL(cache->fresh.count, 1, "the index has no other keys");
-    SPOIL(cache->files->count, 0, "the table counts its files");
-    SPOIL(cache->files->unnotified, 99, "the table counts its files");
-    SPOIL(records[CHILD]->idle.next, &cache->idle, "the idle and dirty lists");
-    SPOIL(records[CHILD]->dirty.next, &cache->dirty, "the idle and dirty lists");
-    SPOIL(cache->meter.progress.total, 99, "progress counts the jobs");
-    SPOIL(cache->fetching, 1, "each fetch is a job's");
-    SPOIL(cache->transaction->unfinished, 0, "the transaction counts its unfinished jobs");
-    SPOIL(cache->transaction->stage, ASSETCACHE__NO_TRANSACTION, "nothing is parked");
+    Asset__Layers *layers = assetcache__layers(cache);
+    SPOIL(cache->stats.unloading, 0, "the ledger has what is retired");
+    SPOIL(layers->files.count, 0, "the table counts its files");
+    SPOIL(layers->files.unnotified, 99, "the table counts its files");
+    SPOIL(records[CHILD]->idle.next, &cache->idle, "the idle lists have only assets");
+    SPOIL(layers->meter.progress.total, 99, "progress counts the jobs");
+    SPOIL(layers->fetching, 1, "each fetch is a job's");
+    SPOIL(layers->change.size, 1, "nothing waits for a change of mounts");
     crowd_end();
 }
 

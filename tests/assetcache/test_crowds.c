@@ -1,22 +1,10 @@
 /* The cache under a large game's load: memory stays bounded, updates stay short, and no work grows
    faster than what it is given. Work is counted in turns of the cache's loops: see crowd.h. */
-#include "crowd.h"
+#include "crowd_graphs.h"
+#include "crowd_bounds.h"
+#include "crowd_steps.h"
+#include "crowd_waits.h"
 #include "zip_writer.h"
-
-enum { MIB = 1 << 20 };
-
-static int size; /* of the graph that the loaders build */
-
-/* Four times the size may take four times the work, and a little for a logarithm. */
-static void check_linear(uint64_t (*work)(void), int least)
-{
-    size = least;
-    uint64_t few = work();
-    size = 4 * least;
-    uint64_t many = work();
-    CHECK(few >= (uint64_t)least);
-    CHECK_AT_MOST(many, 6 * few);
-}
 
 /* ---- Memory ---- */
 
@@ -104,11 +92,6 @@ TEST(a_wait_for_a_ready_asset_does_not_wait_for_the_reloads_of_others)
 }
 
 /* ---- Growth ---- */
-
-static void need_the_next(AssetLoad *load, int number)
-{
-    if (number + 1 < size) crowd_depend(load, number + 1);
-}
 
 static void need_both_neighbours(AssetLoad *load, int number)
 {
@@ -226,8 +209,6 @@ TEST(mounting_many_bundles_costs_what_they_hold)
 
 /* ---- Short updates ---- */
 
-enum { BUDGET = 2000 }; /* in turns */
-
 static void open_with_a_budget(void (*on_load)(AssetLoad *load, int number))
 {
     size = 20000;
@@ -236,11 +217,6 @@ static void open_with_a_budget(void (*on_load)(AssetLoad *load, int number))
     crowd.desc.finish_time = BUDGET / TURNS_PER_SECOND;
     crowd.desc.capacity = (size_t)size; /* or the index would double in one step */
     crowd_open();
-}
-
-static void first_needs_the_rest(AssetLoad *load, int number)
-{
-    for (int i = 1; i < size && number == 0; i++) crowd_depend(load, i);
 }
 
 TEST(finish_time_bounds_the_updates_for_an_asset_with_very_many_dependencies)
@@ -252,11 +228,6 @@ TEST(finish_time_bounds_the_updates_for_an_asset_with_very_many_dependencies)
     CHECK_AT_MOST(longest.second, 3 * BUDGET);
     CHECK_AT_MOST(longest.first, 4 * size); /* its finish and its install are one step */
     crowd_end();
-}
-
-static void need_the_first(AssetLoad *load, int number)
-{
-    if (number > 0) crowd_depend(load, 0);
 }
 
 TEST(finish_time_bounds_all_but_the_swap_of_a_reload_with_very_many_dependents)
@@ -363,5 +334,21 @@ int main(int argc, char **argv)
 #endif
     RUN(watching_a_large_fresh_file_makes_no_update_long);
     RUN(progress_moves_with_each_load_after_many_more_are_found);
+    RUN(prefetches_wait_for_unloads_in_updates_and_are_dropped_in_a_wait);
+    RUN(what_is_held_is_never_delayed_by_the_budget_and_leaves_prefetches_no_room);
+    RUN(meshes_that_wait_for_one_slow_shader_stay_within_the_loading_limit);
+    RUN(a_long_run_of_misses_and_reloads_grows_nothing_with_updates_or_with_only_waits);
+    RUN(a_checkout_of_all_that_a_level_needs_reloads_it_a_few_times_at_most);
+    RUN(the_readers_of_one_file_never_show_two_versions_of_it);
+    RUN(finish_time_bounds_the_updates_after_many_saves_or_one_with_many_readers);
+    RUN(a_call_on_one_asset_takes_no_more_steps_among_ten_times_as_many);
+    RUN(a_call_on_all_assets_takes_about_ten_times_the_steps_for_ten_times_as_many);
+    RUN(releasing_refs_along_a_chain_that_is_loading_takes_linear_work);
+    RUN(each_run_of_a_loader_that_reads_many_late_files_takes_linear_work);
+#ifndef _WIN32
+    RUN(a_wait_for_a_finish_that_wants_the_next_frame_gives_up_and_the_load_goes_on);
+    RUN(a_wait_for_a_late_file_that_this_thread_would_deliver_gives_up);
+    RUN(wait_for_gives_loading_after_its_own_time_however_long_and_logs_nothing);
+#endif
     return check_end();
 }

@@ -25,8 +25,9 @@ TEST(bytes_whose_digests_are_equal_are_still_told_apart)
         for (uint64_t i = 0; i < 3; i++) {
             AssetId model = assetcache_prefetch(world.cache, world.type, "model", i);
             CHECK_EQ(assetcache_wait(world.cache, model), ASSET_READY);
-            const char *path = assetcache_path(world.cache, embedded[0]);
-            *(char *)(uintptr_t)assetcache__embedded(path)->bytes = 'l';
+            size_t size;
+            const Asset__Record *first = assetcache__record(world.cache, embedded[0]);
+            *(char *)(uintptr_t)assetcache__embedded(first, &size) = 'l';
         }
         CHECK(embedded[0].bits != embedded[1].bits && embedded[1].bits == embedded[2].bits);
         CHECK_EQ(assetcache_holders(world.cache, embedded[0], NULL, 0), 1);
@@ -66,11 +67,14 @@ TEST(a_large_file_that_was_young_is_compared_once_and_a_little_in_each_update)
         source.find = find_large;
         source.read = read_large;
         CHECK(assetcache_change_mounts(world.cache, &source, 1));
-        AssetId ids[6];
-        for (size_t i = 0; i < COUNT_OF(ids); i++) {
-            ids[i] = assetcache_prefetch(world.cache, world.type, "large", i);
-            CHECK_EQ(assetcache_wait(world.cache, ids[i]), ASSET_READY);
-            assetcache__record(world.cache, ids[i])->as.files.own.digest =
+        AssetRef refs[6];
+        AssetRequest request;
+        memset(&request, 0, sizeof request);
+        for (size_t i = 0; i < COUNT_OF(refs); i++) {
+            request.variant = i;
+            refs[i] = world_ask("large", &request);
+            CHECK_EQ(assetcache_wait(world.cache, refs[i].id), ASSET_READY);
+            assetcache__files(assetcache__record(world.cache, refs[i].id))->own.digest =
                 (uint32_t)assetcache__digest(0, large, sizeof large) | 1;
         }
         large[sizeof large / 2] = (char)edited;
@@ -80,9 +84,11 @@ TEST(a_large_file_that_was_young_is_compared_once_and_a_little_in_each_update)
             world_update(1);
             CHECK(edited || bytes_read - before <= 5 * ASSETCACHE__PIECE);
         }
-        CHECK(edited || bytes_read - start == COUNT_OF(ids) * sizeof large);
-        for (size_t i = 0; i < COUNT_OF(ids); i++)
-            CHECK_EQ(assetcache_version(world.cache, ids[i]), 1 + edited);
+        CHECK(edited || bytes_read - start == sizeof large); /* once for all its readers */
+        for (size_t i = 0; i < COUNT_OF(refs); i++) {
+            CHECK_EQ(assetcache_version(world.cache, refs[i].id), 1 + edited);
+            world_release(refs[i]);
+        }
         world_end();
     }
 }

@@ -366,6 +366,17 @@ TEST(release_whole_without_sub_assets_is_refused)
     world_end();
 }
 
+TEST(the_caches_copy_of_the_bytes_counts_in_the_cost_once)
+{
+    start(-1);
+    AssetRef car = hold("car", "paint=cost:1000"), van = hold("van", "paint=cost:1000");
+    CHECK_EQ(assetcache_stats(world.cache).used, 1000 + strlen("cost:1000"));
+    world_release(car), world_release(van);
+    assetcache_purge(world.cache);
+    CHECK_EQ(assetcache_stats(world.cache).used, 0);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -384,5 +395,6 @@ int main(int argc, char **argv)
     RUN(a_part_cut_from_a_whole_whose_reload_has_failed_follows_its_repair);
     RUN(a_part_that_reads_its_file_stays_old_for_as_long_as_its_whole_does);
     RUN(release_whole_without_sub_assets_is_refused);
+    RUN(the_caches_copy_of_the_bytes_counts_in_the_cost_once);
     return check_end();
 }

@@ -65,7 +65,10 @@ static bool load_part(AssetLoad *load)
     if (!assetload_read_part(load, NULL, 6, two, 2)) return false;
     const char *name = (const char *)assetload_read(load, "/name", NULL);
     CHECK(!name || (memcmp(two, "..", 2) == 0 && strcmp(name, "named") == 0));
-    return name != NULL;
+    if (!name || !assetload_exists(load, "/name")) return false;
+    if (assetfile_read(assetload_open(load, "/name"), 3, two, 2) != 2) return false;
+    CHECK(memcmp(two, "ed", 2) == 0);
+    return true;
 }
 
 static void count_file(void *user, const char *path)

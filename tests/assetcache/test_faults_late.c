@@ -15,6 +15,9 @@ static int changes;
 
 static bool load_model(AssetLoad *load)
 {
+    char first;
+    if (!assetload_exists(load, "sky") || !assetfile_read(assetload_open(load, NULL), 0, &first, 1))
+        return false;
     return assetload_depend_bytes(load, world.type, "paint", load->bytes, load->size, 0, 0).bits;
 }
 
@@ -35,7 +38,8 @@ static void check_span(void *user, const char *step, const char *name, double se
     CHECK(strlen(step) >= 4 && strlen(name) < 16);
 }
 
-/* Answers until all has ended, reloads all that has an error, and tells whether that was nothing. */
+/* Answers until all has ended, reloads all that has an error, and tells whether that was
+   nothing. */
 static bool all_are_sound(void)
 {
     bool sound = true;
@@ -121,6 +125,17 @@ static void work(void)
     RETRY(all_are_sound());
     CHECK_STR(world_node("level")->links[0]->text, "new");
     CHECK(changes >= 2);
+
+    AssetPin pin;
+    RETRY((pin = assetcache_pin(world.cache, level.id)).ticket);
+    CHECK(assetcache_reload(world.cache, world_id("mesh")));
+    assetcache_wait_for(world.cache, level.id, 0);
+    RETRY(all_are_sound());
+    CHECK(!((Node *)pin.data)->links[0]->dead && assetcache_unpin(world.cache, pin));
+    const Node *old = world_node("level");
+    CHECK(assetcache_invalidate(world.cache, world.type) >= 3 && old->dead);
+    RETRY(all_are_sound());
+    CHECK_STR(world_text("level"), "remote");
 
     world_release(level), world_release(part), world_release(car), world_release(van);
     assetcache_purge(world.cache);

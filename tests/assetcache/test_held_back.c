@@ -118,8 +118,8 @@ TEST(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back)
     mat = world_ready("mat");
     world_put("tex", "sour"), watch_a_while();
     world_put("bump", "sour"), watch_a_while();
-    CHECK_EQ(world_tally("tex").loads, 3); /* at first, alone, and together */
-    CHECK_EQ(world_tally("bump").loads, 3);
+    CHECK_EQ(world_tally("tex").loads, 3);  /* at first, alone, and together */
+    CHECK_EQ(world_tally("bump").loads, 2); /* its one try was joined by the other */
     world_put("bump", "smooth"), watch_a_while();
     CHECK_STR(world_text("bump"), "smooth");
     CHECK_HAS(world_error("tex"), "held back");
@@ -154,6 +154,35 @@ TEST(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_clo
     world_end();
 }
 
+TEST(assets_in_a_cycle_that_refuse_each_others_old_data_recover_by_themselves)
+{
+    static const char *const stories[][6][2] = {{{"a", "picky"},
+                                                 {"b", "need:a need:c picky sour"},
+                                                 {"c", "sour"},
+                                                 {"a", "need:b opt:c picky"},
+                                                 {"c", "need:b"},
+                                                 {"a", "plain"}},
+                                                {{"a", "picky sour"},
+                                                 {"b", "need:a need:c picky sour"},
+                                                 {"c", "picky"},
+                                                 {"c", "need:b picky"},
+                                                 {"a", "need:b"},
+                                                 {"c", "plain"}}};
+    for (size_t story = 0; story < COUNT_OF(stories); story++) {
+        const char *const(*files)[2] = stories[story]; /* three files, and then three edits */
+        AssetRef refs[3];
+        world_start_watching();
+        world.cycles = true;
+        for (int i = 0; i < 3; i++) world_put(files[i][0], files[i][1]);
+        for (int i = 0; i < 3; i++)
+            assetcache_wait(world.cache, (refs[i] = world_acquire(files[i][0])).id);
+        for (int i = 3; i < 6; i++) world_put(files[i][0], files[i][1]), watch_a_while();
+        for (int i = 0; i < 3; i++) CHECK_STR(world_error(files[i][0]), "");
+        for (int i = 0; i < 3; i++) world_release(refs[i]);
+        world_end();
+    }
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -166,5 +195,6 @@ int main(int argc, char **argv)
     RUN(edits_that_fail_together_too_come_to_rest_and_hold_no_sound_edit_back);
     RUN(a_broken_edit_above_another_is_tried_with_it_only_once);
     RUN(a_failed_reload_is_tried_again_with_the_repair_of_a_cycle_that_it_would_close);
+    RUN(assets_in_a_cycle_that_refuse_each_others_old_data_recover_by_themselves);
     return check_end();
 }

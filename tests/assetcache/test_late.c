@@ -410,6 +410,66 @@ TEST(other_threads_deliver_while_the_owner_waits)
 }
 #endif
 
+TEST(loads_that_read_one_late_file_share_its_fetch_which_nobody_sees)
+{
+    AssetRef refs[40];
+    char path[16];
+    world_start(-1);
+    AssetMountDesc desc = server_describe(&server, "net");
+    desc.prefix = "net";
+    CHECK(assetcache_change_mounts(world.cache, &desc, 1));
+    for (int i = 0; i < 40; i++) {
+        snprintf(path, sizeof path, "mesh%d", i);
+        world_put(path, "read:net/buffer");
+        refs[i] = world_acquire(path);
+    }
+    frames();
+    CHECK_STR(server_open(&server), "buffer ");
+    CHECK(world_count() == 40 && assetcache_progress(world.cache).total == 40);
+    send(&server, "buffer", "vertices");
+    CHECK_STR(world_text("mesh39"), "vertices");
+    CHECK(server.count == 1 && assetcache_stats(world.cache).loading == 0);
+    for (int i = 0; i < 40; i++) world_release(refs[i]);
+    world_end();
+}
+
+TEST(a_source_that_never_answers_holds_up_only_what_needs_it_and_an_unmount_ends_it)
+{
+    world_start(-1);
+    world_put("level", "old"), world_put("sound", "local"), world_put("ui/font", "old");
+    AssetRef level = world_ready("level"), font = world_ready("ui/font");
+    server_mount(&server, "net");
+    frames();
+    AssetRef sound = world_acquire("sound");
+    frames();
+    CHECK_STR(world_text("sound"), "local");
+    CHECK_EQ(assetcache_mount_state(world.cache), ASSET_LOADING);
+    CHECK(assetcache_unmount(world.cache, "net"));
+    frames();
+    CHECK_EQ(assetcache_mount_state(world.cache), ASSET_READY);
+    CHECK_STR(server_open(&server), "");
+    CHECK(server.disk.closes == 1 && world_version("level") == 1);
+    world_release(level), world_release(font), world_release(sound);
+    world_end();
+}
+
+TEST(a_reload_that_waits_for_a_fetch_holds_up_no_other)
+{
+    start();
+    AssetRef remote = fetched("far", "old");
+    static Disk local;
+    disk_put(&local, "near", "old");
+    CHECK(disk_mount(&local, "local"));
+    AssetRef close_by = world_ready("near");
+    CHECK(assetcache_reload(world.cache, remote.id));
+    frames();
+    CHECK(assetcache_reload(world.cache, close_by.id));
+    frames();
+    CHECK(world_version("near") == 2 && world_version("far") == 1);
+    world_release(remote), world_release(close_by);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -436,5 +496,8 @@ int main(int argc, char **argv)
 #if TEST_THREADS
     RUN(other_threads_deliver_while_the_owner_waits);
 #endif
+    RUN(loads_that_read_one_late_file_share_its_fetch_which_nobody_sees);
+    RUN(a_source_that_never_answers_holds_up_only_what_needs_it_and_an_unmount_ends_it);
+    RUN(a_reload_that_waits_for_a_fetch_holds_up_no_other);
     return check_end();
 }

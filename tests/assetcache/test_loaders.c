@@ -348,7 +348,7 @@ TEST(a_streamed_sub_asset_of_a_late_file_knows_its_size_too)
     server.user = &fetches;
     CHECK(assetcache_change_mounts(world.cache, &server, 1));
     world_release(world_ready("far#tail"));
-    CHECK_EQ(fetches, 2);
+    CHECK_EQ(fetches, 1); /* the part and its whole share it */
     world_end();
 }
 

@@ -262,7 +262,7 @@ TEST(a_loaders_call_in_the_wrong_place_fails_its_load)
     expect_mistake(true, 8, "files can be read only inside load");
 }
 
-TEST(with_debug_a_load_that_makes_one_of_the_owners_calls_fails)
+TEST(a_load_that_makes_one_of_the_owners_calls_fails)
 {
     for (uint64_t mistake = 3; mistake <= 6; mistake++)
         expect_mistake(false, mistake, "load made one of the owner's calls");
@@ -315,7 +315,7 @@ int main(int argc, char **argv)
     RUN(a_type_that_is_not_registered_gives_null_and_is_named);
     RUN(update_wait_purge_and_destroy_are_refused_inside_each_callback);
     RUN(a_loaders_call_in_the_wrong_place_fails_its_load);
-    RUN(with_debug_a_load_that_makes_one_of_the_owners_calls_fails);
+    RUN(a_load_that_makes_one_of_the_owners_calls_fails);
     RUN(with_debug_the_bytes_of_a_finished_load_are_overwritten);
     RUN(an_unload_inside_destroy_gets_no_new_ref_and_its_late_release_is_not_blamed);
     return check_end();

@@ -219,6 +219,43 @@ TEST(a_mount_is_not_refused_for_a_file_that_was_as_unreadable_before_it)
     world_end();
 }
 
+TEST(what_nobody_holds_blocks_no_mount_and_costs_it_no_load)
+{
+    static Disk mod;
+    world_start(-1);
+    world_put("menu", "need:font"), world_put("font", "old"), world_put("level", "old");
+    disk_put(&mod, "menu", "bad"), disk_put(&mod, "level", "new");
+    AssetRef level = world_ready("level");
+    world_release(world_ready("menu"));
+    world_update(1);
+    CHECK(disk_mount(&mod, "mod"));
+    CHECK_EQ(assetcache_wait_mounts(world.cache), ASSET_READY);
+    CHECK_STR(world_text("level"), "new");
+    CHECK(world_state("menu") == ASSET_NONE && world_tally("menu").loads == 1);
+    CHECK_STR(world.log.text, "");
+    world_release(level);
+    world_end();
+}
+
+TEST(a_wait_during_a_change_loads_from_the_mounts_in_effect_and_then_joins_it)
+{
+    static Disk mod;
+    world_start(-1);
+    world_put("level", "old"), world_put("sound", "old");
+    disk_put(&mod, "level", "new"), disk_put(&mod, "sound", "new");
+    AssetRef level = world_ready("level");
+    Node *drawn = world_node("level");
+    CHECK(disk_mount(&mod, "mod"));
+    AssetRef sound = world_ready("sound");
+    CHECK(world_node("level") == drawn && !drawn->dead);
+    CHECK_STR(world_text("sound"), "old");
+    CHECK_EQ(assetcache_wait_mounts(world.cache), ASSET_READY);
+    CHECK_STR(world_text("level"), "new");
+    CHECK_STR(world_text("sound"), "new");
+    world_release(level), world_release(sound);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -234,5 +271,7 @@ int main(int argc, char **argv)
     RUN(links_are_followed_and_neither_a_loop_nor_a_pipe_hangs);
 #endif
     RUN(a_mount_is_not_refused_for_a_file_that_was_as_unreadable_before_it);
+    RUN(what_nobody_holds_blocks_no_mount_and_costs_it_no_load);
+    RUN(a_wait_during_a_change_loads_from_the_mounts_in_effect_and_then_joins_it);
     return check_end();
 }

@@ -97,27 +97,6 @@ TEST(larger_files_waiting_parents_cycles_and_reloads_all_get_past_max_loading_by
     }
 }
 
-static bool finish_once_the_other_is_ready(AssetLoad *load)
-{
-    return strcmp(load->path, "first") != 0 || world_state("other") == ASSET_READY ||
-           assetload_again(load);
-}
-
-TEST(a_finish_that_waits_for_another_asset_does_not_hold_its_load_back_for_good)
-{
-    world_describe(-1);
-    world.desc.max_loading_bytes = 1;
-    world.node_desc.load = NULL;
-    world.node_desc.unload = world.node_desc.discard = NULL;
-    world.node_desc.finish = finish_once_the_other_is_ready;
-    world_open();
-    world_put("first", "text"), world_put("other", "text");
-    AssetRef first = world_acquire("first"), other = world_acquire("other");
-    CHECK_EQ(assetcache_wait(world.cache, first.id), ASSET_READY);
-    world_release(first), world_release(other);
-    world_end();
-}
-
 #if TEST_THREADS
 TEST(workers_follow_a_chain_of_dependencies_without_waiting_for_updates)
 {
@@ -235,7 +214,6 @@ int main(int argc, char **argv)
     RUN(size_max_holds_no_load_back);
     RUN(cancelled_and_failed_loads_give_their_bytes_back);
     RUN(larger_files_waiting_parents_cycles_and_reloads_all_get_past_max_loading_bytes);
-    RUN(a_finish_that_waits_for_another_asset_does_not_hold_its_load_back_for_good);
 #if TEST_THREADS
     RUN(workers_follow_a_chain_of_dependencies_without_waiting_for_updates);
 #endif

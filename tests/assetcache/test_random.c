@@ -48,7 +48,8 @@ static void check_pointers(void)
         }
     }
     CHECK_EQ(assetcache_stats(world.cache).used, used);
-    CHECK(assetcache_check(world.cache));
+    test_log_clear(&world.log);
+    if (!assetcache_check(world.cache)) CHECK_STR(world.log.text, "");
 }
 
 static void change_mounts(void)

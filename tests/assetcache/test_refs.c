@@ -1,26 +1,6 @@
 /* Ids, refs, the five states, and what a request asks for its own ref. */
 #include "rig.h"
 
-TEST(an_asset_is_loading_then_ready_and_is_shared)
-{
-    world_start(-1);
-    world_put("a", "hello");
-    AssetRef first = world_acquire("a"), second = world_acquire("a");
-    CHECK(first.id.bits == second.id.bits && first.ticket != second.ticket);
-    CHECK(world_state("a") == ASSET_LOADING && world_version("a") == 0);
-    CHECK_STR(world_text("a"), "placeholder");
-    world_update(0);
-    CHECK(world_state("a") == ASSET_READY && world_version("a") == 1);
-    CHECK_STR(world_text("a"), "hello");
-    CHECK(!assetcache_error(world.cache, first.id));
-    CHECK_EVENTS("load:a finish:a ");
-    world_release(first);
-    assetcache_purge(world.cache);
-    CHECK_STR(world_text("a"), "hello");
-    world_release(second);
-    world_end();
-}
-
 static void check_names_nothing(AssetId id)
 {
     AssetCache *cache = world.cache;
@@ -58,29 +38,6 @@ TEST(a_stale_null_or_made_up_id_names_nothing)
     world_end();
 }
 
-TEST(a_failed_asset_says_why_once_and_is_not_read_again_by_an_acquire)
-{
-    world_start(-1);
-    world_put("a", "bad");
-    AssetRef first = world_failed("a", "\"a\" failed: bad word in line 1");
-    AssetRef second = world_failed("a", "bad word");
-    CHECK_LOGGED("assetcache: \"a\" failed: bad word in line 1");
-    CHECK_EVENTS("load:a ");
-    CHECK_EQ(world_version("a"), 0);
-    world_release(first);
-    world_release(second);
-    world_end();
-}
-
-TEST(what_finish_refuses_is_discarded_and_not_unloaded)
-{
-    world_start(-1);
-    world_put("a", "reject");
-    world_release(world_failed("a", "rejected"));
-    CHECK_EVENTS("load:a finish:a discard:a ");
-    world_end();
-}
-
 TEST(a_request_released_before_the_first_update_is_cancelled_and_then_gone)
 {
     world_start(-1);
@@ -98,21 +55,6 @@ TEST(a_request_released_before_the_first_update_is_cancelled_and_then_gone)
     world_update(1);
     CHECK_EQ(assetcache_state(world.cache, ref.id), ASSET_NONE);
     CHECK_EVENTS("");
-    world_end();
-}
-
-TEST(a_new_acquire_restarts_a_cancelled_asset_under_the_same_id)
-{
-    world_start(-1);
-    world_put("a", "hello");
-    AssetRef first = world_acquire("a");
-    CHECK(assetcache_work(world.cache, 0));
-    world_release(first);
-    AssetRef second = world_ready("a");
-    CHECK_EQ(second.id.bits, first.id.bits);
-    world_update(10);
-    CHECK_EVENTS("load:a load:a finish:a discard:a ");
-    world_release(second);
     world_end();
 }
 
@@ -267,12 +209,8 @@ TEST(a_steady_frame_allocates_nothing)
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
-    RUN(an_asset_is_loading_then_ready_and_is_shared);
     RUN(a_stale_null_or_made_up_id_names_nothing);
-    RUN(a_failed_asset_says_why_once_and_is_not_read_again_by_an_acquire);
-    RUN(what_finish_refuses_is_discarded_and_not_unloaded);
     RUN(a_request_released_before_the_first_update_is_cancelled_and_then_gone);
-    RUN(a_new_acquire_restarts_a_cancelled_asset_under_the_same_id);
     RUN(a_released_ref_cancels_only_its_own_callback);
     RUN(callbacks_run_from_update_alone_in_the_order_that_they_fell_due);
     RUN(a_callback_may_acquire_and_release_and_what_it_asks_for_waits_an_update);

@@ -422,6 +422,43 @@ TEST(open_files_and_the_new_kinds_of_mount_work_as_released)
     zip_free(&zip);
 }
 
+static void on_entry(void *user, const char *name, bool is_folder)
+{
+    *(int *)user += strcmp(name, "a") == 0 && !is_folder;
+}
+
+static AssetEntryFn *const entry_hook = on_entry;
+
+static bool load_by_pulling(AssetLoad *load)
+{
+    load->data = text;
+    return !assetload_exists(load, "missing") && assetfile_size(assetload_open(load, NULL)) == 4;
+}
+
+TEST(pins_lost_devices_and_the_plain_calls_for_files_work_as_released)
+{
+    start();
+    AssetTypeDesc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.load = load_by_pulling;
+    AssetType pulled = assetcache_register(cache, &desc);
+    AssetRef ref = assetcache_acquire(cache, pulled, "a");
+    CHECK_EQ(assetcache_wait_for(cache, ref.id, 60.0), ASSET_READY);
+    AssetPin pin = assetcache_pin(cache, ref.id);
+    CHECK(pin.data == text && pin.ticket && assetcache_unpin(cache, pin));
+    CHECK_EQ(assetcache_invalidate(cache, pulled), 1);
+
+    int entries = 0;
+    AssetStat found = assetcache_stat(cache, "a");
+    CHECK(found.is_file && !found.is_folder && found.size == 4 && found.modified == 0);
+    CHECK(found.mount == assetcache_mounts(cache, NULL, 0) - 1 && !found.error);
+    CHECK(assetcache_list_folder(cache, NULL, entry_hook, &entries) && entries == 1);
+    CHECK(assetcache_sizeof("AssetPin") == sizeof pin);
+    CHECK(assetcache_sizeof("AssetStat") == sizeof found);
+    CHECK(assetcache_release(cache, ref));
+    assetcache_destroy(cache);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -433,5 +470,6 @@ int main(int argc, char **argv)
     RUN(the_fields_for_workers_work_as_released);
     RUN(late_sources_and_embedded_assets_work_as_released);
     RUN(open_files_and_the_new_kinds_of_mount_work_as_released);
+    RUN(pins_lost_devices_and_the_plain_calls_for_files_work_as_released);
     return check_end();
 }

@@ -214,7 +214,8 @@ TEST(a_failed_dependent_does_not_make_a_held_back_change_try_for_ever)
     AssetRef user = world_ready("user"), failed = world_failed("failed", "rejected");
     edit_and_settle("png", "sour");
     CHECK_HAS(world_error("png"), "held back");
-    CHECK_EQ(world_tally("png").loads, 2);
+    for (int i = 0; i < 20; i++) world_update(1);
+    CHECK_EQ(world_tally("png").loads, 3); /* the first, the edit, and one joint try */
     world_release(user), world_release(failed);
     world_end();
 }
@@ -249,6 +250,82 @@ TEST(a_recovery_is_not_lost_when_the_reload_that_brought_it_is_rolled_back)
     world_end();
 }
 
+TEST(a_wait_replaces_only_its_own_asset_and_what_must_swap_with_it)
+{
+    for (int workers = -1; workers <= WORKERS(2); workers += 3) {
+        world_start(workers);
+        world_put("level", "need:rock"), world_put("rock", "old"), world_put("sound", "");
+        AssetRef level = world_ready("level");
+        Node *drawn = world_node("level");
+        CHECK(assetcache_reload(world.cache, world_id("rock")));
+        if (workers > 0) world_put("rock", "gate"), world_await_gate(1), world_open_gate();
+        while (test_counter_add(&world.live, 0) < 4 && workers > 0) test_pause();
+        AssetRef sound = world_ready("sound");
+        world_reload("sound");
+        CHECK(world_node("level") == drawn && !drawn->dead && world_version("rock") == 1);
+        CHECK_EQ(assetcache_wait(world.cache, world_id("rock")), ASSET_READY);
+        CHECK(world_version("level") == 2 && world_version("rock") == 2);
+        world_release(level), world_release(sound);
+        world_end();
+    }
+}
+
+static void check_old_data_is_there(void *old, AssetId id)
+{
+    CHECK(id.bits && !(*(Node **)old)->dead);
+    *(Node **)old = NULL;
+}
+
+TEST(no_old_data_goes_before_changed_has_been_called)
+{
+    Node *old = NULL;
+    world_describe(-1);
+    world.desc.changed = check_old_data_is_there;
+    world.desc.changed_user = (void *)&old;
+    world_open();
+    world_put("level", "");
+    AssetRef level = world_ready("level");
+    const Node *first = old = world_node("level");
+    world_reload("level");
+    CHECK_EQ(assetcache_wait_all(world.cache), ASSET_READY);
+    CHECK(world_node("level") != first && !first->dead);
+    world_update(0);
+    CHECK(!old && first->dead);
+    world_release(level);
+    world_end();
+}
+
+TEST(what_nobody_holds_blocks_no_edit_but_a_call_still_reloads_it)
+{
+    world_start(-1);
+    world_put("png", "old"), world_put("menu", "need:png picky"), world_put("idle", "old");
+    AssetRef png = world_ready("png");
+    world_release(world_ready("menu")), world_release(world_ready("idle"));
+    world_put("png", "sour"), world_put("idle", "new");
+    world_reload("png"), world_reload("idle");
+    CHECK_STR(world_text("png"), "sour");
+    CHECK_STR(world_text("idle"), "new");
+    CHECK(world_state("menu") == ASSET_NONE && world_tally("menu").loads == 1);
+    world_release(png);
+    world_end();
+}
+
+TEST(a_failure_that_may_pass_is_tried_again_once_nobody_holds_it_and_no_other_is)
+{
+    world_start(-1);
+    world_put("level", "need:png"), world_put("png", "text"), world_put("broken", "bad");
+    disk_file(&world.disk, "png")->failures_left = 1;
+    AssetRef level = world_failed("level", "sulking");
+    world_release(world_failed("level", "sulking")), world_release(world_failed("png", "sulking"));
+    CHECK_EQ(disk_file(&world.disk, "png")->reads, 1);
+    world_release(level);
+    world_update(1);
+    world_release(world_ready("level"));
+    world_release(world_failed("broken", "bad word")), world_release(world_failed("broken", "bad"));
+    CHECK_EQ(world_tally("broken").loads, 1);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -265,5 +342,9 @@ int main(int argc, char **argv)
     RUN(a_failed_dependent_does_not_make_a_held_back_change_try_for_ever);
     RUN(a_change_that_closes_a_failing_cycle_is_held_back_until_that_is_repaired);
     RUN(a_recovery_is_not_lost_when_the_reload_that_brought_it_is_rolled_back);
+    RUN(a_wait_replaces_only_its_own_asset_and_what_must_swap_with_it);
+    RUN(no_old_data_goes_before_changed_has_been_called);
+    RUN(what_nobody_holds_blocks_no_edit_but_a_call_still_reloads_it);
+    RUN(a_failure_that_may_pass_is_tried_again_once_nobody_holds_it_and_no_other_is);
     return check_end();
 }

@@ -42,9 +42,7 @@ TEST(a_seed_replays_exactly_and_another_differs)
     }
 }
 
-#if SIM_NEW_CALLS
 #include "sim_watching.h"
-#endif
 #endif
 
 int main(int argc, char **argv)
@@ -53,10 +51,8 @@ int main(int argc, char **argv)
 #ifdef SIMULATES
     RUN(a_simulated_game_keeps_every_rule_and_converges_on_its_files);
     RUN(a_seed_replays_exactly_and_another_differs);
-#if SIM_NEW_CALLS
     RUN(notifications_make_watching_quick_and_cheap_and_polling_makes_up_for_them);
     RUN(a_large_file_saved_twice_in_one_tick_is_noticed_by_reading_a_little_each_update);
-#endif
 #endif
     return check_end();
 }

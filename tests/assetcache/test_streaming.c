@@ -1,32 +1,5 @@
 /* Priorities, prefetch, levels of detail, progress, and the time that an update may take. */
-#include "rig.h"
-
-static AssetRef ask(const char *path, int priority)
-{
-    AssetRequest request;
-    memset(&request, 0, sizeof request);
-    request.priority = priority;
-    return world_ask(path, &request);
-}
-
-static void put_empty(const char *names)
-{
-    for (; *names; names++) {
-        char path[2] = {*names, 0};
-        world_put(path, "");
-    }
-}
-
-/* Runs the loads that are waiting, and finishes none. */
-static void work_all(void)
-{
-    while (assetcache_work(world.cache, -1)) continue;
-}
-
-static void release_all(AssetRef *refs, size_t count)
-{
-    while (count-- > 0) world_release(refs[count]);
-}
+#include "queues.h"
 
 TEST(loads_and_finishes_go_by_priority_and_then_by_age)
 {
@@ -81,17 +54,6 @@ TEST(dependencies_take_their_dependents_priority_and_rise_with_it)
         release_all(refs, 3);
         world_end();
     }
-}
-
-TEST(wait_puts_an_asset_and_its_dependencies_first_in_line)
-{
-    world_start(-1);
-    world_put("a", "need:b");
-    put_empty("bx");
-    AssetRef urgent = ask("x", 1000), a = world_ready("a");
-    CHECK_EVENTS("load:a load:b finish:b finish:a ");
-    world_release(urgent), world_release(a);
-    world_end();
 }
 
 TEST(a_prefetch_loads_last_with_no_ref_and_then_counts_as_just_released)
@@ -181,42 +143,6 @@ TEST(progress_counts_dependencies_never_falls_and_starts_afresh)
     world_end();
 }
 
-TEST(an_update_stops_finishing_when_its_time_is_up_but_finishes_one)
-{
-    for (int tight = 0; tight < 2; tight++) {
-        world_describe(-1);
-        world.desc.finish_time = tight ? 0.001 : 2;
-        world_open();
-        world_put("a", "tick"), world_put("b", "tick"), world_put("c", "tick");
-        AssetRef refs[3];
-        refs[0] = world_acquire("a"), refs[1] = world_acquire("b"), refs[2] = world_acquire("c");
-        work_all();
-        world_clear_events();
-        world_update(0);
-        CHECK_EVENTS(tight ? "finish:a " : "finish:a finish:b ");
-        world_update(0);
-        CHECK_EVENTS(tight ? "finish:b " : "finish:c ");
-        release_all(refs, 3);
-        world_end();
-    }
-}
-
-TEST(finishes_that_take_many_updates_take_turns)
-{
-    world_describe(-1);
-    world.desc.finish_time = 0.5;
-    world_open();
-    world_put("a", "tick steps:3"), world_put("b", "tick steps:3"), world_put("c", "tick steps:3");
-    AssetRef refs[3];
-    refs[0] = world_acquire("a"), refs[1] = world_acquire("b"), refs[2] = world_acquire("c");
-    work_all();
-    world_clear_events();
-    for (int i = 0; i < 7; i++) world_update(0);
-    CHECK_EVENTS("finish:a finish:b finish:c finish:a finish:b finish:c finish:a ");
-    release_all(refs, 3);
-    world_end();
-}
-
 static AssetRef sound;
 
 static bool load_a_large_cost(AssetLoad *load)
@@ -272,12 +198,9 @@ int main(int argc, char **argv)
     RUN(loads_and_finishes_go_by_priority_and_then_by_age);
     RUN(a_load_has_the_highest_priority_that_a_holder_still_asks_for);
     RUN(dependencies_take_their_dependents_priority_and_rise_with_it);
-    RUN(wait_puts_an_asset_and_its_dependencies_first_in_line);
     RUN(a_prefetch_loads_last_with_no_ref_and_then_counts_as_just_released);
     RUN(changing_level_shows_the_old_one_until_the_new_one_is_ready);
     RUN(progress_counts_dependencies_never_falls_and_starts_afresh);
-    RUN(an_update_stops_finishing_when_its_time_is_up_but_finishes_one);
-    RUN(finishes_that_take_many_updates_take_turns);
     RUN(a_finish_that_rests_until_another_asset_is_ready_does_not_use_up_its_room_for_good);
     RUN(without_memory_a_request_or_a_new_priority_is_refused_and_a_plain_ref_is_not);
     return check_end();

@@ -505,7 +505,7 @@ TEST(a_processor_without_the_special_instructions_gets_the_same_bytes)
         Zip zip = zip_begin();
         zip_add(&zip, zip_item("a", bytes, 200000, (ZipPacking)packing));
         CHECK(shelf_mount(&shelf, &zip, "pack.zip"));
-        Asset__ZipTables *tables = shelf.cache->storage->tables;
+        Asset__ZipTables *tables = assetcache__storage_of(shelf.cache)->tables;
         tables->bmi2 = tables->crc.hardware = false;
         expect_bytes(&shelf, "a", bytes, 200000);
     }
@@ -659,7 +659,7 @@ TEST(a_child_of_fork_polls_and_leaves_the_parents_watches_alone)
 TEST(a_flood_of_events_is_taken_a_part_at_a_time_and_none_is_lost)
 {
     watch_many(0, "");
-    Asset__Storage *storage = shelf.cache->storage;
+    Asset__Storage *storage = assetcache__storage_of(shelf.cache);
     fill(shelf.folder, "deep/er/new%d", MANY); /* each is made, written and closed */
     int total = 0;
     for (int count = 1; count > 0; total += count) {

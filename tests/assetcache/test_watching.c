@@ -246,6 +246,22 @@ TEST(without_hot_reload_nothing_is_looked_at)
     world_end();
 }
 
+TEST(a_file_that_has_become_empty_is_left_alone_for_five_seconds)
+{
+    start_watching(-1);
+    world_put("a", "first");
+    AssetRef a = world_ready("a");
+    world_put("a", "");
+    for (int i = 0; i < 30; i++) world_update(0.1);
+    world_put("a", "second");
+    AWAIT_TEXT("a", "second");
+    CHECK_EQ(world_version("a"), 2);
+    world_put("a", "");
+    AWAIT_TEXT("a", "");
+    world_release(a);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -261,5 +277,6 @@ int main(int argc, char **argv)
     RUN(files_are_looked_at_once_an_interval_of_dt_or_of_the_clock);
     RUN(more_files_than_one_patrol_takes_are_all_watched_even_as_some_unload);
     RUN(without_hot_reload_nothing_is_looked_at);
+    RUN(a_file_that_has_become_empty_is_left_alone_for_five_seconds);
     return check_end();
 }
