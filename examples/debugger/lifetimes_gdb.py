@@ -326,12 +326,133 @@ class Mark(Shown):
         return f"mark at byte {self['position']:,} of {Arena(self.value['arena']).name()}"
 
 
+# ---- assetcache.h --------------------------------------------------------------------------------
+
+def linked(ring: Value, kind: str, offset_of: Callable[[Value], Value]) -> Iterator[Value]:
+    """The items of a list, each of which has its link at offset_of(item)."""
+    offset, link = int(offset_of(pointer(0, kind)).address), ring["next"]
+    while link != ring.address:
+        yield pointer(int(link) - offset, kind)
+        link = link["next"]
+
+
+class Cache(Shown):
+    def is_sound(self) -> bool:
+        return bool(self.value["memory"]["desc"] == self.value["desc"].address)
+
+    def name(self) -> str:
+        return f"cache {text(self.value['memory']['name'])}"
+
+    def slot(self, slab: str, bits: int) -> Optional[Value]:
+        """Where an id or a ticket leads, if this cache has issued it."""
+        own = self.value[slab]
+        page = own["pages"][bits >> 16 & 255]
+        chunk = page[bits >> 8 & 255] if page else None
+        if not chunk or bits < int(own["first_id"]):
+            return None
+        slot = pointer(chunk + (bits & 255) * own["stride"], "Asset__Slot")
+        return slot if bits < int(slot["id"]) + int(slot["used"]) else None
+
+    def record(self, bits: int) -> Optional[Value]:
+        slot = self.slot("assets", bits)
+        record = pointer(slot, "Asset__Record") if slot and slot["id"] == bits else None
+        return record if record and record["view"]["state"] else None
+
+    def get(self, bits: int) -> Value:
+        record = self.record(bits)
+        return record["view"]["data"] if record else pointer(0)
+
+    def title(self, record: Value) -> str:
+        path = record["path"]
+        short = record["path_size"] < path["text"].type.sizeof and not record["origin"]
+        kind = text(self.value["types"][record["type"]]["name"])[1:-1]
+        variant = f" variant {int(record['variant'])}" if record["variant"] else ""
+        return f"{kind} {text(path['text'] if short else path['apart']['text'])}{variant}"
+
+    def site(self, words: str, site: Value) -> str:
+        if not site["file"]:
+            return ""
+        return f"{words} {text(self.value['sites'][site['file'] - 1])[1:-1]}({int(site['line'])})"
+
+    def holder(self, ref: Value) -> str:
+        named = ref["holder"] and ref["holder"][0]
+        return (text(ref["holder"]) if named else "a ref") + self.site(" from", ref["acquired"])
+
+    def holders(self, record: Value) -> Iterator[str]:
+        for ref in linked(record["holders"], "Asset__Ref", lambda ref: ref["as"]["link"]):
+            yield self.holder(ref)
+        for edge in linked(record["dependents"], "Asset__Edge", lambda edge: edge["link"]):
+            yield self.title(edge["owner"]["asset"])
+
+    def asset(self, bits: int, with_holders: bool) -> str:
+        record = self.record(bits)
+        if not record:
+            return f"asset {bits:#x}, which has left {self.name()}"
+        line = f"{self.title(record)} is {str(record['view']['state'])[len('ASSET_'):]}"
+        if version := record["current"]:
+            line += f" at {int(version['data']):#x}, cost {int(version['cost']):,}"
+        if with_holders:
+            holders = list(islice(self.holders(record), 5))
+            holders[4:] = ["others"] * len(holders[4:])
+            line += f", held by {' and '.join(holders) or 'nothing'}"
+        if record["error"]:
+            error = text(record["error"] + 1)[1:-1].replace('\\"', '"')
+            line += f"; {error}"
+        return line
+
+    def ref(self, slot: Value, ticket: int) -> str:
+        ref, later = pointer(slot, "Asset__Ref"), int(slot["id"]) - ticket
+        if not later:
+            return self.holder(ref) + ":"
+        if later != 2**24 or slot["used"]:  # the slot has been used again since
+            return "a released ref:"
+        released = self.site(" at", ref["as"]["released"]) if self.value["desc"]["debug"] else ""
+        return f"a ref{self.site(' from', ref['acquired'])}, released{released}:"
+
+    def summary(self) -> str:
+        stats = self.value["stats"]
+        budget = f" of {int(stats['budget']):,}" if stats["budget"] else ""
+        return (f"{self.name()}: {counted(stats['count'], 'asset')}, "
+                f"{counted(stats['refs'], 'ref')}, cost {int(stats['used']):,}{budget}")
+
+    def contents(self) -> Children:
+        slab = self.value["assets"]
+        for index in range(int(slab["count"])):
+            chunk = slab["pages"][index >> 16][index >> 8 & 255]
+            record = pointer(chunk + (index & 255) * slab["stride"], "Asset__Record")
+            if record["view"]["state"] and record["type"]:  # type 0 is the cache's own
+                id = record["view"]["slot"]["id"]
+                yield f"[{int(id):#x}]", pointer(id.address, "AssetId").dereference()
+
+
+def caches() -> list[Cache]:
+    return [cache for cache in in_sight() if isinstance(cache, Cache)]
+
+
+class AssetId(Shown):
+    def summary(self) -> str:
+        bits = bits_of(self.value)
+        answers = [cache.asset(bits, True) for cache in caches() if cache.slot("assets", bits)]
+        return "; or ".join(answers) or (f"asset {bits:#x} of no cache in sight" if bits
+                                         else "null asset")
+
+
+class AssetRef(Shown):
+    def summary(self) -> str:
+        bits, ticket = bits_of(self.value["id"]), self["ticket"]
+        answers = [f"{cache.ref(slot, ticket)} {cache.asset(bits, False)}" for cache in caches()
+                   if cache.slot("assets", bits) and (slot := cache.slot("refs", ticket))]
+        return "; or ".join(answers) or (f"ref to asset {bits:#x} of no cache in sight"
+                                         if bits or ticket else "null ref")
+
+
 # ---- Finding the tables and caches that an id might belong to ------------------------------------
 
-OWNERS: dict[str, type[Shown]] = {"HandleTable": Table}
+OWNERS: dict[str, type[Shown]] = {"HandleTable": Table, "AssetCache": Cache}
 SHOWN: dict[str, type[Shown]] = {
     **OWNERS, "HandleMap": Map, "HandleId": Id, "Pool": Pool, "PoolHeap": Heap,
-    "PoolRanges": Ranges, "Arena": Arena, "ArenaMark": Mark}
+    "PoolRanges": Ranges, "Arena": Arena, "ArenaMark": Mark, "AssetId": AssetId,
+    "AssetRef": AssetRef}
 
 
 def variables() -> Iterator[Value]:
@@ -436,6 +557,9 @@ def find_printer(value: Value) -> Optional[Line]:
             return None
         if not shown.is_sound():
             return Line(f"{plain_type(value).tag}: zeroed, or not set up")
+        if plain_type(value).tag in OWNERS and all(value.address != owner.value.address
+                                                   for owner in in_sight()):
+            in_sight().append(shown)
         return Listing(shown) if type(shown).contents != Shown.contents else Line(shown.summary())
     except gdb.error:
         return None
@@ -470,6 +594,7 @@ Call("handle_table_get", "HandleTable", Table.get)
 Call("handle_table_cell", "HandleTable", Table.cell)
 Call("handle_table_explain", "HandleTable", Table.explain)
 Call("handle_map_get", "HandleMap", Map.get)
+Call("assetcache_get", "AssetCache", Cache.get)
 
 setattr(find_printer, "name", "lifetimes")  # for `disable pretty-printer global lifetimes`
 setattr(find_printer, "enabled", True)

@@ -213,6 +213,92 @@ def arenas_pools_heaps_and_ranges_show_their_own_statistics(folder):
     assert len(agrees(folder, MEMORY).splitlines()) == 13
 
 
+CACHES = r"""
+#define ASSETCACHE_DEBUG
+#define ASSETCACHE_IMPLEMENTATION
+#include "assetcache.h"
+AssetCache *caches[2];
+AssetRef level, broken, other, freed, reused, loading, none, forged = {{5}, 6}, many[600];
+AssetId map;
+AssetType type;
+char data, placeholder;
+#define LONG "a folder whose name is too long to be kept in a record/map"
+
+static bool load(AssetLoad *load)
+{
+    if (*(const char *)load->bytes) map = assetload_depend(load, type, load->bytes);
+    load->data = &data;
+    load->cost = 1000;
+    return true;
+}
+
+static AssetCache *open_cache(AssetCacheDesc desc)
+{
+    AssetCache *cache = assetcache_create(&desc);
+    type = assetcache_register(
+        cache, &(AssetTypeDesc){.name = "thing", .load = load, .placeholder = &placeholder});
+    return cache;
+}
+
+int main(void)
+{
+    AssetCache *c = caches[0] = open_cache((AssetCacheDesc){.name = "main", .root = ".", .debug = 1,
+                                                            .memory_budget = 90000});
+    caches[1] = open_cache((AssetCacheDesc){.name = "other", .root = "."});
+    char name[20];
+#line 98
+    for (int i = 0; i < 600; i++) /* so that the rest are in a later chunk */
+        sprintf(name, "%d", i), many[i] = assetcache_insert(c, type, name, &data, 1);
+    broken = assetcache_request(c, type, "broken", &(AssetRequest){"hud", .variant = 7});
+    assetcache_wait(c, broken.id);
+    level = assetcache_acquire(c, type, "level");
+    assetcache_wait(c, level.id);
+    reused = assetcache_insert(c, type, "gone", &data, 1);
+    assetcache_release(c, reused);
+    assetcache_purge(c);
+    loading = assetcache_acquire(c, type, "absent");
+    other = assetcache_insert(caches[1], type, "level", &data, 5);
+    for (int i = 0; i < 4; i++) assetcache_retain(c, many[0].id, NULL);
+    freed = assetcache_retain(c, level.id, NULL);
+    assetcache_release(c, freed);
+
+    char ready[100];
+    sprintf(ready, "is READY at %p, cost", &data);
+    SAY("p level\ta ref from main.c(102): thing \"level\" %s 1000", ready);
+    SAY("p map\tthing \"" LONG "\" %s 1000, held by thing \"level\"", ready);
+    SAY("p broken\t\"hud\" from main.c(100): thing \"broken\" variant 7 is FAILED; %s",
+        assetcache_error(c, broken.id));
+    SAY("p loading.id\tthing \"absent\" is LOADING, held by a ref from main.c(107)");
+    SAY("p freed\ta ref from main.c(110), released at main.c(111): thing \"level\" %s 1000", ready);
+    SAY("p reused\ta released ref: asset 0x..., which has left cache \"main\"");
+    SAY("p none\tnull ref\np none.id\tnull asset");
+    SAY("p forged\tref to asset 0x5 of no cache in sight");
+    SAY("p *caches[1]\tcache \"other\": 1 asset, 1 ref, cost 5 = "
+        "{[0x...] = thing \"level\" %s 5, held by a ref from main.c(108)}", ready);
+    AssetCacheStats s = assetcache_stats(c);
+    const char *again = "and a ref from main.c(109)";
+    SAY("p -elements 1 -- *caches[0]\tcache \"main\": %zu assets, %zu refs, cost %zu of 90000 = "
+        "{[0x...] = thing \"0\" %s 1, held by a ref from main.c(99) %s %s %s and others...}",
+        s.count, s.refs, s.used, ready, again, again, again);
+    AssetRef *refs[] = {&level, &broken, &other, &reused, &none};
+    const char *names[] = {"level", "broken", "other", "reused", "none"};
+    for (int i = 0; i < 5; i++)
+        SAY("p/d $assetcache_get(caches[0], %s.id)\t%zu", names[i],
+            (size_t)assetcache_get(c, refs[i]->id));
+    STOP();
+}
+"""
+
+
+@test
+def refs_and_asset_ids_find_their_cache_and_show_state_holders_and_errors(folder):
+    path = "a folder whose name is too long to be kept in a record/map"
+    (folder / path).parent.mkdir()
+    for name, text in (path, ""), ("level", path), ("broken", "nowhere"):
+        (folder / name).write_text(text)
+    assert 'needs "nowhere"' in agrees(folder, CACHES)
+
+
 ENGINE = r"""
 #define HANDLE_IMPLEMENTATION
 #define HANDLE_MINIMAL
