@@ -81,8 +81,9 @@ HOW IT WORKS
 
     Most pools keep a free list instead: each vacant slot holds the address of the next. That is a
     little faster, but it cannot tell a live slot from a vacant one. So a second free gives one slot
-    to two owners, a write after free sends the next allocation anywhere, and nothing can walk the
-    live items. Here nothing is kept inside a vacant slot, and one bit answers all three.
+    to two owners, nothing can walk the live items, and a write after free sends the next allocation
+    anywhere. Here the bit catches a second free and guides a walk, and a vacant slot holds no link
+    for a stray write to damage.
 
     What the real one adds      Why                                          Where
     more arrays, called chunks  It can grow, and no item moves.              pool__grow
@@ -131,8 +132,9 @@ WHICH ONE TO USE
 
 THE POOL
 
-    An item takes its size rounded up to item_align, and half a byte of bookkeeping. The default
-    alignment is 16, so a 4-byte item takes 16 and a half bytes unless you set item_align to 4.
+    An item takes its size rounded up to item_align. The default alignment is 16, so a 4-byte item
+    takes 16 bytes unless you set item_align to 4. Bookkeeping adds 32 bytes for each 64 items, and
+    a little more in a pool that has grown.
 
     The first chunk holds desc.capacity items, and a pool is fastest while it needs no other. To
     choose a capacity, play for a while, read pool_stats().peak, and take 1.5 times that.
@@ -390,7 +392,7 @@ MESSAGES
 #define POOL__INLINE static inline
 #endif
 
-/* A layer's call. A minimal build declares it, but does not define it. */
+/* A function outside the core. A minimal build declares it, but does not define it. */
 #ifdef POOL_MINIMAL
 #define POOL__LAYER extern
 #define POOL__LAYER_INLINE extern
@@ -841,19 +843,21 @@ typedef struct Pool__Chunk {
     uint64_t base; /* the index of its first item */
 } Pool__Chunk;
 
-/* 64 slots of a chunk. The bits alone say which are live: nothing is kept in a vacant slot. */
+/* 64 slots of a chunk. The bits alone say which are live: nothing is kept in a vacant slot. A group
+   is open while it has vacant slots and waits on a list to refill the ready stack. */
 typedef struct Pool__Group {
     uint64_t vacant, all;     /* a bit for each free slot, and for each slot that exists */
     struct Pool__Group *next; /* on the list of open groups; the last has itself; NULL: not on it */
     char *items;
 } Pool__Group;
 
-/* A vacant slot is in one of two places: on the ready stack, or in a group on the open list. An
-   empty stack is refilled from open groups, and a full one is emptied by opening its groups. A slot
-   on the stack still has its bit set, so the bits alone always say what is live.
+/* A vacant slot is on the ready stack, in an open group, or both, and has its bit set wherever it
+   is. Only an empty stack is refilled from open groups, so no slot is pushed twice. A full stack is
+   emptied by opening the groups of its slots.
 
    An entry also holds its group's bits as they were before the push. So a pop clears the slot's bit
-   with one store, which is right because pops undo pushes in reverse order. */
+   with one store, which is right because pops undo pushes in reverse order. Never reorder the
+   stack, or change a group's bits in any other way without emptying it. */
 typedef struct Pool__Ready {
     char *item[POOL__READY];
     Pool__Group *group[POOL__READY];
@@ -889,14 +893,14 @@ struct Pool {
     /* From the desc. */
     size_t item_size, align;
     size_t front; /* the bytes of a slot before its item: 0 but for debugging */
-    bool watched; /* each call needs the plain path, so the inline ones stand aside */
+    bool watched; /* each call needs the slow path, so the inline ones stand aside */
 
     Pool__Ready ready;
     Pool__Env env;
     Pool__Extras extras;
 };
 
-/* The plain paths. An inline path handles the common, correct call, and leaves the rest here. */
+/* The slow paths. An inline path handles the common, correct call, and leaves the rest here. */
 POOL_API void *pool__alloc(Pool *pool, const char *file, int line);
 POOL_API bool pool__free(Pool *pool, void *item, const char *file, int line);
 POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint64_t *pending);
@@ -1155,8 +1159,9 @@ static inline size_t pool__rotate(uintptr_t offset, unsigned shift)
     return offset >> shift | offset << ((0 - shift) & (sizeof offset * 8 - 1));
 }
 
-/* The same for any divisor. Times the inverse, the multiples of an odd number map onto 0, 1, 2 and
-   so on, which leaves only huge results for the rest. */
+/* offset / the divisor if that is exact, and otherwise a number too large to be a slot. Multiplying
+   by an odd number's inverse turns its multiples into 0, 1, 2 and so on. No two offsets give the
+   same product, so only huge ones are left for the rest. */
 static inline size_t pool__divide(uintptr_t offset, Pool__Divisor by)
 {
     return pool__rotate(offset * by.inverse, by.shift);
@@ -1178,7 +1183,7 @@ static inline const Pool__Span *pool__likely_span(const Pool__Map *map, uintptr_
 
 /* ---- The inline paths: the pool -------------------------------------------------------------- */
 
-/* Short cuts for pool__alloc, pool__free and pool__advance, which say the same plainly. */
+/* Short cuts for pool__alloc, pool__free and pool__advance, which handle every case. */
 
 static inline Pool__Group *pool__groups(const Pool__Span *chunk)
 {
@@ -1337,8 +1342,8 @@ static inline Pool__Cache *pool__home_cache(const Pool__Threads *threads)
 #endif
 
 /* Pops a block and marks it live. Neither this nor a free touches the block itself, so neither
-   waits for its cache line. A thread's own cache takes the same steps as the heap's, but others
-   may be watching it. */
+   waits for its cache line. The second half of each is for a shared heap: the same steps on the
+   thread's own cache, which others may be watching. */
 POOL__FORCED POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, size_t align,
                                                    const char *file, int line)
 {
@@ -1355,17 +1360,20 @@ POOL__FORCED POOL__INLINE void *pool_heap_alloc_at(PoolHeap *heap, size_t size, 
         return entry.block;
     }
 #ifdef POOL__QUICK_THREADS
-    Pool__Cache *cache = size - 1 < POOL__MAX_CACHED ? pool__home_cache(&heap->threads) : NULL;
-    Pool__Stack *own = cache ? &cache->stacks[size_class] : NULL;
-    if (!POOL__RARELY(!own || own->top == own->bottom)) {
-        Pool__Entry popped = own->top[-1];
-        __atomic_store_n(&own->top, own->top - 1, __ATOMIC_RELEASE);
-        __atomic_store_n(popped.mark, (uint8_t)size_class, __ATOMIC_RELAXED);
-        POOL__ASSUME(popped.block);
-        return popped.block;
-    }
-#endif
+    Pool__Cache *cache = pool__home_cache(&heap->threads);
+    if (POOL__RARELY(!cache || size - 1 >= POOL__MAX_CACHED))
+        return pool__heap_alloc(heap, size, align, file, line);
+    Pool__Stack *own = &cache->stacks[size_class];
+    if (POOL__RARELY(own->top == own->bottom))
+        return pool__heap_alloc(heap, size, align, file, line);
+    Pool__Entry popped = own->top[-1];
+    __atomic_store_n(&own->top, own->top - 1, __ATOMIC_RELEASE);
+    __atomic_store_n(popped.mark, (uint8_t)size_class, __ATOMIC_RELAXED);
+    POOL__ASSUME(popped.block);
+    return popped.block;
+#else
     return pool__heap_alloc(heap, size, align, file, line);
+#endif
 }
 
 /* The mark chooses the stack. A bad pointer has no mark, or one whose stack is always full. The
@@ -1396,15 +1404,15 @@ POOL__FORCED POOL__INLINE bool pool_heap_free_at(PoolHeap *heap, void *ptr, cons
     Pool__Entry pushed = {(char *)ptr, (uint8_t *)(start + POOL__REGION + at)};
     Pool__Stack *own = &cache->stacks[__atomic_load_n(pushed.mark, __ATOMIC_RELAXED)];
     Pool__Entry *top = own->top;
-    if (!POOL__RARELY(top == own->limit)) {
-        *top = pushed;
-        POOL__PREFETCH(ptr);
-        __atomic_store_n(pushed.mark, (uint8_t)POOL__CACHED, __ATOMIC_RELAXED);
-        __atomic_store_n(&own->top, top + 1, __ATOMIC_RELEASE);
-        return true;
-    }
-#endif
+    if (POOL__RARELY(top == own->limit)) return pool__heap_free(heap, ptr, file, line);
+    *top = pushed;
+    POOL__PREFETCH(ptr);
+    __atomic_store_n(pushed.mark, (uint8_t)POOL__CACHED, __ATOMIC_RELAXED);
+    __atomic_store_n(&own->top, top + 1, __ATOMIC_RELEASE);
+    return true;
+#else
     return pool__heap_free(heap, ptr, file, line);
+#endif
 }
 
 POOL__FORCED POOL__INLINE void *(pool_heap_alloc)(PoolHeap *heap, size_t size, size_t align)
@@ -1493,8 +1501,7 @@ static Pool__Site pool__site(const char *file, int line)
     return site;
 }
 
-/* For %llx, which every C library prints alike. */
-#define POOL__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr))
+#define POOL__ADDRESS(ptr) ((unsigned long long)(uintptr_t)(ptr)) /* %llx prints alike everywhere */
 
 /* What a pointer turned out to be. */
 typedef enum Pool__Verdict {
@@ -1682,9 +1689,9 @@ POOL_API bool pool_init(Pool *pool, const PoolDesc *desc)
 
 /* ---- The core: allocating and freeing -------------------------------------------------------- */
 
-/* Tells the inline paths when to call the plain ones, and follows each change of `drawn`. The
-   inline alloc does so at the floor, and the inline free at the ceiling. The floor is 0, or else
-   the height at which one more item would be a new peak, so only this function has to count. */
+/* Call it after changing `drawn`. The inline alloc takes the slow path when top <= floor, and the
+   inline free when top >= ceiling. The floor is 0, or else the height at which one more item would
+   be a new peak. So every new peak comes here, and the inline alloc need not track it. */
 static void pool__set_bounds(Pool *pool)
 {
     pool->peak = pool__max(pool->peak, pool_count(pool));
@@ -1692,8 +1699,8 @@ static void pool__set_bounds(Pool *pool)
     pool->ceiling = pool->watched ? 0 : (size_t)POOL__READY;
 }
 
-/* Fills an empty stack part way, as if each open group's slots had been freed from the last down.
-   No bit changes until a slot is popped. */
+/* Pushes whole open groups until an empty stack is a quarter full. The last group taken is used
+   first, from its lowest slot up. No bit changes until a slot is popped. */
 static void pool__refill_ready(Pool *pool)
 {
     while (pool->open && pool->top < POOL__READY / 4) {
@@ -1705,7 +1712,8 @@ static void pool__refill_ready(Pool *pool)
         for (size_t i = pool->top - 1; vacant; i--) {
             pool->ready.item[i] = group->items + POOL__LOWEST_BIT(vacant) * pool->stride;
             pool->ready.group[i] = group;
-            pool->ready.vacant[i] = vacant &= vacant - 1;
+            vacant &= vacant - 1; /* clears the lowest bit, as the pop of this entry will */
+            pool->ready.vacant[i] = vacant;
         }
     }
     pool->drawn += pool->top;
@@ -1818,7 +1826,7 @@ POOL_API const Pool__Group *pool__advance(const Pool *pool, size_t *index, uint6
     return NULL;
 }
 
-/* Starts the stack and the open list afresh from the bits, so that low indices are used first. */
+/* Empties the stack, and rebuilds the open list from the bits, with the lowest groups in front. */
 static void pool__reopen(Pool *pool, bool free_all)
 {
     pool->drawn = free_all ? 0 : pool_count(pool);
@@ -3969,8 +3977,9 @@ static void pool__release_region(PoolHeap *heap)
     if (!heap->region.start) return;
     POOL__UNPOISON((void *)heap->region.start, heap->region.marks * POOL__ALIGN);
     pool__pages(POOL__UNRESERVE, (void *)heap->region.start, POOL__RESERVED);
-    heap->region.start = heap->region.marks = 0;
-    heap->window.count = 0;
+    pool__store(&heap->region.marks, 0); /* a free reads these before it takes a lock */
+    pool__store(&heap->region.start, 0);
+    if (heap->inline_size) heap->window.count = 0;
 }
 
 /* ---- The heap: areas ------------------------------------------------------------------------- */

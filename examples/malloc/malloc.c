@@ -88,7 +88,7 @@ __attribute__((noinline)) static void *prepare_and_allocate(const void *caller, 
     return allocate(size);
 }
 
-/* Written so that the common path calls nothing, and so needs no stack frame. */
+/* Written so that the common path calls nothing. */
 void *malloc(size_t size)
 {
     if (__builtin_expect(state == PLAIN, 1)) return allocate(size);

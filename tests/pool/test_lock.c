@@ -76,6 +76,30 @@ TEST(threads_can_share_a_heap_that_has_a_lock)
         finish_heap(&heap);
     }
 }
+
+/* The trim finds the heap empty, and gives up its region. */
+static void fill_and_empty(void *user)
+{
+    static void *blocks[20000]; /* enough to be owed one under a sanitizer too */
+    (void)user;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) blocks[i] = pool_heap_alloc(&heap, 500, 0);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) CHECK(pool_heap_free(&heap, blocks[i]));
+    pool_heap_trim(&heap, 0);
+    CHECK_EQ(pool_heap_stats(&heap).capacity, 0);
+}
+
+/* A race here shows under ThreadSanitizer. */
+TEST(a_trim_changes_nothing_that_a_free_reads_before_it_takes_the_lock)
+{
+    PoolHeapDesc desc = heap_desc(false);
+    desc.alloc = NULL;
+    desc.lock = real_lock;
+    CHECK(pool_heap_init(&heap, &desc));
+    TestThread *other = test_thread_start(fill_and_empty, NULL);
+    CHECK(pool_heap_free(&heap, NULL));
+    test_thread_join(other);
+    finish_heap(&heap);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -84,6 +108,7 @@ int main(int argc, char **argv)
     RUN(each_call_takes_the_lock_once_even_when_it_fails);
 #if TEST_THREADS
     RUN(threads_can_share_a_heap_that_has_a_lock);
+    RUN(a_trim_changes_nothing_that_a_free_reads_before_it_takes_the_lock);
 #endif
     return check_end();
 }

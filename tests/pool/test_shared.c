@@ -279,7 +279,8 @@ TEST(threads_that_end_with_no_call_of_their_own_leave_nothing_behind)
         /* Some systems know a thread for a moment after its join. */
         for (int tries = 0; tries < 5000 && pool_heap_stats(&heap).capacity; tries++)
             pool_heap_trim(&heap, 0), test_pause();
-        CHECK(pool_heap_stats(&heap).capacity == 0 && backing.bytes < 100000);
+        CHECK_EQ(pool_heap_stats(&heap).capacity, 0);
+        CHECK(backing.blocks < 12); /* the map's tables stay; one cache alone has 60 blocks */
         finish_heap(&heap);
     }
 }
