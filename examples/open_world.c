@@ -202,7 +202,7 @@ static void hold(World *world, Cell cell, int away)
 
 static void prefetch(World *world, Cell cell, int away)
 {
-    /* A prefetch is never cancelled, so do not let them pile up behind a slow disk. */
+    /* A prefetch has no ref to cancel it by, so do not let them pile up behind a slow disk. */
     AssetProgress progress = assetcache_progress(world->cache);
     if (progress.total - progress.done > 200) return;
     assetcache_prefetch(world->cache, world->mesh, tile_path(cell).text, (uint64_t)level_at(away));
