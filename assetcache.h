@@ -147,8 +147,9 @@ HOW IT WORKS
         a ledger of all that is alive    workers cannot outrun the budget     assetcache__may_start
 
     That is the kernel, which ASSETCACHE_MINIMAL builds alone. To read it, start at "The kernel's
-    types". Reloading is a layer on it, which holds finished jobs back at assetcache__gate until all
-    of them can swap. So are mounts, late files, pins and all the rest.
+    types". Reloading is a layer on it. A change marks assets, and the next update gives jobs to
+    them and their dependents. assetcache__gate then holds those back until they can swap together.
+    Mounts, late files, pins and all the rest are layers too.
 
 CONTENTS
 
@@ -269,9 +270,10 @@ BUDGETS
             .max_unloads = 50,
             .keep_updates = 2};            // the GPU is two frames behind
 
-    keep_updates postpones unload, for a render thread or a GPU that still reads the data. What
-    waits for its unload takes up room too. So a prefetch evicts older idle assets, and waits until
-    they have gone; if no room can come, it is CANCELLED. The budget never delays what is held.
+    keep_updates postpones unload, for a render thread or a GPU that still reads the data. (In that
+    unload, pointers to dependencies are still good, but their ids may be stale.) What waits for its
+    unload takes up room too. So a prefetch evicts older idle assets, and waits until they have
+    gone; if no room can come, it is CANCELLED. The budget never delays what is held.
 
     finish_time bounds an update's calls of finish and the cache's own work. It can be overrun by
     one step: one finish, one load if there are no workers, or the swap at the end of a reload.
@@ -1508,7 +1510,7 @@ struct Asset__Version {
     void *data;
     size_t cost;
     Asset__Edge *edges;
-    Asset__Version *knot; /* the one that has its count: itself, or one of its cycle for all */
+    Asset__Version *knot; /* where its `holds` is kept: itself, or one for its whole cycle */
     Asset__Link link;     /* once it is retired */
     uint32_t holds;
     unsigned frame : 26;    /* the update in which it was retired */
@@ -1591,7 +1593,7 @@ typedef struct Asset__Run {
     double seconds;
     unsigned loading : 1, ran : 1, failed : 1;
     unsigned again : 1;   /* finish is to be called again; or load, as a layer has found */
-    unsigned passing : 1; /* it met a fault that another try might not */
+    unsigned transient : 1; /* it met a fault that another try might not */
 } Asset__Run;
 
 struct Asset__Job {
@@ -1716,7 +1718,7 @@ typedef struct Asset__Error {
     size_t size;
     size_t cause, last;      /* last is 0 if the cause needs nothing */
     AssetId needed, culprit; /* the dependency that it failed for; the one at the chain's end */
-    size_t passing;          /* not 0 if another try might succeed */
+    size_t transient;          /* not 0 if another try might succeed */
 } Asset__Error;
 
 struct AssetCache {
@@ -1733,7 +1735,8 @@ struct AssetCache {
     double now;      /* the sum of dt */
     uint32_t frame;  /* counts updates */
     uint64_t ticks;  /* orders the owner's events, and numbers its walks */
-    uint64_t cut;    /* the tick at which an edge was last taken from an asset that stays */
+    uint64_t cut;    /* the last tick at which an asset that stays lost an edge; a `keeper`
+                        that was found before then is not believed */
     uint64_t events; /* counts the loads that have come back or ended */
 
     bool busy; /* inside update, wait, purge or destroy, which sets the rest of this block */
@@ -1748,7 +1751,8 @@ struct AssetCache {
     uint64_t marks; /* the walk with which this call of finish has marked its dependencies */
 
     Asset__Link unwanted;    /* loading assets that may have lost their last holder */
-    Asset__Link idle, empty; /* assets with no ref, with data and without; oldest first */
+    Asset__Link idle, empty; /* assets with no ref, with data and without. Each is in the order of
+                                `expires`, so that only its first need be looked at. */
     Asset__Link cooling, lingering, graveyard; /* retired versions: see "Unloading" */
 
     Asset__Mutex mutex;                          /* this block is locked */
@@ -1894,9 +1898,9 @@ typedef enum Asset__News {
 } Asset__News;
 static void assetcache__hear(AssetCache *cache, Asset__News news, void *subject);
 
-/* ---- What the story stands on ---------------------------------------------------------------- */
+/* ---- Forward declarations -------------------------------------------------------------------- */
 
-/* These are defined after it, in the sections that say more about each. */
+/* Skip these, to "Creating". Each is defined in the section that is named above it. */
 
 /* Loading */
 static void assetcache__worker_main(Asset__Thread *thread);
@@ -1920,7 +1924,7 @@ static void assetcache__set_aside(AssetCache *cache, Asset__Record *asset, Asset
 static void assetcache__charge(AssetCache *cache, Asset__Job *job, size_t charge);
 static void assetcache__count_cost(AssetCache *cache, const Asset__Record *asset, size_t change);
 static bool assetcache__can_run(const AssetCache *cache, Asset__Lane *lane);
-static void assetcache__tell(AssetCache *cache);
+static void assetcache__publish_ledger(AssetCache *cache);
 static Asset__Job *assetcache__next_finish(const AssetCache *cache);
 
 /* Updating and waiting */
@@ -1936,7 +1940,7 @@ static void assetcache__call_worker(AssetCache *cache, int lane);
 static void assetcache__wake_waiters(AssetCache *cache, Asset__Job *job);
 static void assetcache__job_free(AssetCache *cache, Asset__Job *job);
 static void assetcache__job_end(AssetCache *cache, Asset__Job *job);
-static void assetcache__keep_promise(AssetCache *cache, Asset__Record *target, bool linked);
+static void assetcache__end_promise(AssetCache *cache, Asset__Record *target, bool linked);
 static void *assetcache__block_alloc(Asset__Memory *memory, Asset__Block **blocks, size_t size,
                                      size_t align, size_t least);
 static void assetcache__free_blocks(AssetCache *cache, Asset__Block **blocks);
@@ -1979,7 +1983,7 @@ static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Ass
                               const char *other_file, const char *cause);
 static bool assetcache__explain(Asset__Job *job, const char *other_file, const char *cause);
 static void assetcache__fail(Asset__Job *job, const char *cause);
-static void assetcache__verdict(Asset__Job *job, bool ok, const char *unexplained);
+static void assetcache__take_result(Asset__Job *job, bool ok, const char *unexplained);
 static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset__Record *target);
 static void assetcache__log_error(AssetCache *cache, Asset__Record *asset);
 static void assetcache__keep_error(AssetCache *cache, Asset__Job *job, bool loud);
@@ -2159,7 +2163,7 @@ static void assetcache__init(AssetCache *cache, const AssetCacheDesc *desc)
     cache->owner = assetcache__thread_id();
     cache->process = assetcache__process_id();
     cache->job_size = sizeof(Asset__Job);
-    cache->no_memory.size = cache->no_memory.passing = sizeof assetcache__no_memory;
+    cache->no_memory.size = cache->no_memory.transient = sizeof assetcache__no_memory;
     memcpy(cache->no_memory_text, assetcache__no_memory, sizeof assetcache__no_memory);
 
     Asset__Link *lists[] = {&cache->inbox,    &cache->unblocked, &cache->resting,
@@ -2329,7 +2333,7 @@ static bool assetcache__start(AssetCache *cache, Asset__Record *asset, int prior
    asset or of a dependent that failed with it, or a load that has been told of it. */
 static bool assetcache__may_retry(AssetCache *cache, Asset__Record *asset)
 {
-    if (asset->view.state != ASSET_FAILED || asset->job || !asset->error->passing ||
+    if (asset->view.state != ASSET_FAILED || asset->job || !asset->error->transient ||
         asset->inserted)
         return false;
     Asset__Walk walk = assetcache__walk(cache);
@@ -2562,7 +2566,7 @@ static void assetcache__run_load(AssetCache *cache, Asset__Job *job)
     }
     run->loading = false;
     assetcache__hear(cache, ASSETCACHE__LOADED, job);
-    if (!run->again) assetcache__verdict(job, ok, "its loader refused it");
+    if (!run->again) assetcache__take_result(job, ok, "its loader refused it");
 
     if (run->failed || !type->finish) assetcache__free_blocks(cache, &run->blocks);
     if (ok) run->charge = run->load.cost;
@@ -2737,7 +2741,7 @@ ASSETCACHE_API void *assetload_scratch(AssetLoad *load, size_t size, size_t alig
     if (align & (align - 1)) return NULL;
     void *bytes = assetcache__block_alloc(&job->cache->memory, blocks, size, align ? align : 16,
                                           last < 16384 ? 2 * last : 32768);
-    if (!bytes) job->run.passing = true;
+    if (!bytes) job->run.transient = true;
     return bytes;
 }
 
@@ -2760,7 +2764,7 @@ static bool assetcache__collect(AssetCache *cache)
     assetcache__list_move(&cache->inbox, &cache->outbox);
     cache->stats.loading += cache->ledger.outbox;
     cache->ledger.outbox = 0;
-    assetcache__tell(cache);
+    assetcache__publish_ledger(cache);
     return any;
 }
 
@@ -2786,7 +2790,7 @@ static void assetcache__link_edge(AssetCache *cache, Asset__Job *job)
     }
     job->run.edge = &edge->next;
     assetcache__link(&target->dependents, &edge->link);
-    assetcache__keep_promise(cache, target, true);
+    assetcache__end_promise(cache, target, true);
     if (target->job && target->job->depth == 0)
         assetcache__set_rank(cache, target->job, target->job->priority, depth);
     assetcache__raise(cache, target->job, job->priority);
@@ -2934,7 +2938,7 @@ static bool assetcache__run_finish(AssetCache *cache, Asset__Job *job)
     if (type->desc.finish) {
         double start = assetcache__clock(cache);
         cache->marks = 0;
-        assetcache__verdict(job, type->desc.finish(&run->load), "its finish refused it");
+        assetcache__take_result(job, type->desc.finish(&run->load), "its finish refused it");
         double seconds = assetcache__clock(cache) - start;
         run->seconds += seconds;
         type->stats.load_time += seconds;
@@ -3026,9 +3030,9 @@ static void assetcache__install(AssetCache *cache, Asset__Job *job)
 
 /* ---- Releasing ------------------------------------------------------------------------------- */
 
-/* Notes that an asset may have lost its last holder. If that was evicted, it has waited already.
-   One that has no data, and keeps none loaded, saves nothing by staying, so never stays for
-   long. */
+/* Lists an asset that may have lost its last holder. If that was a dependent which has just been
+   `evicted`, the asset takes over its expiry, and so does not wait a second time. One that has no
+   data, and keeps none loaded, saves nothing by staying, so it never stays for long. */
 static inline void assetcache__let_go(AssetCache *cache, Asset__Record *asset,
                                       const Asset__Record *evicted)
 {
@@ -3107,7 +3111,8 @@ ASSETCACHE_API bool(assetcache_release)(AssetCache *cache, AssetRef ref)
 /* Counting edges cannot free a cycle. So when a listed asset's turn comes, a search goes up through
    its dependents for one that stays for its own sake. Being listed counts: that one's turn will
    come, and if it goes, it lists its dependencies in turn. So a search that finds nothing has seen
-   exactly one asset or one cycle. A `strict` search takes only the program's word. */
+   exactly one asset or one cycle. In a `strict` search, being listed or prefetched does not
+   count: only a ref does, or a reload that the program asked for, or a promised edge. */
 static bool assetcache__stays(const Asset__Record *asset, bool strict)
 {
     if (asset->refs > 0 || asset->promised > 0) return true;
@@ -3310,7 +3315,7 @@ static void assetcache__drop_edge(AssetCache *cache, Asset__Edge **at)
     *at = edge->next;
     assetcache__unbind(cache, edge);
     if (edge->link.next) assetcache__unlink_edge(cache, edge);
-    else if (!edge->owner->detached) assetcache__keep_promise(cache, edge->target, false);
+    else if (!edge->owner->detached) assetcache__end_promise(cache, edge->target, false);
     assetcache__free(&cache->memory, edge, sizeof *edge);
 }
 
@@ -3332,8 +3337,9 @@ static void assetcache__trim(AssetCache *cache, Asset__Version *version)
     }
 }
 
-/* A version with no data points into nothing. It is freed once it is detached too. */
-static void assetcache__wear_off(AssetCache *cache, Asset__Version *version)
+/* Once a version is unloaded, this ends its holds on others. Once it is detached too, it is
+   freed. */
+static void assetcache__free_if_unused(AssetCache *cache, Asset__Version *version)
 {
     if (version->has_data) return;
     for (Asset__Edge *edge = version->edges; edge; edge = edge->next)
@@ -3358,7 +3364,7 @@ static void assetcache__retire(AssetCache *cache, Asset__Version *version)
         cache->stats.unloading += version->cost;
         assetcache__link(&cache->cooling, &version->link);
     }
-    assetcache__wear_off(cache, version);
+    assetcache__free_if_unused(cache, version);
 }
 
 /* Retires it too, if it is a draft. */
@@ -3367,11 +3373,12 @@ static void assetcache__detach(AssetCache *cache, Asset__Version *version)
     for (Asset__Edge *edge = version->edges; edge; edge = edge->next)
         assetcache__unlink_edge(cache, edge);
     version->detached = true;
-    if (version->retired) assetcache__wear_off(cache, version);
+    if (version->retired) assetcache__free_if_unused(cache, version);
     else assetcache__retire(cache, version);
 }
 
-/* Retires a version, or NULL, and makes it the one that the asset has tried. */
+/* Retires a version that has failed or been replaced, but leaves its dependencies loaded for now,
+   as the asset's `tried`. Whatever was there before lets go of its own. NULL only does that. */
 static void assetcache__set_aside(AssetCache *cache, Asset__Record *asset, Asset__Version *version)
 {
     if (asset->tried) assetcache__detach(cache, asset->tried);
@@ -3416,7 +3423,7 @@ static bool assetcache__empty_graveyard(AssetCache *cache)
         assetcache__unlink(&version->link);
         cache->stats.unloading -= version->cost;
         assetcache__unload(cache, version);
-        assetcache__wear_off(cache, version);
+        assetcache__free_if_unused(cache, version);
     }
 }
 
@@ -3433,8 +3440,9 @@ static Asset__Record *assetcache__expired(const Asset__Link *list, double then)
     return !assetcache__list_empty(list) && first->expires <= then ? first : NULL;
 }
 
-/* Evicts what expires by `then`, and what is over the budget, with room for `incoming` more. Each
-   asset is unloaded before the next is evicted, so unload still finds its dependencies. */
+/* Evicts what expires by `then`, and what is over the budget, with room for `incoming` more. Unless
+   keep_updates is set, each asset is unloaded before the next is evicted, so in unload the ids of
+   its dependencies still work. */
 static void assetcache__sweep(AssetCache *cache, double then, size_t incoming)
 {
     while (assetcache__empty_graveyard(cache)) {
@@ -3535,9 +3543,12 @@ static bool assetcache__is_stalled(AssetCache *cache)
 
 /* The limit may be used up by jobs that wait for one that has not started. So in a stall this
    raises the ceiling for the job that is next. But if a finish is resting, or a file is on its way
-   (`hopeful`), the stall may end by itself, and what is let past would only pile up. Then one
-   dependency goes; and a further job only if it is more urgent than the last, or that one's bytes
-   have come back, or ever more rarely as time passes. */
+   (`hopeful`), the stall may end by itself, and what is let past would only pile up. Then a job
+   goes only if one of these holds:
+
+       - it is the first in this stall, and another job waits for it;
+       - it is more urgent than the last that went, or that one's bytes have come back;
+       - the stall has lasted 64 rounds; and the next time 256, and so on.                       */
 static void assetcache__relieve(AssetCache *cache, int priority, int depth, bool hopeful)
 {
     Asset__Ledger *ledger = &cache->ledger;
@@ -3559,7 +3570,7 @@ static void assetcache__relieve(AssetCache *cache, int priority, int depth, bool
 
 /* The owner tells the workers how things stand, and wakes those that can go on. The cache is
    locked. */
-static void assetcache__tell(AssetCache *cache)
+static void assetcache__publish_ledger(AssetCache *cache)
 {
     Asset__Ledger *ledger = &cache->ledger;
     size_t limit = cache->desc.max_loading_bytes;
@@ -3596,7 +3607,7 @@ static void assetcache__make_room(AssetCache *cache)
 {
     size_t tasks[ASSETCACHE_MAX_LANES] = {0};
     assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
+    assetcache__publish_ledger(cache);
     for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.schedule; i++) {
         Asset__Lane *lane = &cache->lanes[i];
         if (!lane->queue) lane->held = false;
@@ -3714,9 +3725,11 @@ static void assetcache__settle(AssetCache *cache)
 /* One large step: a finish or, if there is none and `load` is set, a load. False for neither. */
 static bool assetcache__step(AssetCache *cache, bool load)
 {
-    size_t cost = cache->finishing ? ASSETCACHE__JOB(node, cache->finishing)->run.load.cost : 0;
-    if (cache->finishing && assetcache__over_budget(cache, cost))
-        assetcache__sweep(cache, -HUGE_VAL, cost);
+    const Asset__Job *next = cache->finishing ? ASSETCACHE__JOB(node, cache->finishing) : NULL;
+    size_t cost = next && !next->run.failed ? next->run.load.cost : 0;
+    size_t old = next && cache->desc.memory_budget ? assetcache__cost(next->asset) : 0;
+    size_t growth = cost > old ? cost - old : 0;
+    if (next && assetcache__over_budget(cache, growth)) assetcache__sweep(cache, -HUGE_VAL, growth);
     if (assetcache__turn(cache, ASSETCACHE__WORKING)) return true;
     Asset__Job *job = assetcache__next_finish(cache);
     if (job) {
@@ -3729,7 +3742,7 @@ static bool assetcache__step(AssetCache *cache, bool load)
     }
     if (!load || cache->jobs == 0) return false;
     assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
+    assetcache__publish_ledger(cache);
     bool any = assetcache__run_best(cache, -1) || !assetcache__list_empty(&cache->outbox);
     if (any) assetcache__collect(cache);
     assetcache__unlock(&cache->mutex);
@@ -4123,7 +4136,7 @@ static void assetcache__job_end(AssetCache *cache, Asset__Job *job)
 
 /* Ends the promise of an edge that a load made. Unless the edge has been linked, that may have been
    all that kept its target. */
-static void assetcache__keep_promise(AssetCache *cache, Asset__Record *target, bool linked)
+static void assetcache__end_promise(AssetCache *cache, Asset__Record *target, bool linked)
 {
     assetcache__lock(&cache->mutex);
     target->promised--;
@@ -4545,13 +4558,13 @@ static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Ass
     (*error)->cause = asset->path_size + strlen("\"\" failed: ");
     (*error)->last = other_file ? (*error)->cause : 0;
     (*error)->culprit = assetcache__id(asset);
-    (*error)->passing = cause == assetcache__no_memory;
+    (*error)->transient = cause == assetcache__no_memory;
 }
 
 /* Gives the job an error to report if it fails. Once it is sure to fail, the error stays. */
 static bool assetcache__explain(Asset__Job *job, const char *other_file, const char *cause)
 {
-    if (cause == assetcache__no_memory) job->run.passing = true;
+    if (cause == assetcache__no_memory) job->run.transient = true;
     if (!job->run.failed)
         assetcache__blame(job->cache, job->asset, &job->run.error, other_file, cause);
     return false;
@@ -4564,13 +4577,13 @@ static void assetcache__fail(Asset__Job *job, const char *cause)
 }
 
 /* Takes what load or finish returned. */
-static void assetcache__verdict(Asset__Job *job, bool ok, const char *unexplained)
+static void assetcache__take_result(Asset__Job *job, bool ok, const char *unexplained)
 {
     Asset__Run *run = &job->run;
     if (!ok && !run->error) assetcache__explain(job, NULL, unexplained);
     if (!ok) run->failed = true;
     if (!run->failed) assetcache__clear_error(job->cache, &run->error);
-    if (run->error && run->passing && !run->error->passing) run->error->passing = true;
+    if (run->error && run->transient && !run->error->transient) run->error->transient = true;
 }
 
 /* Why the asset will have no data once its job, if any, is installed; or NULL. The job must have
@@ -4601,7 +4614,7 @@ static void assetcache__fail_for(AssetCache *cache, Asset__Job *job, const Asset
     error->last = theirs->last && last < error->size ? last : error->cause;
     error->needed = assetcache__id(target);
     error->culprit = theirs->culprit;
-    error->passing = theirs->passing;
+    error->transient = theirs->transient;
 }
 
 static void assetcache__log_error(AssetCache *cache, Asset__Record *asset)
@@ -5511,10 +5524,10 @@ static bool assetcache__supply(Asset__Job *job)
     double start = assetcache__span_start(cache);
     FILE *file = fopen(name, "rb");
     if (!file) {
-        job->run.passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        job->run.transient = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
         return assetcache__explain(job, NULL,
                                    errno == ENOENT || errno == ENOTDIR ? assetcache__missing
-                                   : job->run.passing                  ? assetcache__no_handles
+                                   : job->run.transient                  ? assetcache__no_handles
                                                                        : "it cannot be opened");
     }
     const char *error = "it cannot be read";
@@ -5528,7 +5541,7 @@ static bool assetcache__supply(Asset__Job *job)
                                                 16, 0);
         if (!bytes) error = assetcache__no_memory;
         else if (fread(bytes, 1, load->size + 1, file) == load->size) error = NULL;
-        else job->run.passing = true;
+        else job->run.transient = true;
     }
     fclose(file);
     if (error) return assetcache__explain(job, NULL, error);
@@ -5570,15 +5583,13 @@ static bool assetcache__turn(AssetCache *cache, Asset__Moment moment)
     if (moment != ASSETCACHE__OPENING) return false;
     cache->desc.debug = false;
     if (!root) return false;
-    FILE *file = fopen(root, "rb");
-    bool is_file = file && fgetc(file) != EOF;
+    FILE *file = fopen(root, "rb"); /* a folder either does not open, or gives no byte */
+    const char *error = !file && errno == ENOENT ? "does not exist" : NULL;
+    if (strlen(root) >= ASSETCACHE_MAX_PATH) error = "is longer than 1023 bytes";
+    if (file && fgetc(file) != EOF) error = "is no folder, and a bundle" ASSETCACHE__LEFT_OUT;
     if (file) fclose(file);
-    if (is_file || !*root || strlen(root) >= ASSETCACHE_MAX_PATH) {
-        assetcache__log(
-            &cache->desc,
-            "cannot create a cache: desc.root is no folder, and a bundle" ASSETCACHE__LEFT_OUT);
-        return true;
-    }
+    if (error) assetcache__log(&cache->desc, "cannot create a cache: desc.root %s", error);
+    if (error) return true;
     cache->layers = assetcache__copy_text(&cache->memory, root);
     return !cache->layers;
 }
@@ -6525,7 +6536,7 @@ static bool assetcache__start_fetch(AssetCache *cache)
     Asset__Ticket *ticket = NULL;
     int priority = plus->job.priority, depth = plus->job.depth - (plus->job.depth > 0);
     assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
+    assetcache__publish_ledger(cache);
     if (!assetcache__may_start(cache, priority, depth) && assetcache__is_stalled(cache))
         assetcache__relieve(cache, priority, depth,
                             layers->fetching > 0 || !assetcache__list_empty(&cache->resting));
@@ -6727,7 +6738,7 @@ static Asset__File *assetcache__note_look(Asset__Job *job, const char *path, Ass
         reader->may_pass = true;
     }
     if (reader->error) {
-        if (reader->may_pass) job->run.passing = true;
+        if (reader->may_pass) job->run.transient = true;
         assetcache__explain(job, path, reader->error);
     }
     return reader->error || (reader->late && answer->kind != ASSETCACHE__FOUND) ? NULL : file;
@@ -6872,7 +6883,7 @@ ASSETCACHE_API bool assetload_exists(AssetLoad *load, const char *path)
 static void assetcache__read_failed(void *user, const char *path, const char *cause, bool may_pass)
 {
     Asset__Job *job = (Asset__Job *)user;
-    if (may_pass) job->run.passing = true;
+    if (may_pass) job->run.transient = true;
     assetcache__explain(job, strcmp(path, job->run.load.path) != 0 ? path : NULL, cause);
 }
 
@@ -8326,8 +8337,8 @@ static void assetcache__roll_back(AssetCache *cache, Asset__Set *set, Asset__Lin
     assetcache__spread_doom(doomed, set, false);
     assetcache__spread_doom(doomed, set, true);
 
-    /* Another set with the same roots would end the same way. So if none of them has a culprit, the
-       first stands for all. (It can be in a cycle that only a root's new data closes.) */
+    /* If no root has a culprit, all are blamed on the first, or else the same set would be tried
+       for ever. (That culprit can be in a cycle that only a root's new data closes.) */
     Asset__Record *for_all = ASSETCACHE__PLUS(queue, doomed->next)->culprit;
     for (ASSETCACHE__EACH_LINK(&set->members)) {
         const Asset__JobPlus *plus = ASSETCACHE__PLUS(member, link);
@@ -9297,7 +9308,7 @@ static bool assetcache__make_way(AssetCache *cache)
     if (unloading || (!over && (layers->fetching > 0 || !assetcache__list_empty(&cache->resting))))
         return false;
     assetcache__lock(&cache->mutex);
-    assetcache__tell(cache);
+    assetcache__publish_ledger(cache);
     Asset__Job *job = assetcache__is_stalled(cache) ? assetcache__held_up(cache) : NULL;
     assetcache__unlock(&cache->mutex);
     if (!job) return false;

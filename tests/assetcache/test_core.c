@@ -461,6 +461,26 @@ TEST(a_cycle_and_an_insert_under_a_name_in_use_are_named_failures)
 
 #endif
 
+TEST(a_load_that_fails_evicts_nothing_for_its_cost)
+{
+    world_describe(-1);
+    world.desc.memory_budget = 1000;
+    world_open();
+    world_put("idle", "cost:10"), world_put("huge", "cost:5000 need:missing");
+    world_release(world_ready("idle"));
+    world_release(world_failed("huge", "no such file"));
+    world_update(0);
+    CHECK_EQ(world_state("idle"), ASSET_READY);
+    world_end();
+}
+
+TEST(a_root_that_does_not_exist_is_refused)
+{
+    world_describe(-1);
+    world.desc.root = "no such folder";
+    CHECK(!assetcache_create(&world.desc) && world.log.lines == 1 && world.heap.blocks == 0);
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -492,5 +512,7 @@ int main(int argc, char **argv)
     RUN(a_desc_or_a_request_that_asks_for_a_layer_is_refused_with_the_field_and_the_switch);
     RUN(a_cycle_and_an_insert_under_a_name_in_use_are_named_failures);
 #endif
+    RUN(a_load_that_fails_evicts_nothing_for_its_cost);
+    RUN(a_root_that_does_not_exist_is_refused);
     return check_end();
 }
