@@ -1592,7 +1592,7 @@ typedef struct Asset__Run {
     size_t charge; /* its share of the ledger */
     double seconds;
     unsigned loading : 1, ran : 1, failed : 1;
-    unsigned again : 1;   /* finish is to be called again; or load, as a layer has found */
+    unsigned again : 1;     /* finish is to be called again; or load, as a layer has found */
     unsigned transient : 1; /* it met a fault that another try might not */
 } Asset__Run;
 
@@ -1718,7 +1718,7 @@ typedef struct Asset__Error {
     size_t size;
     size_t cause, last;      /* last is 0 if the cause needs nothing */
     AssetId needed, culprit; /* the dependency that it failed for; the one at the chain's end */
-    size_t transient;          /* not 0 if another try might succeed */
+    size_t transient;        /* not 0 if another try might succeed */
 } Asset__Error;
 
 struct AssetCache {
@@ -5527,7 +5527,7 @@ static bool assetcache__supply(Asset__Job *job)
         job->run.transient = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
         return assetcache__explain(job, NULL,
                                    errno == ENOENT || errno == ENOTDIR ? assetcache__missing
-                                   : job->run.transient                  ? assetcache__no_handles
+                                   : job->run.transient                ? assetcache__no_handles
                                                                        : "it cannot be opened");
     }
     const char *error = "it cannot be read";
@@ -5810,14 +5810,16 @@ typedef struct Asset__FileTable {
     size_t unnotified; /* files that only polling can see change */
 } Asset__FileTable;
 
+typedef enum Asset__Reply {
+    ASSETCACHE__UNANSWERED,
+    ASSETCACHE__FOUND,
+    ASSETCACHE__NOT_FOUND,
+    ASSETCACHE__REFUSED /* the bytes, if there was memory for them, are the cause */
+} Asset__Reply;
+
 /* What a late source has said of a file. It is locked until it is given, and then fixed. */
 typedef struct Asset__Answer {
-    enum {
-        ASSETCACHE__UNANSWERED,
-        ASSETCACHE__FOUND,
-        ASSETCACHE__NOT_FOUND,
-        ASSETCACHE__REFUSED /* the bytes, if there was memory for them, are the cause */
-    } kind;
+    Asset__Reply kind;
     bool shared, charged;
     Asset__Block *block;
     const char *bytes;
