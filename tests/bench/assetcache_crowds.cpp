@@ -274,6 +274,36 @@ void watch_many(size_t count)
     bench::figure(work, "idle", 100 * busy / idle, "% of a core");
 }
 
+// Either each asset's own file is saved, or one that they all read is written in pieces.
+void save_under_many(size_t count, bool include)
+{
+    std::string work = (include ? "Saving an include that has " + std::to_string(count) + " readers"
+                                : "Saving " + std::to_string(count) + " watched files") +
+                       ", finish_time 2 ms";
+    if (!bench::wanted(work)) return;
+    fs::path top = work_folder() / (include ? "readers" : "saved");
+    for (size_t i = 0; i <= count; i++) save(top / std::to_string(i), "old");
+    AssetCacheDesc desc = with_2_ms(2);
+    desc.hot_reload = true;
+    Loader loader = [=](AssetLoad *load, size_t) {
+        if (include) assetload_read(load, std::to_string(count).c_str(), nullptr);
+    };
+    Cache cache(desc, type_of(loader));
+    cache.mount(top);
+    hold_many(cache, count);
+    cache.wait();
+    for (size_t i = 0; i < count && !include; i++) save(top / std::to_string(i), "newer");
+    std::vector<double> times;
+    for (size_t frame = 0; frame < std::clamp<size_t>(bench::scaled(600), 2, 600); frame++) {
+        if (include && frame < 40 && frame % 10 == 0)
+            save(top / std::to_string(count), std::string(frame + 4, 'x'));
+        times.push_back(milliseconds([&] { assetcache_update(cache.cache, 1.0 / 60); }));
+        sleep_for(0.004);
+    }
+    std::sort(times.rbegin(), times.rend());
+    report_updates(work, times);
+}
+
 void watch_a_fresh_file(size_t size)
 {
     std::string work =
@@ -337,6 +367,8 @@ int main()
     change_many_refs(bench::scaled(20000));
     mount_over_many(bench::scaled(100000));
     watch_many(bench::scaled(100000));
+    save_under_many(bench::scaled(8000), false);
+    save_under_many(bench::scaled(8000), true);
     watch_a_fresh_file(bench::scaled(64) << 20);
     fetch_late_files(bench::scaled(100));
 }

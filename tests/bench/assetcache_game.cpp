@@ -8,12 +8,14 @@
 
 namespace {
 
-// `count` files from all over the game. If it has fewer, it is taken more than once.
-void copy_game(const fs::path &game, size_t count, Files &files)
+// `count` files from all over the game, none larger than `most`. If it has fewer, it is taken more
+// than once.
+void copy_game(const fs::path &game, size_t count, uintmax_t most, Files &files)
 {
     std::vector<fs::path> all;
     for (const fs::directory_entry &entry : fs::recursive_directory_iterator(game))
-        if (entry.is_regular_file()) all.push_back(entry.path());
+        if (entry.is_regular_file() && entry.file_size() <= most) all.push_back(entry.path());
+    if (all.empty()) bench::fail("the game has no small files");
     std::sort(all.begin(), all.end());
     for (size_t i = 0, span = std::max(count, all.size()); i < count; i++) {
         size_t index = i * span / count;
@@ -53,9 +55,11 @@ std::function<uint64_t()> loading(Cache &cache, const Paths &paths)
     };
 }
 
-void race_the_bare_loop(Files &files, Files::Form form, int workers, double target)
+void race_the_bare_loop(const std::string &what, Files &files, Files::Form form, int workers,
+                        double target)
 {
-    std::string work = "Loading a game from " + Files::title(form) + ", " + workers_text(workers);
+    std::string work =
+        "Loading " + what + " from " + Files::title(form) + ", " + workers_text(workers);
     if (!bench::wanted(work)) return;
     Cache cache(with_workers(workers), sums());
     cache.mount(files.source(form));
@@ -70,6 +74,17 @@ void race_the_bare_loop(Files &files, Files::Form form, int workers, double targ
     };
     bench::compare(work, files.paths.size(),
                    {{"assetcache.h", loading(cache, files.paths)}, {"bare loop", bare, target}});
+}
+
+void race_small_files(const fs::path &game)
+{
+    Files files;
+    copy_game(game, bench::scaled(2000), 16384, files);
+    for (Files::Form form : {Files::FOLDER, Files::STORED}) {
+        race_the_bare_loop("a game's small files", files, form, 0, 0.8);
+        race_the_bare_loop("a game's small files", files, form, 2, 1.2);
+    }
+    fs::remove_all(files.source(Files::FOLDER));
 }
 
 void race_decoding(const Files &files)
@@ -131,11 +146,12 @@ int main()
         bench::skip("loading a game", "neverball-data");
         return 0;
     }
+    race_small_files(game);
     Files files;
-    copy_game(game, bench::scaled(900), files);
+    copy_game(game, bench::scaled(900), UINTMAX_MAX, files);
     for (Files::Form form : {Files::FOLDER, Files::STORED, Files::DEFLATED}) {
-        race_the_bare_loop(files, form, 0, 0.85);
-        race_the_bare_loop(files, form, 2, form == Files::DEFLATED ? 1.7 : 1.3);
+        race_the_bare_loop("a game", files, form, 0, 0.85);
+        race_the_bare_loop("a game", files, form, 2, form == Files::DEFLATED ? 1.7 : 1.3);
     }
     race_decoding(files);
     measure_frames(files);
