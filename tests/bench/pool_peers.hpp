@@ -31,10 +31,11 @@ struct Heap {
         if (!pool_heap_init(&heap, &desc)) bench::fail("pool_heap_init");
     }
     ~Heap() { pool_heap_destroy(&heap); }
-    void *alloc(size_t size) { return pool_heap_alloc(&heap, size, 0); }
+    // Forced, so that this adapter adds no call. A peer's adapter adds none either.
+    [[gnu::always_inline]] void *alloc(size_t size) { return pool_heap_alloc(&heap, size, 0); }
+    [[gnu::always_inline]] void release(void *ptr) { pool_heap_free(&heap, ptr); }
     void *zeroed(size_t size) { return pool_heap_calloc(&heap, 1, size, 0); }
     void *resize(void *ptr, size_t size) { return pool_heap_realloc(&heap, ptr, size, 0); }
-    void release(void *ptr) { pool_heap_free(&heap, ptr); }
     void trim() { pool_heap_trim(&heap, 0); }
 };
 
