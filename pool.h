@@ -1836,8 +1836,8 @@ static void pool__reopen(Pool *pool, bool free_all)
         const Pool__Chunk *chunk = pool__chunk(pool, number);
         for (size_t i = chunk ? pool__group_count(chunk->span.count) : 0; i-- > 0;) {
             Pool__Group *group = pool__groups(&chunk->span) + i;
-            size_t slots = pool__min(64, chunk->span.count - 64 * i);
-            if (free_all) POOL__POISON(group->items - pool->front, slots * pool->stride);
+            size_t count = pool__min(64, chunk->span.count - 64 * i);
+            if (free_all) POOL__POISON(group->items - pool->front, count * pool->stride);
             if (free_all) group->vacant = group->all;
             group->next = NULL;
             if (group->vacant) pool__open_group(pool, group);
