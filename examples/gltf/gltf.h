@@ -44,6 +44,7 @@ typedef struct Shader {
     struct Source *source; /* until it is compiled */
 } Shader;
 
+void texture_upload_built_ins(void); /* once for each context; they go with it */
 AssetType texture_register(AssetCache *cache);
 void texture_bind(const AssetCache *cache, AssetId id); /* white for a null id; pink if broken */
 AssetType shader_register(AssetCache *cache);

@@ -1,6 +1,7 @@
 /* Two levels of glTF and GLB models on OpenGL 3.3. Each loads behind a bar while the other is still
-   drawn. Save a model, a texture or gltf/shaders/light.glsl, and see it change. Needs SDL2, Assimp
-   and stb_image (libsdl2-dev, libgl-dev, libassimp-dev, libstb-dev).
+   drawn. Save a model, a texture or gltf/shaders/light.glsl, and see it change. Press N for a new
+   context, as after a lost device. Needs SDL2, Assimp and stb_image (libsdl2-dev, libgl-dev,
+   libassimp-dev, libstb-dev).
 
        make && build/gltf DIR|ZIP DIR|ZIP      from the examples folder; each is a level
 
@@ -19,11 +20,48 @@ AssetType level_type, model_type, texture_type;
 
 static const char *const level_names[] = {"first", "second"};
 static SDL_Window *window;
+static SDL_GLContext context;
 static double longest_update, longest_finish;
 
 static double now(void)
 {
     return (double)SDL_GetPerformanceCounter() / (double)SDL_GetPerformanceFrequency();
+}
+
+static void close_context(void)
+{
+    if (!context) return;
+    vertices_destroy();
+    SDL_GL_DeleteContext(context);
+    context = NULL;
+}
+
+static bool open_context(void)
+{
+    context = SDL_GL_CreateContext(window);
+    if (!context) {
+        fprintf(stderr, "gltf: cannot make an OpenGL context: %s\n", SDL_GetError());
+        return false;
+    }
+    SDL_GL_SetSwapInterval(1);
+    glEnable(GL_DEPTH_TEST);
+    glEnable(GL_SCISSOR_TEST);
+    texture_upload_built_ins();
+    if (vertices_init()) return true;
+    fputs("gltf: out of memory for the vertex buffer\n", stderr);
+    SDL_GL_DeleteContext(context);
+    context = NULL;
+    return false;
+}
+
+/* A reload would not do here. It unloads the old data after it has uploaded the new, and so would
+   delete the new context's objects, which get the same names. This unloads everything first. The
+   refs and ids stay as they are, and what is held loads again. */
+static void renew_context(AssetCache *cache)
+{
+    assetcache_invalidate(cache, (AssetType){0});
+    close_context();
+    open_context();
 }
 
 /* Workers call this too, but every finish is on the main thread. */
@@ -91,12 +129,14 @@ static void play(AssetCache *cache, AssetType shader_type)
         for (SDL_Event event; SDL_PollEvent(&event);) {
             SDL_Scancode key = event.type == SDL_KEYDOWN ? event.key.keysym.scancode : 0;
             quit |= event.type == SDL_QUIT || key == SDL_SCANCODE_ESCAPE;
+            if (key == SDL_SCANCODE_N && context) renew_context(cache), reported = false;
             if (key != SDL_SCANCODE_TAB) continue;
             /* The old level is held until the new one is ready, so what they share stays loaded. */
             AssetRef next = assetcache_request(cache, level_type, level_names[!number],
                                                &(AssetRequest){.replaces = level});
             if (next.ticket) level = next, number = !number, reported = false;
         }
+        if (!context) break; /* there was no new one to be had */
 
         double time = now();
         assetcache_update(cache, time - last);
@@ -135,25 +175,20 @@ static bool run(char **level_paths)
                  level_mount(cache, level_names[1], level_paths[1]);
     if (ready) play(cache, shader_type);
     assetcache_destroy(cache); /* its unloads need the OpenGL context and the vertex buffer */
-    return ready;
+    return ready && context;
 }
 
-static SDL_GLContext open_window(void)
+static bool open_window(void)
 {
-    if (SDL_Init(SDL_INIT_VIDEO) != 0) return NULL;
+    if (SDL_Init(SDL_INIT_VIDEO) != 0) return false;
     SDL_GL_SetAttribute(SDL_GL_CONTEXT_PROFILE_MASK, SDL_GL_CONTEXT_PROFILE_CORE);
     SDL_GL_SetAttribute(SDL_GL_CONTEXT_MAJOR_VERSION, 3);
     SDL_GL_SetAttribute(SDL_GL_CONTEXT_MINOR_VERSION, 3);
     SDL_GL_SetAttribute(SDL_GL_DEPTH_SIZE, 24);
-    window = SDL_CreateWindow("Tab: the other level   Esc: quit", SDL_WINDOWPOS_UNDEFINED,
-                              SDL_WINDOWPOS_UNDEFINED, 960, 540,
+    window = SDL_CreateWindow("Tab: the other level   N: a new context   Esc: quit",
+                              SDL_WINDOWPOS_UNDEFINED, SDL_WINDOWPOS_UNDEFINED, 960, 540,
                               SDL_WINDOW_OPENGL | SDL_WINDOW_RESIZABLE);
-    SDL_GLContext context = window ? SDL_GL_CreateContext(window) : NULL;
-    if (!context) return NULL;
-    SDL_GL_SetSwapInterval(1);
-    glEnable(GL_DEPTH_TEST);
-    glEnable(GL_SCISSOR_TEST);
-    return context;
+    return window != NULL;
 }
 
 int main(int argc, char **argv)
@@ -163,16 +198,9 @@ int main(int argc, char **argv)
         return 2;
     }
     bool played = false;
-    SDL_GLContext context = open_window();
-    if (!context) {
-        fprintf(stderr, "gltf: cannot open a window: %s\n", SDL_GetError());
-    } else if (!vertices_init()) {
-        fputs("gltf: out of memory for the vertex buffer\n", stderr);
-    } else {
-        played = run(argv + 1);
-        vertices_destroy();
-    }
-    if (context) SDL_GL_DeleteContext(context);
+    if (open_window()) played = open_context() && run(argv + 1);
+    else fprintf(stderr, "gltf: cannot open a window: %s\n", SDL_GetError());
+    close_context();
     SDL_Quit();
     return played ? 0 : 1;
 }

@@ -58,11 +58,15 @@ static void unload_texture(void *data, void *user) /* also for one that never fi
     free(texture);
 }
 
+void texture_upload_built_ins(void)
+{
+    upload(&white);
+    upload(&pink);
+}
+
 AssetType texture_register(AssetCache *cache)
 {
     glGetIntegerv(GL_MAX_TEXTURE_SIZE, &max_side);
-    upload(&white);
-    upload(&pink);
     return assetcache_register(cache, &(AssetTypeDesc){.name = "texture",
                                                        .load = load_texture,
                                                        .finish = finish_texture,

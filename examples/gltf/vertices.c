@@ -74,6 +74,7 @@ void vertices_destroy(void)
     pool_ranges_retire(&ranges, frame);
     pool_ranges_destroy(&ranges);
     for (int i = 0; i < FRAMES_IN_FLIGHT; i++) glDeleteSync(fences[i]);
+    memset(fences, 0, sizeof fences);
     glDeleteBuffers(1, &buffer);
     glDeleteVertexArrays(1, &layout);
 }

@@ -278,6 +278,30 @@ def the_bar_only_grows_and_no_update_starts_an_upload_past_its_budget(folder):
 
 
 @test
+def a_new_context_gets_the_same_picture_even_in_the_middle_of_a_load(folder):
+    one = write_files(folder / "one", {"a.glb": glb(png(GREEN)), "b.gltf": gltf("b.png"),
+                                       "b.png": png(BLUE), "c.gltf": gltf("absent.png")})
+    write_files(folder / "two", {f"{number}.glb": glb(png(WHITE, side=number + 1))
+                                 for number in range(12)})
+    with opened(folder, SLOW_UPLOADS="1") as game:
+        game.load()
+        game.shows(GREEN, BLUE, PINK)
+        picture = game.rgb
+        for keys in ["down N"], ["down N", "down N"]:
+            assert game.load(*keys) == ("first", 3, 3)
+            game.until(lambda: game.rgb == picture)
+            assert game.textures == 2
+        write_files(one, {"b.png": png(RED)})  # it is still watched
+        game.shows(RED, GREEN, PINK)
+
+        game.frame("down Tab")
+        game.until(lambda: game.textures > 3)
+        assert game.load("down N") == ("second", 12, 12)
+        game.shows(WHITE)
+        game.until(lambda: game.textures == 12)
+
+
+@test
 def a_hundred_switches_leave_memory_flat(folder):
     for name, color in ("one", RED), ("two", BLUE):
         write_files(folder / name, {"own.glb": glb(png(color, side=128)), "broken.glb": "glTF",

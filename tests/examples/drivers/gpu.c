@@ -62,13 +62,15 @@ SDL_Window *watched_SDL_CreateWindow(const char *title, int x, int y, int width,
     return SDL_CreateWindow(title, x, y, WIDTH, HEIGHT, flags);
 }
 
-/* The example has freed all its own memory by now. At exit, Mesa's would look leaked, because its
+/* The example has unloaded every asset by now. At exit, Mesa's memory would look leaked, because its
    driver is unloaded first. This check takes the place of that one. */
 void __lsan_do_leak_check(void) __attribute__((weak));
 
 void watched_SDL_GL_DeleteContext(SDL_GLContext context)
 {
     if (__lsan_do_leak_check) __lsan_do_leak_check();
+    require(textures == 2, "a texture other than the built-in ones outlives its context");
+    textures = draw_count = 0;
     SDL_GL_DeleteContext(context);
 }
 
