@@ -5165,7 +5165,7 @@ static bool pool__room_in_run(PoolHeap *heap, Pool__Cache *cache, Pool__Request 
 {
     size_t align = request->align, front = pool__front(heap, align);
     size_t pages = pool__pages_for(request->bytes), most = pages + (align - 1) / POOL__PAGE;
-    size_t zone = most > POOL__MAX_CACHED / POOL__PAGE ? POOL__LARGE : POOL__MEDIUM;
+    size_t zone = most * POOL__PAGE > POOL__MAX_CACHED ? POOL__LARGE : POOL__MEDIUM;
     Pool__Run run = pool__obtain_run(heap, cache, zone, most, request->slack / POOL__PAGE);
     if (!run.area) run = pool__search_all(heap, pages, front, align);
     if (!run.area) return false;
