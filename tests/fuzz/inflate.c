@@ -10,8 +10,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#define REQUIRE(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+#include "fuzz.h"
 
 enum { MOST = 160 * 1024 }; /* enough for several pieces of input */
 

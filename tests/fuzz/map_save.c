@@ -4,27 +4,15 @@
 #define HANDLE_IMPLEMENTATION
 #include "handle.h"
 
-#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+#include "fuzz.h"
 
 enum { RAW = 1, KEEP_CHECKSUM = 2, SET = 4, STABLE = 8, ROOM = 4096 };
-
-typedef struct Input {
-    const uint8_t *bytes;
-    size_t left;
-} Input;
 
 typedef struct World {
     HandleTable table;
     HandleMap map;
     size_t lines, destroyed;
 } World;
-
-static unsigned take(Input *input)
-{
-    if (input->left == 0) return 0;
-    input->left--;
-    return *input->bytes++;
-}
 
 static void count_line(void *user, const char *line)
 {

@@ -5,16 +5,11 @@
 #define HANDLE_IMPLEMENTATION
 #include "handle.h"
 
-#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+#include "fuzz.h"
 
 enum { INDEX_BITS = 5, GENERATION_BITS = 3, IDS = 1 << (INDEX_BITS + GENERATION_BITS) };
 enum { WRAP = 1, COLUMNS = 2, DEBUG = 4, FIXED = 8, RAW = 16, KEEP_CHECKSUM = 32, STABLE = 64 };
 enum { SAVE_ROOM = 1024, SNAPSHOT_ROOM = 4096 };
-
-typedef struct Input {
-    const uint8_t *bytes;
-    size_t left;
-} Input;
 
 typedef struct World {
     HandleTable table;
@@ -22,13 +17,6 @@ typedef struct World {
     bool wraps, issued[IDS];
     size_t lines, allocations;
 } World;
-
-static unsigned take(Input *input)
-{
-    if (input->left == 0) return 0;
-    input->left--;
-    return *input->bytes++;
-}
 
 static void count_line(void *user, const char *line)
 {

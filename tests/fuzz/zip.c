@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REQUIRE(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+#include "fuzz.h"
 
 enum { LIMIT = 128 * 1024, MOST_FILES = 8 };
 

@@ -20,6 +20,15 @@ void rig_narrow(Rig *rig, unsigned index_bits, unsigned generation_bits)
     rig->desc.generation_bits = generation_bits;
 }
 
+void rig_prepare_v1(Rig *rig)
+{
+    rig_narrow(rig, 4, 2);
+    rig->desc.tag_bits = 3;
+    rig->desc.tag = 5;
+    rig->desc.item_size = 3;
+    rig->desc.columns[0].size = 2;
+}
+
 HandleTable *rig_open(Rig *rig)
 {
     CHECK(handle_table_init(&rig->table, &rig->desc));

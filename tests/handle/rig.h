@@ -16,6 +16,7 @@ typedef struct Rig {
 /* Fills in desc for a table "things" of uint64_t items. Change it at will, then open. */
 void rig_prepare(Rig *rig);
 void rig_narrow(Rig *rig, unsigned index_bits, unsigned generation_bits);
+void rig_prepare_v1(Rig *rig); /* for the table that is stored in save_v1.h */
 HandleTable *rig_open(Rig *rig);
 void rig_map(Rig *rig, HandleMap *map, size_t item_size);
 

@@ -9,19 +9,10 @@
 enum { VERSION = 4, ITEM_SIZE = 28, COUNT = 32, FIRST_ID = 36, SECOND_ID = 44 };
 enum { ELM = 5 << 6 | 1 << 4 | 1, OAK = 5 << 6 | 2 << 4 | 3 };
 
-static void prepare_v1(Rig *rig)
-{
-    rig_narrow(rig, 4, 2);
-    rig->desc.tag_bits = 3;
-    rig->desc.tag = 5;
-    rig->desc.item_size = 3;
-    rig->desc.columns[0].size = 2;
-}
-
 /* The table of save_v1, and a map in which the oak has an item. */
 static void open_v1(Rig *rig, HandleMap *map)
 {
-    prepare_v1(rig);
+    rig_prepare_v1(rig);
     CHECK(handle_table_load(rig_open(rig), save_v1, sizeof save_v1));
     rig_map(rig, map, 5);
     CHECK(handle_map_add(map, handle_id(OAK), "leaf"));
@@ -127,7 +118,7 @@ TEST(a_save_from_another_kind_of_map_is_refused_by_the_field_that_differs)
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
         Rig rig;
         HandleMap map;
-        prepare_v1(&rig);
+        rig_prepare_v1(&rig);
         rig.desc.index_bits += i == 0;
         rig.desc.tag += i == 1;
         rig_open(&rig);

@@ -11,15 +11,6 @@ enum { VERSION = 1, SLOTS = 24, USED, LIVE, PENDING, FIRST_LIVE, FIRST_FREE, FIR
 #define NEXT(slot) (SPENT(slot) + 2)
 #define END UINT32_MAX
 
-static void prepare_v1(Rig *rig)
-{
-    rig_narrow(rig, 4, 2);
-    rig->desc.tag_bits = 3;
-    rig->desc.tag = 5;
-    rig->desc.item_size = 3;
-    rig->desc.columns[0].size = 2;
-}
-
 static uint64_t v1_id(unsigned slot, unsigned generation)
 {
     return 5 << 6 | generation << 4 | slot;
@@ -44,7 +35,7 @@ static void check_refused(Rig *rig, const void *bytes, size_t size, const char *
 TEST(the_version_1_fixture_loads_and_saves_as_the_same_bytes)
 {
     Rig rig;
-    prepare_v1(&rig);
+    rig_prepare_v1(&rig);
     HandleTable *table = rig_open(&rig);
     CHECK(handle_table_load(table, save_v1, sizeof save_v1));
     HandleId oak = handle_id(v1_id(3, 2)), elm = handle_id(v1_id(1, 1));
@@ -71,7 +62,7 @@ TEST(every_truncation_and_every_flipped_bit_is_refused_and_changes_nothing)
 {
     Rig rig;
     unsigned char bytes[sizeof save_v1 + 1] = {0};
-    prepare_v1(&rig);
+    rig_prepare_v1(&rig);
     rig.desc.capacity = 1;
     CHECK(handle_table_add(rig_open(&rig), "ash").bits);
     memcpy(bytes, save_v1, sizeof save_v1);
@@ -124,7 +115,7 @@ TEST(a_save_with_a_right_checksum_and_impossible_slots_is_refused)
                                    {FIRST_PENDING, END},
                                    {USED, 7, NEXT(2), 5}};
     Rig rig;
-    prepare_v1(&rig);
+    rig_prepare_v1(&rig);
     rig_open(&rig);
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         unsigned char bytes[sizeof save_v1];
@@ -140,7 +131,7 @@ TEST(a_save_with_a_right_checksum_and_impossible_slots_is_refused)
 TEST(a_save_that_claims_more_than_it_holds_allocates_nothing)
 {
     Rig rig;
-    prepare_v1(&rig);
+    rig_prepare_v1(&rig);
     rig_open(&rig);
     unsigned char bytes[sizeof save_v1];
     memcpy(bytes, save_v1, sizeof bytes);
@@ -165,7 +156,7 @@ TEST(a_save_from_another_kind_of_table_is_refused_by_the_field_that_differs)
                               "the save has 6 slots, and max_capacity is 5"};
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
         Rig rig;
-        prepare_v1(&rig);
+        rig_prepare_v1(&rig);
         rig.desc.index_bits += i == 0;
         rig.desc.generation_bits += i == 1;
         rig.desc.tag_bits += i == 2;
@@ -186,7 +177,7 @@ TEST(a_table_in_a_buffer_loads_without_allocating_from_any_address)
     static char buffer[32768];
     unsigned char odd[sizeof save_v1 + 1];
     Rig rig;
-    prepare_v1(&rig);
+    rig_prepare_v1(&rig);
     rig.desc.buffer = buffer;
     rig.desc.buffer_size = sizeof buffer;
     rig.desc.capacity = 6;
