@@ -663,7 +663,7 @@ LIMITS
     path                1,023 bytes of UTF-8, with no control character
     file read whole     desc.max_file_size; parts can be read from a file of any size
     dependencies        any number and any depth
-    memory              about 450 bytes for a loaded asset with one ref, and its path if long
+    memory              about 490 bytes for a loaded asset with one ref, and its path if long
     growth              the index of paths doubles in one step, at about 3 ns for each asset;
                         desc.capacity does that beforehand
 
@@ -1100,6 +1100,9 @@ ASSETCACHE_API void *assetload_get(AssetLoad *load, AssetId id);
 /* `return assetload_again(load);` has finish called again in the next update. */
 ASSETCACHE_API bool assetload_again(AssetLoad *load);
 
+/* The rest are the layers' calls. A static one that is never defined would draw a warning. */
+#if !defined(ASSETCACHE_MINIMAL) || !defined(ASSETCACHE_STATIC)
+
 /* ---- More calls for loaders ------------------------------------------------------------------ */
 
 /* These are for use inside load, with paths as for assetload_depend. If a late file has not come,
@@ -1284,6 +1287,10 @@ ASSETCACHE_API bool assetcache_check(AssetCache *cache);
    NULL or an unknown name. */
 ASSETCACHE_API size_t assetcache_sizeof(const char *type);
 
+ASSETCACHE_API size_t assetfile__read(AssetFile *file, uint64_t offset, void *out, size_t size);
+
+#endif
+
 /* ---- Private: the inline paths --------------------------------------------------------------- */
 
 /* Assets and refs live in slabs. Nothing in a slab ever moves, not even its directory, which is
@@ -1321,8 +1328,6 @@ typedef struct Asset__InHand {
     size_t held;
     bool failed; /* the open or the last read did */
 } Asset__InHand;
-
-ASSETCACHE_API size_t assetfile__read(AssetFile *file, uint64_t offset, void *out, size_t size);
 
 #ifdef __cplusplus
 }
@@ -1367,7 +1372,7 @@ ASSETCACHE__INLINE uint32_t assetcache_version(const AssetCache *cache, AssetId 
     return view ? view->version : 0;
 }
 
-#if !defined(ASSETCACHE_MINIMAL) || !defined(ASSETCACHE_NO_INLINE)
+#if !defined(ASSETCACHE_MINIMAL) || !(defined(ASSETCACHE_NO_INLINE) || defined(ASSETCACHE_STATIC))
 ASSETCACHE__INLINE size_t assetfile_read(AssetFile *file, uint64_t offset, void *out, size_t size)
 {
     const Asset__InHand *hand = (const Asset__InHand *)(const void *)file;
@@ -1447,11 +1452,18 @@ typedef unsigned long Asset__ThreadId;
 extern "C" {
 #endif
 
-/* macOS and FreeBSD hide these if the program asks for a POSIX that is older than C99. */
+/* The C library may have hidden these, if the program has asked for a strict or an old standard. */
 #if (defined(__APPLE__) || defined(__FreeBSD__)) && defined(_POSIX_C_SOURCE) && \
     !defined(__cplusplus)
 extern int(snprintf)(char *, size_t, const char *, ...);
 extern int(vsnprintf)(char *, size_t, const char *, va_list);
+#endif
+#if ASSETCACHE__THREADS && defined(__GLIBC__) && !defined(__cplusplus)
+extern int pthread_mutexattr_settype(pthread_mutexattr_t *, int);
+#endif
+#if defined(__FreeBSD__) && !defined(__cplusplus) && !defined(ASSETCACHE_NO_OS)
+struct timezone;
+extern int gettimeofday(struct timeval *, struct timezone *);
 #endif
 
 /* ---- The kernel's types ---------------------------------------------------------------------- */
@@ -1651,9 +1663,9 @@ typedef struct Asset__Worker {
 typedef struct Asset__Lane {
     Asset__Node *queue; /* these four are locked */
     size_t length;
-    size_t burst; /* how many tasks desc.schedule may be asked for next */
-    bool held;    /* its first job was refused for lack of room */
-    Asset__Signal has_work;
+    size_t burst;                  /* how many tasks desc.schedule may be asked for next */
+    bool held;                     /* its first job was refused for lack of room */
+    Asset__Signal has_work, hurry; /* for a worker that sleeps, and one that naps */
     Asset__Worker *workers;
     int count, started;
 } Asset__Lane;
@@ -2185,6 +2197,7 @@ static void assetcache__init(AssetCache *cache, const AssetCacheDesc *desc)
         int count = i == 0 ? desc->workers : desc->lane_workers[i];
         cache->lanes[i].count = desc->workers < 0 ? 0 : count > 0 ? count : 1;
         assetcache__signal_init(&cache->lanes[i].has_work);
+        assetcache__signal_init(&cache->lanes[i].hurry);
     }
 }
 
@@ -2633,6 +2646,8 @@ static bool assetcache__may_put_off_waking(AssetCache *cache, Asset__Lane *lane,
     return !urgent && little && lane->length > 16 && assetcache__can_run(cache, lane);
 }
 
+/* Being woken costs more than a small load, too. So a worker that has run out of loads first
+   takes a nap, which a new job does not end, and finds a batch of them afterwards. */
 static void assetcache__worker_main(Asset__Thread *thread)
 {
     const Asset__Worker *worker = (const Asset__Worker *)(void *)thread;
@@ -2641,7 +2656,7 @@ static void assetcache__worker_main(Asset__Thread *thread)
     Asset__Lane *lane = &cache->lanes[worker->lane];
     if (desc->worker_start) desc->worker_start(desc->worker_user, worker->lane, worker->index);
     assetcache__lock(&cache->mutex);
-    for (unsigned loads = 0; !cache->stopping;) {
+    for (unsigned loads = 0, napped_at = 0; !cache->stopping;) {
         if (worker->lane == 0 && cache->has_chore) {
             assetcache__turn(cache, ASSETCACHE__DOING_A_CHORE);
             continue;
@@ -2651,7 +2666,10 @@ static void assetcache__worker_main(Asset__Thread *thread)
         if (!assetcache__list_empty(&cache->outbox) &&
             !(can_run && assetcache__may_put_off_waking(cache, lane, ++loads)))
             assetcache__wake_one(&cache->has_result);
-        if (!can_run) assetcache__sleep(&lane->has_work, &cache->mutex);
+        if (can_run) continue;
+        if (loads != napped_at) assetcache__doze(&lane->hurry, &cache->mutex, 0.0001);
+        else assetcache__sleep(&lane->has_work, &cache->mutex);
+        napped_at = loads;
     }
     assetcache__wake_one(&cache->has_result);
     assetcache__unlock(&cache->mutex);
@@ -3595,9 +3613,10 @@ static void assetcache__publish_ledger(AssetCache *cache)
     }
     for (int i = 0; i < ASSETCACHE_MAX_LANES && cache->desc.workers > 0; i++) {
         Asset__Lane *lane = &cache->lanes[i];
-        if (!lane->held || !assetcache__can_run(cache, lane)) continue;
+        if (!assetcache__can_run(cache, lane)) continue;
+        assetcache__wake_all(&lane->hurry);
+        if (lane->held) assetcache__wake_all(&lane->has_work);
         lane->held = false;
-        assetcache__wake_all(&lane->has_work);
     }
 }
 
@@ -3939,7 +3958,10 @@ static void assetcache__stop_workers(AssetCache *cache)
 {
     assetcache__lock(&cache->mutex);
     cache->stopping = true;
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) assetcache__wake_all(&cache->lanes[i].has_work);
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
+        assetcache__wake_all(&cache->lanes[i].has_work);
+        assetcache__wake_all(&cache->lanes[i].hurry);
+    }
     while (!assetcache__list_empty(&cache->running))
         assetcache__sleep(&cache->has_result, &cache->mutex);
     assetcache__unlock(&cache->mutex);
@@ -4003,8 +4025,10 @@ ASSETCACHE_API void assetcache_destroy(AssetCache *cache)
     assetcache__index_free(memory, &cache->fresh);
     assetcache__slab_free(memory, &cache->assets);
     assetcache__slab_free(memory, &cache->refs);
-    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++)
+    for (int i = 0; i < ASSETCACHE_MAX_LANES; i++) {
         assetcache__signal_destroy(&cache->lanes[i].has_work);
+        assetcache__signal_destroy(&cache->lanes[i].hurry);
+    }
     assetcache__signal_destroy(&cache->has_result);
     assetcache__mutex_destroy(&memory->mutex);
     assetcache__mutex_destroy(&cache->mutex);
@@ -4973,7 +4997,10 @@ static inline void assetcache__list_move(Asset__Link *to, Asset__Link *from)
    Adding is O(1), and removing any node O(log n) on average.
 
        parent --child--> first --sibling--> second      prev leads back along either arrow;
-                                                        the root's is itself, and outside: NULL */
+                                                        the root's is itself, and outside: NULL
+
+   Most nodes come in order. So the root's sibling is the node that was added last, and one that
+   belongs after that becomes its child. Such a heap is a plain queue. */
 
 static inline bool assetcache__node_before(const Asset__Node *a, const Asset__Node *b)
 {
@@ -5002,10 +5029,13 @@ static void assetcache__heap_join(Asset__Node **heap, Asset__Node *tree)
 
 static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double key, uint64_t order)
 {
+    Asset__Node *last = *heap ? (*heap)->sibling : NULL;
     node->child = NULL;
     node->key = key;
     node->order = order;
-    assetcache__heap_join(heap, node);
+    if (last && assetcache__node_before(last, node)) assetcache__meld(last, node);
+    else assetcache__heap_join(heap, node);
+    (*heap)->sibling = node;
 
     /* A burst of nodes would all be the root's children, for one removal to pair up in a long
        pause. So each addition pairs some now: as many as a tossed coin shows heads in a row. */
@@ -5024,6 +5054,8 @@ static void assetcache__heap_add(Asset__Node **heap, Asset__Node *node, double k
 static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node)
 {
     if (!node->prev) return false;
+    Asset__Node *last = (*heap)->sibling;
+    (*heap)->sibling = NULL;
     if (node == *heap) *heap = NULL;
     else if (node->prev->child == node) node->prev->child = node->sibling;
     else node->prev->sibling = node->sibling;
@@ -5042,6 +5074,7 @@ static bool assetcache__heap_remove(Asset__Node **heap, Asset__Node *node)
         next = pairs->sibling;
         assetcache__heap_join(heap, pairs);
     }
+    if (*heap && last != node) (*heap)->sibling = last;
     return true;
 }
 
@@ -5296,9 +5329,18 @@ static inline double assetcache__seconds(void)
 #define ASSETCACHE__SRW(mutex) ASSETCACHE__AS(struct _RTL_SRWLOCK, mutex)
 #define ASSETCACHE__CONDITION(signal) ASSETCACHE__AS(struct _RTL_CONDITION_VARIABLE, signal)
 
+/* Every lock is held briefly, so it pays to spin before sleeping. glibc does that only if asked. */
 static inline void assetcache__mutex_init(Asset__Mutex *mutex)
 {
+#if ASSETCACHE__THREADS && defined(__GLIBC__)
+    pthread_mutexattr_t spins;
+    pthread_mutexattr_init(&spins);
+    pthread_mutexattr_settype(&spins, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(mutex, &spins);
+    pthread_mutexattr_destroy(&spins);
+#else
     (void)mutex, ASSETCACHE__THREAD_CALL(*mutex = NULL, pthread_mutex_init(mutex, NULL));
+#endif
 }
 
 static inline void assetcache__mutex_destroy(Asset__Mutex *mutex)
@@ -9339,6 +9381,11 @@ ASSETCACHE_API AssetState assetcache_wait_for(AssetCache *cache, AssetId id, dou
 }
 
 /* ---- Pins ------------------------------------------------------------------------------------ */
+
+#ifdef _MSC_VER
+long _InterlockedCompareExchange(long volatile *, long, long);
+#pragma intrinsic(_InterlockedCompareExchange)
+#endif
 
 /* A pin is a ref, and a hold on a version. Any thread ends it by disarming it and pushing it on a
    stack, which the owner takes whole. */
@@ -15226,10 +15273,6 @@ extern ssize_t(pread)(int, void *, size_t, off_t);
 #endif
 #endif
 
-#if !defined(__cplusplus) && defined(__FreeBSD__) && !defined(CLOCK_MONOTONIC)
-struct timezone;
-extern int gettimeofday(struct timeval *, struct timezone *);
-#endif
 #ifndef __cplusplus
 extern char *(realpath)(const char *, char *);
 #endif

@@ -7,7 +7,7 @@ from headers import STRICT, build, include
 from layers import calls_between_layers, calls_to_layers, describe, rings, split
 
 # The most that a minimal build may have: lines of implementation, and KiB in a small program.
-LIMITS = {"arena": (500, 3), "pool": (700, 7), "handle": (700, 5), "assetcache": (2500, 25)}
+LIMITS = {"arena": (500, 3), "pool": (700, 7), "handle": (700, 5), "assetcache": (4300, 40)}
 MOST_CALLS_TO_LAYERS = 8
 
 
@@ -31,7 +31,7 @@ def code_size(program):
 
 
 def test_each_header(function):
-    for name in "arena", "pool", "handle":
+    for name in LIMITS:
         def one(folder, name=name):
             function(folder, name)
         one.__name__ = f"{function.__name__}_in_{name}"
