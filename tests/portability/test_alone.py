@@ -72,7 +72,8 @@ def a_static_implementation_exports_nothing(folder):
 @test
 def without_the_os_only_the_c_library_is_used(folder):
     allowed = re.compile(r"_*(mem|str|v?sn?printf|v?fprintf|fput|fflush|fwrite|stderr|malloc|calloc"
-                         r"|realloc|free|abort|assert|qsort|stack_chk|clock$|raise$|cpu_model)")
+                         r"|realloc|free|abort|assert|qsort|stack_chk|clock$|raise$|cpu_model"
+                         r"|errno)")
     for name in copies(folder):
         found = symbols(folder, include(name, "NO_OS", "IMPLEMENTATION"))
         used = [symbol for symbol, kind in found.items() if kind in IMPORTED]
