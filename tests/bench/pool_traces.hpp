@@ -109,33 +109,13 @@ void *record(void *user, void *ptr, size_t, size_t size)
 }
 
 #ifdef HAVE_LUA
-// Game-like scripting: entities with names, closures and growing logs come and go, and are saved.
-const char script[] = R"(
-    local count = ...
-    local world = {}
-    local function spawn(id)
-        local entity = {name = "unit " .. id, position = {x = id, y = 0, z = 0}, log = {}}
-        entity.describe = function() return ("%s at %d"):format(entity.name, entity.position.x) end
-        return entity
-    end
-    math.randomseed(1)
-    for id = 1, count do world[id] = spawn(id) end
-    for step = 1, count * 12 do
-        local id = math.random(count)
-        local entity = world[id]
-        entity.position = {x = entity.position.x + 1, y = step, z = 0}
-        entity.log[#entity.log + 1] = entity.describe()
-        if step % 5 == 0 then world[id] = spawn(step) end
-        if step % 20 == 0 then entity.saved = table.concat(entity.log, "\n"):upper() end
-    end
-)";
-
 Trace lua_trace(size_t entities)
 {
     Recorder recorder;
     lua_State *lua = lua_newstate(record, &recorder);
     luaL_openlibs(lua);
-    luaL_loadstring(lua, script);
+    if (luaL_loadfile(lua, "pool_programs/entities.lua") != LUA_OK)
+        bench::fail(lua_tostring(lua, -1));
     lua_pushinteger(lua, lua_Integer(entities));
     if (lua_pcall(lua, 1, 0, 0) != LUA_OK) bench::fail(lua_tostring(lua, -1));
     lua_close(lua);
