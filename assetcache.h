@@ -208,7 +208,8 @@ LOADERS
     Inside load, assetload_read reads a further file, such as a shader's include. assetload_exists
     asks whether there is one, and assetload_open suits a parser that pulls its bytes. The asset
     reloads when the answer to any of these changes. For a large file of which you want only a part,
-    set `streamed` and use assetload_read_part.
+    set `streamed` and use assetload_read_part. In a ZIP, store such a file: parts of a deflated one
+    are slow to read out of order.
 
 DEPENDENCIES
 
@@ -306,7 +307,8 @@ THREADS
     in one lane do not hold up another. The owner never runs a load while there are workers, not
     even in a wait, so a lane with one worker suits a library that is not thread-safe. With
     `workers` negative, loads run inside update and wait. Under Emscripten that is the default,
-    because a thread starts there only once main has yielded.
+    because a thread starts there only once main has yielded. worker_start and worker_stop run on
+    each worker, for a library that keeps state for each thread.
 
     To use your own job system, set schedule, and have each task call assetcache_work once. The
     owner then runs loads too, inside a wait. It is also the owner that schedules a dependency, so
@@ -6010,7 +6012,8 @@ typedef struct Asset__Layers {
 
     Asset__Slab requests;
     Asset__Node *alarms;
-    uint64_t broken; /* the tick at which a chain of waits was last cut */
+    uint64_t broken;   /* the tick at which a chain of waits was last cut */
+    bool loose_cycles; /* some cycle has had an edge that points into nothing */
 
     Asset__Link marks, taken, postponed, held_back;    /* of records */
     Asset__Link gathering, launching, rising, swapped; /* of jobs */
@@ -7132,6 +7135,7 @@ static void assetcache__prepare_finish(Asset__Job *job)
         if (copy && file->newer) copy->stamp = ASSETCACHE__UNSURE;
     }
     edge->flags |= ASSETCACHE__LOOSE;
+    if (!edge->holds) assetcache__layers(job->cache)->loose_cycles = true;
     if (!is_new || !assetcache__plus(whole->job)->moved) return;
     assetcache__plus(job)->moved = true;
     assetcache__plus(job)->from_trial = assetcache__plus(whole->job)->from_trial;
@@ -7441,6 +7445,8 @@ static bool assetcache__advance_group(AssetCache *cache, Asset__Job *leader)
     if (obstacle && assetcache__group(obstacle)->leader != leader) {
         assetcache__await_or_merge(cache, leader, obstacle);
     } else if (obstacle) {
+        if (edge->flags & (ASSET_BY_ID | ASSETCACHE__LOOSE))
+            assetcache__layers(cache)->loose_cycles = true;
         assetcache__bind(cache, job, obstacle->run.version, false);
     } else if (group->size == 1) {
         return false;
@@ -7546,6 +7552,14 @@ static void assetcache__tie(AssetCache *cache, Asset__Job *leader)
     }
 }
 
+/* The short cut, for a group in which every edge ties. */
+static void assetcache__tie_all(Asset__Job *leader)
+{
+    for (ASSETCACHE__EACH_LINK(&assetcache__group(leader)->members))
+        ASSETCACHE__MEMBER(link)->run.version->knot = leader->run.version;
+    leader->run.version->holds += (uint32_t)assetcache__group(leader)->size - 1;
+}
+
 /* Breaks a group up, and returns its jobs as a list. Unless they are tied, they forget each
    other. */
 static Asset__Job *assetcache__disband(AssetCache *cache, Asset__Job *leader, bool tied)
@@ -7592,7 +7606,8 @@ static Asset__Job *assetcache__finish_group(AssetCache *cache, Asset__Job *leade
         return NULL;
     }
     if (failed) assetcache__spread_failure(cache, leader);
-    else assetcache__tie(cache, leader);
+    else if (assetcache__layers(cache)->loose_cycles) assetcache__tie(cache, leader);
+    else assetcache__tie_all(leader);
     Asset__Job *done = assetcache__disband(cache, leader, !failed);
     for (job = done; job; job = job->next) assetcache__conclude(cache, job);
     return done;
@@ -9133,6 +9148,7 @@ static bool assetcache__fill_batch(AssetCache *cache)
         size_t size = strlen(path) + 1;
         text = (char *)memcpy(text, path, size) + size;
     }
+    if (watcher->count == 0) watcher->quiet = true;
     if (watcher->count == 0) return false;
 
     assetcache__lock(&cache->mutex);

@@ -6,15 +6,21 @@
 
 enum { MOST_COST = 30, MOST_LOADERS = 6 }; /* of one node; at work at once */
 
+/* This counts nodes that are still their workers' too. That is no race, since those are paused. */
+__attribute__((no_sanitize_thread, noinline)) static size_t cost_alive(void)
+{
+    size_t alive = 0;
+    for (const Node *node = assets.newest; node; node = node->older)
+        if (!node->dead && !node->inserted) alive += node->cost;
+    return alive;
+}
+
 /* The ledger has every node but those that a loader is at work on, or that insert has offered. */
 static void check_cost(const AssetCacheDesc *desc, Inside after)
 {
     AssetCacheStats stats = assetcache_stats(cache);
-    size_t alive = 0;
-    for (const Node *node = assets.newest; node; node = node->older)
-        if (!node->dead && !node->inserted) alive += node->cost;
     size_t booked = stats.used + stats.unloading + stats.loading + cache->parked;
-    EXPECT(alive <= booked + (size_t)MOST_LOADERS * MOST_COST);
+    EXPECT(cost_alive() <= booked + (size_t)MOST_LOADERS * MOST_COST);
 
     /* What nobody holds is not what takes an update's end over the budget. */
     bool unhurried = desc->max_unloads == 0 && desc->max_unload_bytes == 0;
@@ -26,8 +32,9 @@ static void check_cost(const AssetCacheDesc *desc, Inside after)
    has told the workers of them. */
 static void check_room_to_prefetch(AssetLoad *load)
 {
+    if (sim.current != OWNER) return;
     size_t budget = cache->desc.memory_budget;
-    if (sim.current != OWNER || assets.inside == NOTHING || cache->desc.schedule || budget == 0 ||
+    if (assets.inside == NOTHING || cache->desc.schedule || budget == 0 ||
         cache->desc.workers > 0 || assetcache__job_of(load)->priority != ASSETCACHE__UNHELD)
         return;
     AssetCacheStats stats = cache->stats;

@@ -235,6 +235,14 @@ static void step_pin(void)
     *pin = made;
 }
 
+/* Like cost_alive, this meets nodes that are still their workers'. */
+__attribute__((no_sanitize_thread, noinline)) static void check_all_have_gone(int kind, int newest)
+{
+    for (const Node *node = assets.newest; node; node = node->older)
+        if (node->serial <= newest && (kind == KINDS || (int)node->kind == kind))
+            EXPECT(node->dead || !node->finished || node->kind == UNFINISHED);
+}
+
 /* Afterwards no finished node of the kind is left from before, unless a pin has stopped it all. */
 static void step_invalidate(void)
 {
@@ -248,9 +256,7 @@ static void step_invalidate(void)
     size_t count = assetcache_invalidate(cache, kind < KINDS ? assets.types[kind] : every);
     game.calm = calm;
     if (count == 0 && strstr(assets.last_line, "pinned")) return;
-    for (const Node *node = assets.newest; node; node = node->older)
-        if (node->serial <= newest && (kind == KINDS || (int)node->kind == kind))
-            EXPECT(node->dead || !node->finished || node->kind == UNFINISHED);
+    check_all_have_gone(kind, newest);
     for (int i = 0; i < model.sighting_count && (kind == KINDS || kind == PLAIN); i++)
         model.sightings[i].inserted = NULL;
 }
