@@ -267,6 +267,22 @@ TEST(an_edit_among_thousands_of_watched_files_shows_within_a_third_of_a_second)
     CHECK_EQ(crowd.loads, COUNT + 4);
     crowd_end();
 }
+
+TEST(finish_time_bounds_the_updates_after_the_system_tells_of_thousands_of_saves)
+{
+    enum { COUNT = 4000, TIME = 100000 };
+    Longest longest = {0, 0};
+    open_a_watched_folder();
+    crowd.desc.finish_time = TIME / TURNS_PER_SECOND;
+    for (int i = 0; i < COUNT; i++) test_write_text(crowd.desc.root, crowd_name(i), "old");
+    crowd_open();
+    crowd_hold_ready(COUNT);
+    for (int i = 0; i < COUNT; i++) test_write_text(crowd.desc.root, crowd_name(i), "newer");
+    for (int frame = 0; frame < 120; frame++) note_turns(&longest, crowd_frame());
+    CHECK_EQ(crowd.loads, 2 * COUNT);
+    CHECK_AT_MOST(longest.first, 1.25 * TIME);
+    crowd_end();
+}
 #endif
 
 TEST(watching_a_large_fresh_file_makes_no_update_long)
@@ -331,6 +347,7 @@ int main(int argc, char **argv)
     RUN(finish_time_bounds_all_but_the_swap_of_a_reload_with_very_many_dependents);
 #if defined(__linux__)
     RUN(an_edit_among_thousands_of_watched_files_shows_within_a_third_of_a_second);
+    RUN(finish_time_bounds_the_updates_after_the_system_tells_of_thousands_of_saves);
 #endif
     RUN(watching_a_large_fresh_file_makes_no_update_long);
     RUN(progress_moves_with_each_load_after_many_more_are_found);
