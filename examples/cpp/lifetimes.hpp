@@ -4,6 +4,7 @@
 //     lifetimes::ObjectPool<Spark> pool; pool.make(1, 2), pool.destroy(spark)
 //     lifetimes::Table<Orc> orcs;        Id<Orc> id = orcs.add("Grub"), orcs.get(id), remove(id)
 //     lifetimes::Asset<Font> font(cache, fonts, "ui.ttf");                released when it ends
+//     lifetimes::Pin<Font> kept = font.pin();                             its data outlives reloads
 //     desc.load = lifetimes::guarded<load_font>;                          a throw fails the load
 //
 // The containers run constructors and destructors, and never move an object. Each takes the C desc,
@@ -387,8 +388,46 @@ struct CacheDeleter {
     void operator()(AssetCache *cache) const { assetcache_destroy(cache); }
 };
 
-// Cache cache(assetcache_create(&desc)). Declare it before the Assets, so that it ends after them.
+// Cache cache(assetcache_create(&desc)). Declare it before its Assets and Pins, to outlive them.
 using Cache = std::unique_ptr<AssetCache, CacheDeleter>;
+
+// One pin: it keeps an asset's present data, and all that this points into, through any reload or
+// unmount. It moves but does not copy. The cache's thread makes it, and any thread may then use it
+// and end it, an audio thread too.
+template <class T>
+class Pin {
+public:
+    Pin() = default;
+    // Empty unless the asset is READY, and if memory runs out.
+    Pin(AssetCache *owner, AssetId id) : cache(owner), pin(assetcache_pin(owner, id)) {}
+    Pin(Pin &&other) noexcept { swap(other); }
+    Pin &operator=(Pin &&other) noexcept
+    {
+        Pin(std::move(other)).swap(*this);
+        return *this;
+    }
+    ~Pin()
+    {
+        if (*this) assetcache_unpin(cache, pin);
+    }
+
+    explicit operator bool() const { return pin.ticket != 0; }
+    T *get() const { return static_cast<T *>(pin.data); } // never a placeholder
+    T *operator->() const { return get(); }
+
+    // Hands the pin over, such as to a C mixer, which must then call assetcache_unpin.
+    [[nodiscard]] AssetPin detach() { return std::exchange(pin, AssetPin{}); }
+
+    void swap(Pin &other) noexcept
+    {
+        std::swap(cache, other.cache);
+        std::swap(pin, other.pin);
+    }
+
+private:
+    AssetCache *cache = nullptr;
+    AssetPin pin = {};
+};
 
 // One ref to an asset whose data is a T. It moves but does not copy: share() makes a further ref.
 template <class T>
@@ -421,6 +460,7 @@ public:
     // The data, or the type's placeholder. A reload changes it, so ask again after each update.
     T *get() const { return cache ? static_cast<T *>(assetcache_get(cache, ref.id)) : nullptr; }
     T *operator->() const { return get(); }
+    Pin<T> pin() const { return cache ? Pin<T>(cache, ref.id) : Pin<T>(); }
 
     AssetId id() const { return ref.id; }
     AssetState state() const { return cache ? assetcache_ref_state(cache, ref) : ASSET_NONE; }

@@ -87,6 +87,12 @@ bool table_and_cache()
     std::printf("the apples are %s, and their skin has %zu refs left\n",
                 crates.get(apples) ? "there" : "gone",
                 assetcache_info(cache.get(), wood.id()).refs);
+
+    lifetimes::Pin<Picture> kept = wood.pin(); // as for a thread that is still drawing with it
+    assetcache_reload(cache.get(), wood.id());
+    assetcache_wait_all(cache.get());
+    std::printf("after a reload the pin has the %s picture, still %d pixels wide\n",
+                kept.get() == wood.get() ? "same" : "old", kept->width);
     return true;
 }
 

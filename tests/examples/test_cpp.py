@@ -98,7 +98,8 @@ def objects_live_and_die_with_their_containers(folder):
         "the last spark is destroyed",
         'assetcache: "models/crate.obj" failed: it is not a plain PPM',
         "apples: 8 pixels wide, 1 hits", "nails: 8 pixels wide, 2 hits",
-        "the apples are gone, and their skin has 2 refs left"], done.stdout
+        "the apples are gone, and their skin has 2 refs left",
+        "after a reload the pin has the old picture, still 8 pixels wide"], done.stdout
     assert done.stderr == ""
 
 

@@ -8,6 +8,7 @@ extern "C" {
 #include <algorithm>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <unordered_set>
 #include <vector>
 
@@ -251,15 +252,19 @@ bool load_by_name(AssetLoad *load)
     return true;
 }
 
+int finished, unloaded;
+
 bool finish_by_name(AssetLoad *load)
 {
     if (*static_cast<std::string *>(load->data) == "late") throw std::runtime_error("no GPU");
+    finished++;
     return true;
 }
 
 struct Assets {
     Assets()
     {
+        finished = unloaded = 0;
         AssetCacheDesc desc = {};
         desc.log = keep_line;
         cache.reset(assetcache_create(&desc));
@@ -276,11 +281,21 @@ struct Assets {
         AssetTypeDesc text = {};
         text.load = guarded<load_by_name>;
         text.finish = guarded<finish_by_name>;
-        text.unload = unload_with_delete<std::string>;
+        text.unload = [](void *data, void *user) {
+            unloaded++;
+            unload_with_delete<std::string>(data, user);
+        };
         type = assetcache_register(cache.get(), &text);
     }
     Asset<std::string> acquire(const char *path) { return {cache.get(), type, path}; }
     size_t refs() { return assetcache_stats(cache.get()).refs; }
+
+    // How many strings a purge leaves.
+    int alive()
+    {
+        assetcache_purge(cache.get());
+        return finished - unloaded;
+    }
 
     Cache cache;
     AssetType type;
@@ -306,6 +321,46 @@ TEST(an_asset_owns_exactly_one_ref_through_every_move)
     }
     CHECK_EQ(assets.refs(), 0);
     CHECK_STR(logged.c_str(), "");
+}
+
+TEST(a_pin_keeps_old_data_through_every_move_and_may_end_on_another_thread)
+{
+    logged.clear();
+    Assets assets;
+    Asset<std::string> asset = assets.acquire("a");
+    CHECK_EQ(asset.wait(), ASSET_READY);
+    std::vector<Pin<std::string>> pins;
+    while (pins.size() < 20) pins.push_back(asset.pin());
+    const std::string *old = asset.get();
+    assetcache_reload(assets.cache.get(), asset.id());
+    assetcache_wait_all(assets.cache.get());
+    CHECK(asset.get() != old && pins[0].get() == old);
+
+    pins[1] = asset.pin();
+    pins[2] = std::move(pins.at(2));
+    CHECK(pins[1].get() == asset.get() && pins[2].get() == old);
+    Pin<std::string> last = std::move(pins[0]);
+    CHECK(!pins[0] && !pins[0].get());
+    pins.clear();
+    asset = {};
+    CHECK(assets.alive() == 2 && *last.get() == "a" && last->size() == 1);
+
+    std::thread([pin = std::move(last)] { CHECK(*pin.get() == "a"); }).join();
+    CHECK_EQ(assets.alive(), 0);
+    CHECK_STR(logged.c_str(), "");
+}
+
+TEST(a_pin_is_empty_unless_its_asset_is_ready_and_can_be_handed_to_c)
+{
+    Assets assets;
+    Asset<std::string> broken = assets.acquire("standard"), good = assets.acquire("a");
+    CHECK(!good.pin() && !Asset<std::string>().pin());
+    CHECK(broken.wait() == ASSET_FAILED && !broken.pin() && good.wait() == ASSET_READY);
+    AssetPin handed = good.pin().detach();
+    good = {};
+    CHECK_EQ(assets.alive(), 1);
+    CHECK(assetcache_unpin(assets.cache.get(), handed));
+    CHECK_EQ(assets.alive(), 0);
 }
 
 TEST(any_exception_in_load_or_finish_is_the_assets_error)
@@ -335,6 +390,8 @@ int main(int argc, char **argv)
     RUN(a_full_container_and_a_bad_desc_throw);
     RUN(ids_compare_and_hash_by_their_bits);
     RUN(an_asset_owns_exactly_one_ref_through_every_move);
+    RUN(a_pin_keeps_old_data_through_every_move_and_may_end_on_another_thread);
+    RUN(a_pin_is_empty_unless_its_asset_is_ready_and_can_be_handed_to_c);
     RUN(any_exception_in_load_or_finish_is_the_assets_error);
     return check_end();
 }
