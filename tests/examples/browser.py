@@ -20,7 +20,8 @@ from check import tool
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 JSON = {"Content-Type": "application/json"}
 
-# Runs before the page's own scripts. It keeps their errors, and skip(ms) spares a test each wait.
+# Runs before the page's own scripts. It keeps their errors. A timer of a second or more ends only
+# by skip(ms), so no test waits for one, and none is surprised by one on a busy machine.
 PRELUDE = """<script>
 errors = [];
 addEventListener("error", ({message}) => errors.push(message));
@@ -29,7 +30,7 @@ addEventListener("unhandledrejection", ({reason}) => errors.push(String(reason))
     const timers = new Map(), set = setTimeout, clear = clearTimeout;
     clearTimeout = (id) => { timers.delete(id); clear(id); };
     setTimeout = (call, ms) => {
-        const end = () => { clearTimeout(id); call(); }, id = set(end, ms);
+        const end = () => { clearTimeout(id); call(); }, id = set(end, ms >= 1000 ? 2 ** 30 : ms);
         timers.set(id, {end, ms});
         return id;
     };

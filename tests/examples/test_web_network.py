@@ -3,7 +3,7 @@
 import threading
 
 from check import main
-from web_page import CYAN, CYAN_PPM, MAGENTA, PHONE, PICTURED, ROOF, SAND, in_both, in_chromium
+from web_page import CYAN, CYAN_PPM, MAGENTA, PHONE, PICTURED, SAND, in_both, in_chromium
 
 
 def missing(request):
@@ -41,7 +41,7 @@ def offline_the_scene_says_so_and_online_it_recovers_by_itself(page):
     page.picture("offline")
 
     page.browser.set_offline(False)
-    page.until(lambda: not page.trouble() and page.pixels(MAGENTA) == 0)
+    heals(page, "models/dunes.obj")
     assert page.pixels(SAND) > 5000
     page.until(lambda: "models/dunes.obj has loaded now" in page.text("#log"))
 
@@ -68,16 +68,17 @@ def each_way_that_a_download_fails_is_named_and_heals(page):
 @in_chromium
 def a_silent_server_is_named_and_the_button_tries_again_at_once(page):
     go_on = threading.Event()
-    page.open({"/assets/models/village.mtl": lambda request: go_on.wait(120)})
-    page.until(lambda: page.states().get("models/gun.obj") == "held"
-               and page.having("held") >= {"models/crate.obj", "models/turret.obj"}
-               and "/assets/models/village.mtl" in page.site.requests)
-    page.until(lambda: page.skip(15) and "village.mtl: the server was silent" in page.trouble())
+    page.open({"/assets/models/tree.obj": lambda request: go_on.wait(120)})
+    page.until(lambda: page.having("loading") == {"models/tree.obj"})
+    page.site.faults["/assets/models/tree.obj"] = missing
+    page.skip(15)
+    page.until(lambda: "tree.obj: the server was silent" in page.text("#log"))
+    page.until(lambda: "tree.obj: the server does not have it" in page.trouble())
     page.site.faults.clear()
     go_on.set()
     page.click("#retry")
-    page.until(lambda: not page.trouble() and page.pixels(MAGENTA) == 0
-               and page.pixels(ROOF) > 1000)
+    page.settles_with("models/tree.obj")
+    assert not page.trouble()
 
 
 @in_chromium
@@ -101,7 +102,8 @@ def a_patch_that_is_removed_offline_goes_when_the_network_is_back(page):
                                         "can be downloaded: you are offline.")
     assert page.pixels(CYAN) > 1000
     page.browser.set_offline(False)
-    page.until(lambda: page.notices() == ["patch.zip was removed."] and page.pixels(CYAN) == 0)
+    page.until(lambda: page.skip(4) and page.notices() == ["patch.zip was removed."])
+    page.until(lambda: page.pixels(CYAN) == 0)
 
 
 def start_fails_and_heals(page, name, fault, cause):
