@@ -123,9 +123,12 @@ class Browser:
 
     def value(self, expression: str, *arguments: object) -> Any:
         """In the expression, $ and $$ are querySelector and an array from querySelectorAll."""
-        return self.call("/execute/sync", args=arguments, script=(
+        boxed = self.call("/execute/sync", args=arguments, script=(
             "const $ = (s) => document.querySelector(s), "
-            f"$$ = (s) => [...document.querySelectorAll(s)]; return {expression};"))
+            "$$ = (s) => [...document.querySelectorAll(s)]; "
+            f"return Promise.resolve(({expression})).then((value) => [value]);"))
+        assert boxed, "the page went away while it was asked"  # Firefox then answers null
+        return boxed[0]
 
     def text(self, selector: str) -> str:
         return str(self.value("$(arguments[0]).textContent", selector))
