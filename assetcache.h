@@ -256,7 +256,7 @@ BUDGETS
 
     What nobody holds stays for unload_delay, in case it is wanted again. While the costs of all
     READY assets add up to more than memory_budget it goes sooner, oldest first; with an infinite
-    delay, only then. What is held is never evicted: the cache logs once when that alone is over.
+    delay, only then. What is held is never evicted: the cache logs when that alone goes over.
 
     Workers can read faster than updates can finish. So no load starts while max_loading_bytes is
     taken up by loads that wait for their finish: their files, their scratch, and the cost that
@@ -624,7 +624,8 @@ AN EXISTING GAME
     1. Read the files through the mounts, as above.
     2. Split each load_texture(path) in two. Its parsing becomes load, and its use of the GPU
        becomes finish. If the old code is not thread-safe, set workers to -1.
-    3. Keep the old function, as an acquire and then a wait. Its caller keeps the ref.
+    3. Keep the old function, as an acquire and then a wait. Its caller keeps the ref. If callers
+       never give anything back, keep their refs in a list, and release it when the frame ends.
     4. A loader cannot call that function for another asset. Use assetload_depend instead.
     5. Where the game keeps a raw pointer to the data, give it a pin.
     6. Call update once a frame. Now hot_reload works, and you can take out the waits one by one.
@@ -1500,7 +1501,7 @@ typedef struct Asset__Node {
 } Asset__Node;
 
 /* Beside ASSET_OPTIONAL and ASSET_BY_ID: the edge is needed only until its load ends. */
-enum { ASSETCACHE__LOOSE = 4 };
+#define ASSETCACHE__LOOSE 4
 
 /* One dependency of one version. */
 typedef struct Asset__Edge {
@@ -4576,10 +4577,13 @@ static ASSETCACHE__PRINTF(3) bool assetcache__set_error(AssetCache *cache, Asset
 static void assetcache__blame(AssetCache *cache, const Asset__Record *asset, Asset__Error **error,
                               const char *other_file, const char *cause)
 {
-    char name[ASSETCACHE_MAX_PATH];
+    char name[ASSETCACHE_MAX_PATH], variant[32] = "";
     assetcache__copy_name(name, sizeof name, other_file ? other_file : "");
-    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s", assetcache__path(asset),
-                               other_file ? "needs \"" : "", name, other_file ? "\": " : "", cause))
+    if (asset->variant)
+        snprintf(variant, sizeof variant, " (variant %llu)", (unsigned long long)asset->variant);
+    if (!assetcache__set_error(cache, error, "\"%s\" failed: %s%s%s%s%s", assetcache__path(asset),
+                               other_file ? "needs \"" : "", name, other_file ? "\": " : "", cause,
+                               variant))
         return;
     (*error)->cause = asset->path_size + strlen("\"\" failed: ");
     (*error)->last = other_file ? (*error)->cause : 0;
@@ -11162,14 +11166,16 @@ static size_t assetcache__listing_first(Asset__Search *search, size_t end, const
         else if (listing->checked < reader->now) listing->checked = reader->now;
         assetcache__unlock(&storage->mutex);
     }
+    /* An exact reader that finds only another spelling may want a twin from the same tick. */
+    bool twin = count > 0 && reader->exact && strncmp(search->disk + end + 1, text, size) != 0;
+    if (twin && !state.settled) stale = true;
+    if (!stale && count == 0 && state.listed < reader->since)
+        stale = assetcache__listing_suspect(search, &state, end, text, size);
     if (stale && !unusable && assetcache__may_hurry(reader) &&
         assetcache__listing_is_busy(&state)) {
-        if (count == 0) stale = !assetcache__listing_learn(search, end, text, size);
-        else stale = reader->exact && strncmp(search->disk + end + 1, text, size) != 0;
+        stale = count == 0 ? !assetcache__listing_learn(search, end, text, size) : twin;
         if (count == 0 && !stale)
             count = assetcache__listing_match(search, end, text, size, 0, &state);
-    } else if (!stale && count == 0 && state.listed < reader->since) {
-        stale = assetcache__listing_suspect(search, &state, end, text, size);
     }
 
     const char *error = stale ? assetcache__listing_make(search) : NULL;

@@ -481,6 +481,19 @@ TEST(a_root_that_does_not_exist_is_refused)
     CHECK(!assetcache_create(&world.desc) && world.log.lines == 1 && world.heap.blocks == 0);
 }
 
+TEST(a_failure_names_a_variant_that_is_not_zero)
+{
+    AssetRequest request;
+    memset(&request, 0, sizeof request);
+    request.variant = 12;
+    world_start(-1);
+    AssetRef ref = world_ask("wad", &request);
+    CHECK_EQ(assetcache_wait(world.cache, ref.id), ASSET_FAILED);
+    CHECK_LOGGED("\"wad\" failed: no such file (variant 12)");
+    world_release(ref);
+    world_end();
+}
+
 int main(int argc, char **argv)
 {
     check_begin(argc, argv);
@@ -514,5 +527,6 @@ int main(int argc, char **argv)
 #endif
     RUN(a_load_that_fails_evicts_nothing_for_its_cost);
     RUN(a_root_that_does_not_exist_is_refused);
+    RUN(a_failure_names_a_variant_that_is_not_zero);
     return check_end();
 }

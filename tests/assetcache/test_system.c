@@ -519,8 +519,10 @@ TEST(a_processor_without_the_special_instructions_gets_the_same_bytes)
 TEST(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder)
 {
     enum { COUNT = 400 };
-    for (int reads_back = 0; reads_back < 2; reads_back++) {
+    for (int round = 0; round < 3; round++) {
+        bool reads_back = round > 0;
         begin();
+        os.coarse = round == 2; /* so that the folder's time seldom moves */
         fill(shelf.folder, "dir/in%d", COUNT);
         shelf_open(&shelf);
         for (int i = 0; i < COUNT; i++) {
@@ -536,6 +538,22 @@ TEST(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder)
         expect_text(&shelf, "dir/last", "in another case");
         shelf_close(&shelf);
     }
+}
+
+TEST(a_twin_that_is_saved_in_the_same_tick_opens_by_its_exact_name)
+{
+    char got[8] = "";
+    begin();
+    os.coarse = true;
+    shelf_open(&shelf);
+    test_write_text(shelf.folder, "Run", "first");
+    assetfile_close(assetcache_open(shelf.cache, "run"));
+    test_write_text(shelf.folder, "run", "second");
+    AssetFile *file = assetcache_open(shelf.cache, "run");
+    size_t size = assetfile_read(file, 0, got, sizeof got - 1);
+    assetfile_close(file);
+    CHECK(size == 6 && strcmp(got, "second") == 0);
+    shelf_close(&shelf);
 }
 
 TEST(a_known_file_costs_no_look_at_the_folders_above_its_own)
@@ -725,6 +743,7 @@ int main(int argc, char **argv)
     RUN(a_processor_without_the_special_instructions_gets_the_same_bytes);
 #endif
     RUN(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder);
+    RUN(a_twin_that_is_saved_in_the_same_tick_opens_by_its_exact_name);
     RUN(a_known_file_costs_no_look_at_the_folders_above_its_own);
     RUN(reading_a_byte_at_a_time_makes_few_calls_and_looks_none_up);
 #if defined(__linux__) || defined(_WIN32)
