@@ -31,9 +31,11 @@ static void add_position(Source *source, int file, const char *start, const char
     add_piece(source, text, (size_t)sprintf(text, "\n#line %d %d\n", line, file));
 }
 
-static bool add_file(AssetLoad *load, Source *source, const char *start)
+static bool add_file(AssetLoad *load, Source *source, const char *start, size_t size)
 {
     int file = source->files++;
+    if (strlen(start) != size)
+        return assetload_fail(load, "file %d has a 0 byte: save it as UTF-8, not UTF-16", file);
     if (file == MAX_FILES)
         return assetload_fail(load, "over %d files: does one include itself?", MAX_FILES);
     const char *text = strncmp(start, "\xEF\xBB\xBF", 3) == 0 ? start + 3 : start;
@@ -44,8 +46,8 @@ static bool add_file(AssetLoad *load, Source *source, const char *start)
         line += strspn(line, " \t\r\n");
         if (sscanf(line, "#include \"%1023[^\"]\"%n", path, &length) != 1 || !length) continue;
         add_piece(source, text, (size_t)(line - text));
-        const char *included = assetload_read(load, path, NULL); /* a miss is the load's error */
-        if (!included || !add_file(load, source, included)) return false;
+        const char *included = assetload_read(load, path, &size); /* a miss is the load's error */
+        if (!included || !add_file(load, source, included, size)) return false;
         text = line + length;
         add_position(source, file, start, text);
     }
@@ -58,7 +60,7 @@ static bool load_shader(AssetLoad *load)
     Source *source = assetload_scratch(load, sizeof *source, 0);
     if (!source) return assetload_fail(load, "out of memory");
     *source = (Source){.sizes = {-1}, .count = 1}; /* the first piece will name the stage */
-    if (!add_file(load, source, load->bytes)) return false;
+    if (!add_file(load, source, load->bytes, load->size)) return false;
 
     Shader *shader = load->data = malloc(sizeof *shader);
     if (!shader) return assetload_fail(load, "out of memory");

@@ -235,6 +235,7 @@ def a_shader_reloads_with_what_it_includes_and_a_broken_one_leaves_the_last(fold
         game.shows(RED)
         for source, cause in (("\n\n" + light % "(lamp)", r":3\(.*lamp.* undeclared"),
                               ('#include "light.glsl"', "does one include itself"),
+                              ("v\0e\0c\0", "save it as UTF-8"),
                               ('\ufeff  #include "more.glsl"\r\n', "more.glsl.*no such file")):
             write_files(shaders, {"light.glsl": source})
             game.until(lambda: re.search(f'"shaders/model.glsl".*{cause}', game.printed()))
