@@ -1963,6 +1963,7 @@ static bool arena__walk(Arena *arena, const Arena__Block *block, char *at, const
     bool sound = true;
     size_t file = arena__file_number(arena, site);
     at = (char *)arena__round_up((uintptr_t)at, 8);
+    ARENA_ASSERT(at || !end);
 
     /* entry is the latest one passed. The walk may start inside one whose record is gone. */
     Arena__Entry entry = arena->debug.reused;

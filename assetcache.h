@@ -3932,8 +3932,8 @@ ASSETCACHE_API AssetState assetcache_wait(AssetCache *cache, AssetId id)
 
 ASSETCACHE_API AssetState assetcache_wait_all(AssetCache *cache)
 {
-    Asset__Goal goal = {{0}, true, true, false}, outer = cache->goal;
     if (!assetcache__is_owner(cache, "wait")) return ASSET_FAILED;
+    Asset__Goal goal = {{0}, true, true, false}, outer = cache->goal;
     assetcache__wait(cache, goal, -1);
     cache->goal = goal;
     bool left = assetcache__pursue(cache);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef enum Call { CALL_OPEN, CALL_READ, CALL_STAT, CALL_THREAD, CALL_KINDS } Call;
 
@@ -17,6 +18,7 @@ static struct {
     bool stutter; /* reads are short; every other read and open is interrupted, or finds a lock */
     bool coarse;  /* a file's times never change */
     bool old;     /* and they are long past */
+    time_t first; /* or else they are this: when one was first asked for */
     int error;    /* the errno of a call that fails, if not the usual one */
     int listings;
     int look_ups; /* calls that take the loader lock of Windows, without <windows.h> */
@@ -143,11 +145,10 @@ static inline int open_files(void)
 
 static int coarsen(int result, struct stat *info)
 {
-    static time_t first;
     if (result != 0 || !os.coarse) return result;
     if (S_ISDIR(info->st_mode)) info->st_size = 0;
-    if (!first) first = time(NULL);
-    info->st_mtim.tv_sec = info->st_ctim.tv_sec = os.old ? 1000000000 : first;
+    if (!os.first) os.first = time(NULL);
+    info->st_mtim.tv_sec = info->st_ctim.tv_sec = os.old ? 1000000000 : os.first;
     info->st_mtim.tv_nsec = info->st_ctim.tv_nsec = 0;
     return 0;
 }

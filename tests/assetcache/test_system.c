@@ -522,7 +522,7 @@ TEST(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder)
     for (int round = 0; round < 3; round++) {
         bool reads_back = round > 0;
         begin();
-        os.coarse = round == 2; /* so that the folder's time seldom moves */
+        os.coarse = round == 2; /* so that the folder's time tells nothing */
         fill(shelf.folder, "dir/in%d", COUNT);
         shelf_open(&shelf);
         for (int i = 0; i < COUNT; i++) {
@@ -535,7 +535,7 @@ TEST(a_tool_that_writes_each_result_beside_its_input_seldom_lists_the_folder)
         }
         CHECK(os.listings <= 20);
         test_write_text(shelf.folder, "dir/LAST", "in another case");
-        expect_text(&shelf, "dir/last", "in another case");
+        expect_text(&shelf, os.coarse ? "dir/LAST" : "dir/last", "in another case");
         shelf_close(&shelf);
     }
 }
