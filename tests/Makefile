@@ -1,6 +1,6 @@
 # make                      builds and runs every test
 # make ONLY=pool            one folder; ONLY=pool/test_heap, one file
-# make EXCEPT=examples      all folders but that
+# make EXCEPT=examples      all folders but that; EXCEPT=pool/test_heap, all files but that
 # make SANITIZE=address,undefined   or thread
 # make bench | fuzz | platforms | coverage | dist   see README.md
 
@@ -19,7 +19,8 @@ SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(STANDARD) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $(THREADS) -I$(HEADERS) -Isupport
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(THREADS) $(LDFLAGS)
 
-find = $(sort $(foreach only,$(ONLY),$(wildcard $(only)/test_*.$1 $(only).$1)))
+named = $(foreach name,$1,$(wildcard $(name)/test_*.$2 $(name).$2))
+find = $(sort $(filter-out $(call named,$(EXCEPT),$1),$(call named,$(ONLY),$1)))
 FULL = $(patsubst %.c,$(BUILD)/%$(EXE),$(call find,c))
 # A test_core*.c is built a second time, in minimal/, with its rig and its header under *_MINIMAL.
 CORE_TESTS = $(filter $(wildcard */test_core*.c),$(call find,c))
