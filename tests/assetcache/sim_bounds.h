@@ -18,9 +18,10 @@ __attribute__((no_sanitize_thread, noinline)) static size_t cost_alive(void)
 /* The ledger has every node but those that a loader is at work on, or that insert has offered. */
 static void check_cost(const AssetCacheDesc *desc, Inside after)
 {
+    size_t alive = cost_alive(); /* first, since workers may run while stats takes its lock */
     AssetCacheStats stats = assetcache_stats(cache);
     size_t booked = stats.used + stats.unloading + stats.loading + cache->parked;
-    EXPECT(cost_alive() <= booked + (size_t)MOST_LOADERS * MOST_COST);
+    EXPECT(alive <= booked + (size_t)MOST_LOADERS * MOST_COST);
 
     /* What nobody holds is not what takes an update's end over the budget. */
     bool unhurried = desc->max_unloads == 0 && desc->max_unload_bytes == 0;
