@@ -8725,6 +8725,8 @@ static void assetcache__judge_change(AssetCache *cache)
     Asset__Layers *layers = assetcache__layers(cache);
     Asset__Link jobs;
     bool may_go_on;
+    /* First, since a failure that rests on a result from the old mounts is no verdict. */
+    if (assetcache__redo_losers(cache, true) && layers->change.unfinished > 0) return;
     if (assetcache__has_culprits(cache, &layers->change, &jobs, &may_go_on)) {
         if (may_go_on) return;
         const Asset__Record *first = ASSETCACHE__PLUS(queue, jobs.next)->job.asset;
@@ -8735,7 +8737,6 @@ static void assetcache__judge_change(AssetCache *cache)
         assetcache__end_trial(cache, false, NULL);
         return;
     }
-    if (assetcache__redo_losers(cache, true) && layers->change.unfinished > 0) return;
     for (ASSETCACHE__EACH_LINK(&layers->change.members)) {
         Asset__JobPlus *plus = ASSETCACHE__PLUS(member, link);
         if (plus->hopeful && layers->changes) assetcache__relink(&jobs, &plus->queue);
